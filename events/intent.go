@@ -1,0 +1,105 @@
+package events
+
+import "strconv"
+
+// Kind is the type of an operation, or of a provider's object.
+type Kind string
+
+// The kinds of operation. A dispute is only ever found, never requested.
+const (
+	KindPayment Kind = "payment"
+	KindCapture Kind = "capture"
+	KindCancel  Kind = "cancel"
+	KindRefund  Kind = "refund"
+	KindDispute Kind = "dispute"
+)
+
+// CaptureMode says whether a payment takes the money or only holds it.
+type CaptureMode string
+
+// The capture modes.
+const (
+	CaptureAutomatic CaptureMode = "automatic"
+	CaptureManual    CaptureMode = "manual"
+)
+
+// JSON is the text of one JSON value, carried without being interpreted.
+type JSON string //nolint:recvcheck // json.Unmarshaler needs the pointer.
+
+// MarshalJSON writes the value itself rather than a quoted string.
+func (j JSON) MarshalJSON() ([]byte, error) {
+	if j == "" {
+		return []byte("null"), nil
+	}
+	return []byte(j), nil
+}
+
+// UnmarshalJSON keeps the value's text. A null is no value.
+func (j *JSON) UnmarshalJSON(data []byte) error {
+	if string(data) != "null" {
+		*j = JSON(data)
+	}
+	return nil
+}
+
+// Intent is what a caller asks for. OrderID, Type and Reference are its
+// identity; the rest are parameters, which never change under that identity.
+type Intent struct {
+	OrderID        OrderID     `json:"order_id"`
+	Type           Kind        `json:"type"`
+	Reference      string      `json:"reference,omitempty"`
+	Account        AccountName `json:"account,omitempty"`
+	Amount         Amount      `json:"amount,omitempty"`
+	Currency       Currency    `json:"currency,omitempty"`
+	Customer       string      `json:"customer,omitempty"`
+	PaymentMethod  string      `json:"payment_method,omitempty"`
+	Destination    string      `json:"destination,omitempty"`
+	ReturnURL      string      `json:"return_url,omitempty"`
+	Capture        CaptureMode `json:"capture,omitempty"`
+	Supersedes     OperationID `json:"supersedes,omitempty"`
+	ProviderParams JSON        `json:"provider_params,omitempty"`
+}
+
+// Money returns the intent's amount and currency.
+func (i Intent) Money() Money { return Money{Amount: i.Amount, Currency: i.Currency} }
+
+type parameter struct{ field, value string }
+
+func (i Intent) parameters() []parameter {
+	return []parameter{
+		{"amount", strconv.FormatInt(int64(i.Amount), 10)},
+		{"currency", string(i.Currency)},
+		{"account", string(i.Account)},
+		{"customer", i.Customer},
+		{"payment_method", i.PaymentMethod},
+		{"destination", i.Destination},
+		{"return_url", i.ReturnURL},
+		{"capture", string(i.Capture)},
+		{"provider_params", string(i.ProviderParams)},
+	}
+}
+
+// Fingerprint digests the parameters. Empty ones are left out, so that a
+// parameter added later leaves earlier fingerprints as they were.
+func (i Intent) Fingerprint() Hash {
+	text := make([]byte, 0, 256)
+	for _, p := range i.parameters() {
+		if p.value != "" {
+			text = append(append(text, p.field...), '=')
+			text = strconv.AppendInt(text, int64(len(p.value)), 10)
+			text = append(append(text, ':'), p.value...)
+		}
+	}
+	return Sum(text)
+}
+
+// ChangedField names the first parameter in which other differs, or is empty.
+func (i Intent) ChangedField(other Intent) string {
+	theirs := other.parameters()
+	for index, ours := range i.parameters() {
+		if ours != theirs[index] {
+			return ours.field
+		}
+	}
+	return ""
+}

@@ -1,0 +1,60 @@
+package events
+
+import "time"
+
+// LedgerInitialized is the first record of a store.
+type LedgerInitialized struct {
+	Namespace Namespace `json:"namespace"`
+}
+
+// AccountPaused stops the sending of an account's calls. Intents are still recorded.
+type AccountPaused struct {
+	Account AccountName `json:"account"`
+	Reason  string      `json:"reason"`
+}
+
+// AccountResumed ends a pause.
+type AccountResumed struct {
+	Account AccountName `json:"account"`
+	Reason  string      `json:"reason"`
+}
+
+// Basis says what a period's evidence lists in full.
+type Basis string
+
+// The bases of coverage.
+const (
+	// BasisAttempts lists every payment tried, holds and declines included.
+	BasisAttempts Basis = "attempts"
+	// BasisBalance lists money as soon as it is captured or refunded.
+	BasisBalance Basis = "balance"
+	// BasisSettlement lists money only once it has settled.
+	BasisSettlement Basis = "settlement"
+)
+
+// CoverageRecorded says that the log holds all of an account's evidence from
+// From up to To, and that every operation it names has been told.
+type CoverageRecorded struct {
+	Account AccountName `json:"account"`
+	Basis   Basis       `json:"basis"`
+	From    time.Time   `json:"from"`
+	To      time.Time   `json:"to"`
+}
+
+// WebhookMatched notes that the unmatched receipts before it reached an operation.
+type WebhookMatched struct {
+	Operation OperationID `json:"operation"`
+}
+
+// IntentRefused answers a published intent that could not become an operation.
+// The intent itself is not kept: it may hold a card number.
+type IntentRefused struct {
+	Source     string  `json:"source"`
+	MessageID  string  `json:"message_id,omitempty"`
+	Sequence   uint64  `json:"sequence"`
+	BodyDigest Hash    `json:"body_digest"`
+	OrderID    OrderID `json:"order_id,omitempty"`
+	Code       string  `json:"code"`
+	Field      string  `json:"field,omitempty"`
+	Message    string  `json:"message"`
+}

@@ -1,0 +1,65 @@
+package events
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bojanz/currency"
+)
+
+type (
+	// Amount is a count of a currency's ISO 4217 minor units.
+	Amount int64
+	// Currency is an ISO 4217 code in upper case.
+	Currency string
+)
+
+// MaxAmount is the largest amount of one operation: the twelve digits that
+// card networks carry. Sums and exponent changes stay far inside an int64.
+const MaxAmount Amount = 999_999_999_999
+
+// Money is an amount in a currency.
+type Money struct {
+	Amount   Amount   `json:"amount,omitempty"`
+	Currency Currency `json:"currency,omitempty"`
+}
+
+// isoExponents overrides the currency library, which follows CLDR's everyday
+// usage and so gives these fewer decimals than ISO 4217 does.
+var isoExponents = map[Currency]int{
+	"AFN": 2, "ALL": 2, "COP": 2, "HUF": 2, "IDR": 2, "IQD": 3, "IRR": 2, "KPW": 2, "LAK": 2,
+	"LBP": 2, "MGA": 2, "MMK": 2, "PKR": 2, "RSD": 2, "SOS": 2, "SYP": 2, "YER": 2,
+}
+
+// ParseCurrency accepts a known code in either case.
+func ParseCurrency(code string) (Currency, bool) {
+	upper := strings.ToUpper(code)
+	return Currency(upper), code != "" && currency.IsValid(upper)
+}
+
+// Exponent returns the number of decimals that ISO 4217 gives the currency.
+func (c Currency) Exponent() int {
+	if exponent, ok := isoExponents[c]; ok {
+		return exponent
+	}
+	digits, _ := currency.GetDigits(string(c))
+	return int(digits)
+}
+
+// Decimal returns the amount in major units, as in "42.00".
+func (m Money) Decimal() string {
+	exponent := m.Currency.Exponent()
+	digits, negative := strings.CutPrefix(fmt.Sprintf("%+0*d", exponent+2, m.Amount), "-")
+	digits = strings.TrimPrefix(digits, "+")
+	if exponent > 0 {
+		point := len(digits) - exponent
+		digits = digits[:point] + "." + digits[point:]
+	}
+	if negative {
+		return "-" + digits
+	}
+	return digits
+}
+
+// String returns the money as a person reads it, as in "42.00 EUR".
+func (m Money) String() string { return m.Decimal() + " " + string(m.Currency) }

@@ -1,0 +1,120 @@
+package events
+
+import "time"
+
+// OperationRequested opens an operation's history.
+type OperationRequested struct {
+	Intent
+	Key         Key  `json:"idempotency_key"`
+	Fingerprint Hash `json:"fingerprint"`
+	// Generation is the operation's place in its supersede chain.
+	Generation int `json:"generation,omitempty"`
+	// Payment is the payment that a capture, cancel or refund acts on.
+	Payment OperationID `json:"payment,omitempty"`
+}
+
+// RequestFrozen fixes the bytes that every attempt under a key will send.
+type RequestFrozen struct {
+	CallID
+	Key Key `json:"idempotency_key"`
+	// Scope names the place where the provider remembers the key.
+	Scope string `json:"scope"`
+	Request
+}
+
+// AttemptStarted is on disk before the attempt's first byte leaves.
+type AttemptStarted struct {
+	CallID
+	// Attempt counts the call's attempts from one.
+	Attempt int `json:"attempt"`
+	// Deadline is when the attempt is given up, answered or not.
+	Deadline time.Time `json:"deadline"`
+	// KeyExpiresAt, on a call's first attempt, is when the provider may forget
+	// the key. SendBefore, a margin earlier, is when sending stops.
+	KeyExpiresAt time.Time `json:"key_expires_at,omitzero"`
+	SendBefore   time.Time `json:"send_before,omitzero"`
+}
+
+// AttemptClassified records what an attempt's reply proves.
+type AttemptClassified struct {
+	CallID
+	Attempt int `json:"attempt"`
+	Classification
+	// RetryAt is the earliest time of the next attempt, if there is to be one.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+}
+
+// RuleResultLost classifies an attempt whose result was never recorded.
+const RuleResultLost Rule = "ledger.result_lost"
+
+// SendingStopped ends the attempts of a call that has no answer.
+type SendingStopped struct {
+	CallID
+	Reason Reason `json:"reason"`
+}
+
+// ResendRequested is an operator's order to send a stopped call once more.
+type ResendRequested struct {
+	CallID
+	Reason string `json:"reason"`
+}
+
+// ClosingRequested starts to make a payment unable to take money.
+type ClosingRequested struct {
+	Reason Reason `json:"reason"`
+	// Unsent means that nothing able to move money was ever sent or handed
+	// out, so the log itself proves that the payment never ran.
+	Unsent bool `json:"unsent,omitempty"`
+}
+
+// WebhookReceived is a verified webhook event.
+type WebhookReceived struct {
+	Account AccountName `json:"account"`
+	Receipt
+}
+
+// ReportMatched is a line of a provider's report that bears on an operation.
+type ReportMatched struct {
+	Account AccountName `json:"account"`
+	Receipt
+}
+
+// QueryResult says how a status query went.
+type QueryResult string
+
+// The results of a status query.
+const (
+	QueryFound       QueryResult = "found"
+	QueryNotFound    QueryResult = "not_found"
+	QueryFailed      QueryResult = "failed"
+	QueryUnsupported QueryResult = "unsupported"
+)
+
+// StatusQueried is a read-only question to the provider, and its answer.
+type StatusQueried struct {
+	Result   QueryResult `json:"result"`
+	Rule     Rule        `json:"rule,omitempty"`
+	Findings []Finding   `json:"findings,omitempty"`
+}
+
+// ReferenceLearned records a provider's id for the operation.
+type ReferenceLearned struct {
+	Account   AccountName `json:"account"`
+	Kind      Kind        `json:"kind"`
+	Reference Reference   `json:"reference"`
+}
+
+// StateChanged is the conclusion drawn from the events before it. It repeats
+// the operation's identity, so that it can be announced without a replay.
+type StateChanged struct {
+	From      State       `json:"from"`
+	To        State       `json:"to"`
+	Reason    Reason      `json:"reason,omitempty"`
+	OrderID   OrderID     `json:"order_id"`
+	Kind      Kind        `json:"type"`
+	Reference string      `json:"reference,omitempty"`
+	Account   AccountName `json:"account"`
+	Money
+	ProviderReference Reference `json:"provider_reference,omitempty"`
+	MayPayAgain       bool      `json:"may_pay_again,omitempty"`
+}

@@ -1,0 +1,101 @@
+package events
+
+// OperationLinked is written on an order's first payment with every record of
+// the order's other operations. That one subject thereby guards the whole order.
+type OperationLinked struct {
+	Operation OperationID `json:"operation"`
+	Kind      Kind        `json:"type"`
+	// Version is how many events the linked operation now has.
+	Version int   `json:"version"`
+	State   State `json:"state"`
+}
+
+// OperationSuperseded names the operation that replaces this one.
+type OperationSuperseded struct {
+	By OperationID `json:"by"`
+}
+
+// Totals is where a payment's money stands, in the payment's currency.
+type Totals struct {
+	Authorized Amount `json:"authorized,omitempty"`
+	Captured   Amount `json:"captured,omitempty"`
+	Refunded   Amount `json:"refunded,omitempty"`
+	Disputed   Amount `json:"disputed,omitempty"`
+	// Capturing and Refunding are reserved by what is in flight or unknown.
+	Capturing Amount `json:"capturing,omitempty"`
+	Refunding Amount `json:"refunding,omitempty"`
+}
+
+// TotalsChanged gives a payment's new totals, reservations included.
+type TotalsChanged struct {
+	Totals
+}
+
+// FulfilmentDecided is an order's one decision to deliver. It is written on
+// the order's first payment, whichever payment paid.
+type FulfilmentDecided struct {
+	ID        FulfilmentID `json:"id"`
+	OrderID   OrderID      `json:"order_id"`
+	Operation OperationID  `json:"operation_id"`
+	Money
+}
+
+// DiscrepancyKind says how the provider's facts differ from what we believed.
+type DiscrepancyKind string
+
+// The kinds of discrepancy.
+const (
+	DiscrepancyDuplicateCharge DiscrepancyKind = "duplicate_charge"
+	DiscrepancyLateSuccess     DiscrepancyKind = "late_success"
+	DiscrepancyContradiction   DiscrepancyKind = "contradicts_operator"
+	DiscrepancyReversal        DiscrepancyKind = "reversal"
+	DiscrepancyDispute         DiscrepancyKind = "dispute"
+	DiscrepancyOutside         DiscrepancyKind = "outside_ledger"
+	DiscrepancyAmount          DiscrepancyKind = "amount_mismatch"
+	DiscrepancyOverLimit       DiscrepancyKind = "over_limit"
+	DiscrepancyUnpaid          DiscrepancyKind = "fulfilled_unpaid"
+)
+
+// DiscrepancyRaised asks a person to look. Each pair of kind and reference is
+// raised once on an operation.
+type DiscrepancyRaised struct {
+	Kind      DiscrepancyKind `json:"kind"`
+	Reference Reference       `json:"reference,omitempty"`
+	Detail    string          `json:"detail"`
+}
+
+// Verdict is an operator's decision about an operation.
+type Verdict string
+
+// The verdicts.
+const (
+	// VerdictCharged says that the operation took effect.
+	VerdictCharged Verdict = "charged"
+	// VerdictNotCharged says that it did not, and never will.
+	VerdictNotCharged Verdict = "not_charged"
+	// VerdictReviewed closes the operation's discrepancies and changes no state.
+	VerdictReviewed Verdict = "reviewed"
+)
+
+// Resolution is a verdict with its grounds. The record's actor gave it.
+type Resolution struct {
+	Verdict           Verdict   `json:"outcome"`
+	Reason            string    `json:"reason"`
+	Evidence          string    `json:"evidence,omitempty"`
+	ProviderReference Reference `json:"provider_reference,omitempty"`
+}
+
+// ResolutionProposed is a "not charged" that lacks proof, and so waits for a
+// second person.
+type ResolutionProposed struct {
+	Resolution
+}
+
+// OperationResolved is a verdict in force.
+type OperationResolved struct {
+	Resolution
+	// ProposedBy is the first of an override's two approvers.
+	ProposedBy Actor `json:"proposed_by,omitempty"`
+	// Covered means that reconciliation covered the operation's whole window.
+	Covered bool `json:"covered,omitempty"`
+}

@@ -1,0 +1,103 @@
+package events
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Format is the version of the record format that this build writes.
+const Format = 1
+
+// ErrNewerFormat marks a record that only a later release can read.
+var ErrNewerFormat = errors.New("written by a newer release")
+
+// Record is one decision's events for one entity: one message in the log.
+type Record struct {
+	// ID is unique to the write, so that a writer can recognise its own record.
+	ID     string   `json:"id"`
+	Entity EntityID `json:"entity"`
+	// Version is the number of the record's first event, counted from one.
+	Version int `json:"version"`
+	// Previous is the hash of the entity's previous record, as it was stored.
+	Previous Hash      `json:"previous,omitempty"`
+	Time     time.Time `json:"time"`
+	Actor    Actor     `json:"actor"`
+	// Trace is the W3C traceparent of the request that caused the record.
+	Trace string `json:"trace,omitempty"`
+	// Continued means that the log's next record belongs to the same decision.
+	Continued bool `json:"continued,omitempty"`
+	// Watch is set while the entity needs attention.
+	Watch  *Watch  `json:"watch,omitempty"`
+	Events []Event `json:"-"`
+}
+
+// Watch summarises an entity that still needs attention, so that timers and
+// gauges are a fold of each entity's last record. No decision rests on it.
+type Watch struct {
+	Account AccountName `json:"account"`
+	State   State       `json:"state,omitempty"`
+	Since   time.Time   `json:"since"`
+	// Due is when the ledger next has work to do on the entity.
+	Due time.Time `json:"due,omitzero"`
+	// InFlight means that Due is the deadline of an attempt under way.
+	InFlight      bool      `json:"in_flight,omitempty"`
+	SendBefore    time.Time `json:"send_before,omitzero"`
+	HoldExpiresAt time.Time `json:"hold_expires_at,omitzero"`
+	// Discrepancies counts those that no person has reviewed, and
+	// DuplicateCharge says whether one of them is a duplicate charge.
+	Discrepancies   int  `json:"discrepancies,omitempty"`
+	DuplicateCharge bool `json:"duplicate_charge,omitempty"`
+}
+
+// LastVersion returns the number of the record's last event.
+func (r Record) LastVersion() int { return r.Version + len(r.Events) - 1 }
+
+type stored[Data any] struct {
+	Format int `json:"format"`
+	Record
+	Events []tagged[Data] `json:"events"`
+}
+
+type tagged[Data any] struct {
+	Type Type `json:"type"`
+	Data Data `json:"data"`
+}
+
+// Encode returns the bytes to store. Their Sum is the record's hash.
+func Encode(record Record) ([]byte, error) {
+	out := stored[Event]{Format: Format, Record: record, Events: make([]tagged[Event], len(record.Events))}
+	for i, event := range record.Events {
+		out.Events[i] = tagged[Event]{Type: event.eventType(), Data: event}
+	}
+	return json.Marshal(out)
+}
+
+// Decode reads stored bytes.
+func Decode(data []byte) (Record, error) {
+	var in stored[json.RawMessage]
+	if err := json.Unmarshal(data, &in); err != nil {
+		return Record{}, fmt.Errorf("record is not valid: %w", err)
+	}
+	if in.Format > Format {
+		return Record{}, fmt.Errorf("record format %d: %w", in.Format, ErrNewerFormat)
+	}
+	if in.Format < 1 || !in.Entity.Valid() || in.Version < 1 || len(in.Events) == 0 {
+		return Record{}, errors.New("record lacks its format, entity, version or events")
+	}
+	record := in.Record
+	record.Events = make([]Event, len(in.Events))
+	for i, raw := range in.Events {
+		known, ok := decoders[raw.Type]
+		if !ok {
+			return Record{}, fmt.Errorf("event type %q: %w", raw.Type, ErrNewerFormat)
+		}
+		event, err := known.decode(raw.Data)
+		if err != nil {
+			return Record{}, fmt.Errorf("event %s is not valid: %w", raw.Type, err)
+		}
+		record.Events[i] = event
+	}
+	return record, nil
+}

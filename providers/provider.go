@@ -1,0 +1,117 @@
+// Package providers defines what the ledger needs from a payment provider.
+// Each provider's folder implements it from that provider's own contract.
+package providers
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Provider is the adapter of one provider account. It holds no mutable state,
+// and reaches the network only through the Transport that it is handed.
+type Provider interface {
+	// Contract gives the provider's limits and abilities.
+	Contract() Contract
+	// Check refuses, with a *FieldError, an intent that the provider could not
+	// be asked to perform. For a capture, cancel or refund, the intent's account
+	// and currency are already its payment's.
+	Check(intent events.Intent) error
+	// Prepare builds a call's request. The same call always gives the same bytes.
+	Prepare(call Call) (events.Request, error)
+	// Address turns a frozen request into what goes on the wire, with credentials.
+	Address(request events.Request, key events.Key) Outgoing
+	// Classify reads a reply. What no rule recognises is ambiguous.
+	Classify(call Call, reply Reply) events.Classification
+	// Query asks where an operation stands. It sends nothing that moves money.
+	Query(ctx context.Context, transport Transport, target Target) events.StatusQueried
+	// NextAction fetches what the shopper needs to go on, secrets included. It
+	// is empty for a provider whose replies carry the action.
+	NextAction(ctx context.Context, transport Transport, payment events.Reference) (events.JSON, error)
+	// ReadWebhook verifies a delivery and returns its receipts. It fails with
+	// ErrBadSignature, ErrNotOurs or, for a body it cannot read, another error.
+	ReadWebhook(header http.Header, body []byte, now time.Time) ([]events.Receipt, error)
+}
+
+// Settings configures the adapter of one account.
+type Settings struct {
+	// BaseURL is empty for the provider's own address.
+	BaseURL         string
+	APIKey          string
+	MerchantAccount string
+	ReturnURL       string
+	WebhookSecrets  []string
+	// ReportURL and ReportAPIKey are where and how announced reports are downloaded.
+	ReportURL    string
+	ReportAPIKey string
+	// TimeZone is the zone of the times in the account's reports.
+	TimeZone *time.Location
+}
+
+// Contract is what the ledger must know of a provider to keep its promises.
+type Contract struct {
+	// Scope names the place where this account's keys are remembered: provider,
+	// mode and host. A key is never sent under another scope than its first.
+	Scope string
+	// KeyRetention is the least time for which the provider remembers a key.
+	KeyRetention time.Duration
+	// HoldLifetime is how long an authorisation usually lasts.
+	HoldLifetime time.Duration
+	// TwoStep means that a payment is created and then executed, that a browser
+	// can execute it instead, and that it stays confirmable until it is closed.
+	TwoStep bool
+	// Queryable means that Query can learn something.
+	Queryable bool
+	// TakesDetails means that a shopper's action ends with a details call.
+	TakesDetails bool
+	// Rate, in requests a second, and Concurrency are defaults inside the provider's limits.
+	Rate        int
+	Concurrency int
+	// WebhookAck is the body that acknowledges a webhook.
+	WebhookAck string
+}
+
+// Target is an operation as a provider needs to see it.
+type Target struct {
+	Operation events.OperationID
+	Intent    events.Intent
+	// Reference is the provider's id for the operation, if it is known.
+	Reference events.Reference
+	// Payment is the payment concerned: for a payment, the operation itself.
+	Payment Payment
+}
+
+// Payment is the payment that a call concerns.
+type Payment struct {
+	Operation events.OperationID
+	Intent    events.Intent
+	// Reference is empty until the provider's id is known.
+	Reference events.Reference
+}
+
+// Call is one step of an operation.
+type Call struct {
+	Target
+	Step events.Step
+	// Details is the shopper's result, when preparing a details step.
+	Details events.JSON
+}
+
+// FieldError names the field of a request that a provider cannot take.
+type FieldError struct {
+	Field   string
+	Message string
+}
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
+
+// Why a webhook changes nothing.
+var (
+	// ErrBadSignature marks a delivery that no configured secret signed.
+	ErrBadSignature = errors.New("webhook signature does not verify")
+	// ErrNotOurs marks a signed event of another merchant or mode.
+	ErrNotOurs = errors.New("webhook is for another merchant or mode")
+)
