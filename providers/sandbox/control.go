@@ -1,0 +1,5 @@
+package sandbox
+
+import "net/http"
+
+func (s *Sandbox) control() http.Handler { return http.NotFoundHandler() }

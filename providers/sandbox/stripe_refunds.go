@@ -1,0 +1,48 @@
+package sandbox
+
+import "net/http"
+
+func (a *stripeAccount) createRefund(r *stripeRequest) reply {
+	p := r.payment
+	amount, ok := r.amount("amount", p.currency, p.refundable())
+	switch {
+	case !ok:
+		return invalidAmount("amount")
+	case p.captured == 0:
+		return a.unexpectedState(p)
+	case p.disputed():
+		return rejection("charge_disputed", "The charge has been charged back and cannot be refunded.")
+	case p.refundable() == 0:
+		return rejection("charge_already_refunded", "The charge has already been refunded.")
+	case amount > p.refundable():
+		return rejection("amount_too_large", "The refund is greater than the unrefunded amount of the charge.")
+	}
+	m := a.s.newMovement(p, "re", r.metadata[operationKey], amount)
+	m.metadata = r.metadata
+	if r.declined {
+		m.status = statusFailed
+		p.refunds, a.refunds = append(p.refunds, m), append(a.refunds, m)
+		a.s.index(m)
+		a.refundEvents(m, "refund.created", "refund.failed")
+	} else {
+		a.s.refund(m)
+	}
+	return jsonReply(http.StatusOK, a.viewRefund(m))
+}
+
+func (a *stripeAccount) getRefund(r *stripeRequest) reply {
+	if m, ok := find(a.refunds, r.id); ok {
+		return jsonReply(http.StatusOK, a.viewRefund(m))
+	}
+	return missing("refund")
+}
+
+func (a *stripeAccount) listRefunds(r *stripeRequest) reply {
+	switch {
+	case r.payment != nil:
+		return list(a, r, r.payment.refunds, a.viewRefund)
+	case r.form.Has("payment_intent") || r.form.Has("charge"):
+		return missing("payment_intent")
+	}
+	return list(a, r, a.refunds, a.viewRefund)
+}
