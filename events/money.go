@@ -24,13 +24,6 @@ type Money struct {
 	Currency Currency `json:"currency,omitempty"`
 }
 
-// isoExponents overrides the currency library, which follows CLDR's everyday
-// usage and so gives these fewer decimals than ISO 4217 does.
-var isoExponents = map[Currency]int{
-	"AFN": 2, "ALL": 2, "COP": 2, "HUF": 2, "IDR": 2, "IQD": 3, "IRR": 2, "KPW": 2, "LAK": 2,
-	"LBP": 2, "MGA": 2, "MMK": 2, "PKR": 2, "RSD": 2, "SOS": 2, "SYP": 2, "YER": 2,
-}
-
 // ParseCurrency accepts a known code in either case.
 func ParseCurrency(code string) (Currency, bool) {
 	upper := strings.ToUpper(code)
@@ -39,9 +32,6 @@ func ParseCurrency(code string) (Currency, bool) {
 
 // Exponent returns the number of decimals that ISO 4217 gives the currency.
 func (c Currency) Exponent() int {
-	if exponent, ok := isoExponents[c]; ok {
-		return exponent
-	}
 	digits, _ := currency.GetDigits(string(c))
 	return int(digits)
 }
