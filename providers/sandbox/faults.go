@@ -51,7 +51,7 @@ const (
 	Decline               FaultKind = "decline"                  // the payment, refund or Adyen modification fails
 )
 
-// Always, as Times, makes a fault last until ClearFaults.
+// Always is the value of Times that makes a fault last until ClearFaults.
 const Always = -1
 
 const scriptMax = 100_000

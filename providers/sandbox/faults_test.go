@@ -119,3 +119,41 @@ func TestUnreadWebhooksAreBounded(t *testing.T) {
 func BenchmarkPayment(b *testing.B) {
 	inProcess(sandbox.New(sandbox.Options{NoRequestLog: true}), b.N, func(*httptest.ResponseRecorder) {})
 }
+
+func TestHangsEndOnRelease(t *testing.T) {
+	eachProvider(t, func(t *testing.T, f *fixture) {
+		for kind, want := range map[sandbox.FaultKind]struct{ status, charges int }{
+			sandbox.HangBefore: {0, 0}, sandbox.HangAfter: {200, 1},
+		} {
+			op, hanging := string(kind), make(chan answer, 1)
+			require.NoError(t, f.Script(sandbox.Fault{Kind: kind}))
+			go func() { hanging <- f.pay(op, "card") }()
+			require.Eventually(t, func() bool { return len(f.Requests(op)) == 1 }, time.Minute, time.Millisecond)
+			assert.Equal(t, want.charges, f.Charges(op), kind)
+			assert.Empty(t, hanging, kind)
+			f.Release()
+			assert.Equal(t, want.status, (<-hanging).status, kind)
+			assert.Equal(t, want.charges, f.Charges(op), kind)
+		}
+	})
+}
+
+func TestOnlyRefusalsInExecutionAreStored(t *testing.T) {
+	eachProvider(t, func(t *testing.T, f *fixture) {
+		for kind, want := range map[sandbox.FaultKind]struct {
+			body    string
+			charges int
+		}{
+			sandbox.LockTimeout:     {`lock_timeout|"703"`, 1},
+			sandbox.ValidationError: {`parameter_unknown|"validation"`, 1},
+			sandbox.StoredRejection: {`balance_insufficient|"905"`, 0},
+			sandbox.Decline:         {`card_declined|Refused`, 0},
+		} {
+			op := string(kind)
+			require.NoError(t, f.Script(sandbox.Fault{Kind: kind}))
+			assert.Regexp(t, want.body, f.pay(op, "card").body)
+			f.pay(op, "card")
+			assert.Equal(t, want.charges, f.Charges(op), kind)
+		}
+	})
+}
