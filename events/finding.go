@@ -71,9 +71,13 @@ type ReceiptID string
 type Receipt struct {
 	ID ReceiptID `json:"id"`
 	// Name is the provider's name for the event or line type.
-	Name       string    `json:"name"`
-	BodyDigest Hash      `json:"body_digest,omitempty"`
-	Findings   []Finding `json:"findings,omitempty"`
+	Name       string `json:"name"`
+	BodyDigest Hash   `json:"body_digest,omitempty"`
+	// Operation and Payment say whom the news concerns, as far as it tells:
+	// our id for any operation of the order, and the provider's for the payment.
+	Operation OperationID `json:"operation,omitempty"`
+	Payment   Reference   `json:"payment,omitempty"`
+	Findings  []Finding   `json:"findings,omitempty"`
 	// Report is the name of a report file that the event announces.
 	Report string `json:"report,omitempty"`
 }
