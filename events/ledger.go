@@ -39,6 +39,9 @@ type CoverageRecorded struct {
 	Basis   Basis       `json:"basis"`
 	From    time.Time   `json:"from"`
 	To      time.Time   `json:"to"`
+	// DueBefore is To less the time that money may take to be listed: what took
+	// effect between From and then must be among the lines.
+	DueBefore time.Time `json:"due_before"`
 }
 
 // WebhookMatched notes that the unmatched receipts before it reached an operation.

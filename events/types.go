@@ -38,6 +38,10 @@ func (AccountResumed) eventType() Type      { return "account.resumed" }
 func (CoverageRecorded) eventType() Type    { return "coverage.recorded" }
 func (WebhookMatched) eventType() Type      { return "webhook.matched" }
 func (IntentRefused) eventType() Type       { return "intent.refused" }
+func (LinesRecorded) eventType() Type       { return "lines.recorded" }
+func (ReportImported) eventType() Type      { return "report.imported" }
+func (PayoutRecorded) eventType() Type      { return "payout.recorded" }
+func (BreakExplained) eventType() Type      { return "break.explained" }
 
 var decoders = index(
 	decoderOf[OperationRequested](),
@@ -65,6 +69,10 @@ var decoders = index(
 	decoderOf[CoverageRecorded](),
 	decoderOf[WebhookMatched](),
 	decoderOf[IntentRefused](),
+	decoderOf[LinesRecorded](),
+	decoderOf[ReportImported](),
+	decoderOf[PayoutRecorded](),
+	decoderOf[BreakExplained](),
 )
 
 type decoder struct {

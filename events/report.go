@@ -1,0 +1,124 @@
+package events
+
+import "time"
+
+// LineType is what a line of a provider's report records.
+type LineType string
+
+// The types of line. The first group moves a payment's money.
+const (
+	// LineCharge is a payment captured as a whole.
+	LineCharge LineType = "charge"
+	// LineCapture is one capture that was asked for separately.
+	LineCapture         LineType = "capture"
+	LineChargeReversal  LineType = "charge_reversal"
+	LineRefund          LineType = "refund"
+	LineRefundReversal  LineType = "refund_reversal"
+	LineDispute         LineType = "dispute"
+	LineDisputeReversal LineType = "dispute_reversal"
+
+	// LineFee, LinePayout and LineOther move the account's own money.
+	LineFee    LineType = "fee"
+	LinePayout LineType = "payout"
+	LineOther  LineType = "other"
+
+	// LineHold, LineDecline, LineRelease and LineNote move none.
+	LineHold    LineType = "hold"
+	LineDecline LineType = "decline"
+	LineRelease LineType = "release"
+	LineNote    LineType = "note"
+)
+
+// OfPayment reports whether the line moves a payment's money.
+func (t LineType) OfPayment() bool {
+	switch t {
+	case LineCharge, LineCapture, LineChargeReversal, LineRefund, LineRefundReversal, LineDispute, LineDisputeReversal:
+		return true
+	default:
+		return false
+	}
+}
+
+// OfAccount reports whether the line moves money that belongs to no payment.
+func (t LineType) OfAccount() bool { return t == LineFee || t == LinePayout || t == LineOther }
+
+type (
+	// LineID is the same, within an account, in every report that lists the line.
+	LineID string
+	// PayoutID is a provider's name for a payout or settlement batch.
+	PayoutID string
+)
+
+// ReportLine is one balance transaction or report row. Amounts are signed:
+// what the merchant gains is positive.
+type ReportLine struct {
+	ID   LineID   `json:"id"`
+	Type LineType `json:"type"`
+	// Name is the provider's name for the type, in lower case.
+	Name string    `json:"name"`
+	At   time.Time `json:"at"`
+	// Operation is our id as the line carries it. On a capture, refund or
+	// dispute it may be the payment's.
+	Operation OperationID `json:"operation,omitempty"`
+	// Payment is the provider's id for the payment, and Reference for the
+	// charge, capture, refund, dispute or payout.
+	Payment   Reference `json:"payment,omitempty"`
+	Reference Reference `json:"reference,omitempty"`
+	// Gross is in the shopper's currency. It is empty where the report omits it.
+	Gross Money `json:"gross,omitzero"`
+	// Booked is the line in the settlement currency, before Fee is taken off.
+	// It is empty in a report of the attempts basis.
+	Booked Money    `json:"booked,omitzero"`
+	Fee    Amount   `json:"fee,omitempty"`
+	Payout PayoutID `json:"payout,omitempty"`
+	// Pending means that the line may have been booked ahead of its outcome.
+	Pending bool `json:"pending,omitempty"`
+}
+
+// LinesRecorded is a part of a report, or a page from a provider's API. Every
+// operation that its lines name has been told.
+type LinesRecorded struct {
+	Account AccountName  `json:"account"`
+	Basis   Basis        `json:"basis"`
+	Lines   []ReportLine `json:"lines"`
+}
+
+// ReportImported says that every line of a file is in the log.
+type ReportImported struct {
+	Account AccountName `json:"account"`
+	Name    string      `json:"name"`
+	Basis   Basis       `json:"basis"`
+	// Digest is that of the file's bytes.
+	Digest Hash `json:"digest"`
+	Lines  int  `json:"lines"`
+	// ClosedAt is when the batch closed, for one that came whole from the provider.
+	ClosedAt time.Time `json:"closed_at,omitzero"`
+}
+
+// PayoutRecorded is a payout as the provider last described it.
+type PayoutRecorded struct {
+	Account AccountName `json:"account"`
+	ID      PayoutID    `json:"id"`
+	Money
+	// Status is the provider's word, such as "paid" or "failed".
+	Status    string    `json:"status"`
+	CreatedAt time.Time `json:"created_at"`
+	// Itemized means that all the lines which it pays out are in the log.
+	Itemized bool `json:"itemized,omitempty"`
+}
+
+// BreakID identifies a reconciliation break. It is the EntityID that holds the
+// break's explanations.
+type BreakID string
+
+// Entity returns the id as the log knows it.
+func (id BreakID) Entity() EntityID { return EntityID(id) }
+
+// Valid reports whether the text has the form of a break id.
+func (id BreakID) Valid() bool { return id.Entity().Valid() && id.Entity().Kind() == EntityBreak }
+
+// BreakExplained closes the break that is the record's entity. The record's
+// actor gave the explanation.
+type BreakExplained struct {
+	Reason string `json:"reason"`
+}
