@@ -1,0 +1,162 @@
+package projections
+
+import (
+	"context"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
+)
+
+var operationsView = view{
+	tables:  []*table{operationsTable, duplicatesTable, countsPerMinute, countsPerHour, countsTotal, attemptsPerMinute, attemptsPerHour},
+	derived: []derived{orders},
+	fold:    foldOperations,
+}
+
+// DuplicateReference is a provider's further id for an operation that should have one.
+type DuplicateReference struct {
+	Operation events.OperationID
+	Reference events.Reference
+	Account   events.AccountName
+}
+
+var duplicatesTable = &table{
+	name:    "duplicate_references",
+	columns: []string{"operation_id TEXT", "provider_reference TEXT", "account TEXT"},
+	key:     []string{"operation_id", "provider_reference"},
+	indexes: []index{{name: "reference", on: "(provider_reference)"}},
+}
+
+func (d *DuplicateReference) fields() []any { return []any{&d.Operation, &d.Reference, &d.Account} }
+
+// operationBatch holds the rows that a batch touches, so that each is written once.
+type operationBatch struct {
+	byID       map[events.OperationID]*Operation
+	rows       []*Operation
+	duplicates []*DuplicateReference
+	attempts   attemptCounts
+}
+
+func foldOperations(ctx context.Context, db session, batch []streams.Stored) error {
+	known, err := listIn[Operation](ctx, db, operationsTable.selectAll()+"WHERE id IN", continuedOperations(batch))
+	if err != nil {
+		return err
+	}
+	touched := operationBatch{byID: make(map[events.OperationID]*Operation, len(batch)/2), attempts: attemptCounts{}}
+	changes := counts{}
+	for i := range known {
+		touched.add(&known[i])
+		changes.add(&known[i], -1)
+	}
+	for i := range batch {
+		if batch[i].Record.Entity.Kind() == events.EntityOperation {
+			touched.fold(&batch[i])
+		}
+	}
+	for _, operation := range touched.rows {
+		changes.add(operation, 1)
+	}
+	if err := insert(ctx, db, operationsTable, operationsTable.replacing(), touched.rows); err != nil {
+		return err
+	}
+	if err := insert(ctx, db, duplicatesTable, duplicatesTable.keeping(), touched.duplicates); err != nil {
+		return err
+	}
+	if err := touched.attempts.save(ctx, db); err != nil {
+		return err
+	}
+	return changes.save(ctx, db)
+}
+
+// continuedOperations lists those whose history began before the batch.
+func continuedOperations(batch []streams.Stored) []events.EntityID {
+	var continued []events.EntityID
+	seen := make(map[events.EntityID]bool, len(batch)/2)
+	for i := range batch {
+		record := &batch[i].Record
+		if record.Entity.Kind() == events.EntityOperation && !seen[record.Entity] {
+			seen[record.Entity] = true
+			if record.Version != 1 || batch[i].Damage != nil {
+				continued = append(continued, record.Entity)
+			}
+		}
+	}
+	return continued
+}
+
+func (b *operationBatch) add(operation *Operation) {
+	b.byID[operation.ID] = operation
+	b.rows = append(b.rows, operation)
+}
+
+func (b *operationBatch) fold(stored *streams.Stored) {
+	record := &stored.Record
+	id := events.OperationID(record.Entity)
+	operation := b.byID[id]
+	if stored.Damage != nil {
+		if operation != nil {
+			operation.Damaged = true
+		}
+		return
+	}
+	if operation == nil {
+		operation = &Operation{Sequence: stored.Sequence, ID: id, CreatedAt: record.Time, State: events.StatePending, StateSince: record.Time}
+		b.add(operation)
+	}
+	operation.Damaged = operation.Damaged || record.Version != operation.Version+1
+	operation.Version = record.LastVersion()
+	for _, event := range record.Events {
+		if _, linked := event.(events.OperationLinked); !linked {
+			operation.UpdatedAt = record.Time
+			b.evolve(operation, event)
+		}
+	}
+	var watch events.Watch
+	if record.Watch != nil {
+		watch = *record.Watch
+	}
+	operation.DueAt, operation.SendBefore, operation.HoldExpiresAt = watch.Due, watch.SendBefore, watch.HoldExpiresAt
+}
+
+func (b *operationBatch) evolve(o *Operation, event events.Event) {
+	switch e := event.(type) {
+	case events.OperationRequested:
+		o.OrderID, o.Type, o.Reference, o.Account, o.Money = e.OrderID, e.Type, e.Reference, e.Account, e.Money()
+		o.Key, o.Fingerprint, o.Capture = e.Key, e.Fingerprint, e.Capture
+		o.Payment, o.Generation, o.Supersedes = e.Payment, e.Generation, e.Supersedes
+	case events.StateChanged:
+		if o.OrderID == "" { // The first record is damaged, and this one repeats its gist.
+			o.OrderID, o.Type, o.Reference, o.Account, o.Money = e.OrderID, e.Kind, e.Reference, e.Account, e.Money
+		}
+		if e.To != o.State {
+			o.StateSince = o.UpdatedAt
+		}
+		o.State, o.Reason, o.MayPayAgain = e.To, e.Reason, e.MayPayAgain
+		b.learn(o, e.ProviderReference)
+	case events.ReferenceLearned:
+		b.learn(o, e.Reference)
+	case events.AttemptStarted:
+		o.Attempts++
+		if !e.KeyExpiresAt.IsZero() {
+			o.KeyExpiresAt = e.KeyExpiresAt
+		}
+	case events.AttemptClassified:
+		o.LastClass, o.LastRule = e.Class, e.Rule
+		b.attempts.count(o, e)
+	case events.TotalsChanged:
+		o.Totals = e.Totals
+	case events.OperationSuperseded:
+		o.SupersededBy = e.By
+	case events.FulfilmentDecided:
+		o.FulfilmentID, o.FulfilledBy, o.FulfilledAt = e.ID, e.Operation, o.UpdatedAt
+	}
+}
+
+func (b *operationBatch) learn(o *Operation, reference events.Reference) {
+	switch {
+	case o.ProviderReference == "":
+		o.ProviderReference = reference
+	case reference != "" && storable(string(reference)) != storable(string(o.ProviderReference)):
+		b.duplicates = append(b.duplicates, &DuplicateReference{o.ID, reference, o.Account})
+	}
+}
