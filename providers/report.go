@@ -55,7 +55,9 @@ type ReportSummary struct {
 	// Format is the report's name, such as "Adyen settlement details".
 	Format string
 	Basis  events.Basis
-	Lines  int
+	// PaidOutOnly means that the file lists the balance basis only as far as it has settled.
+	PaidOutOnly bool
+	Lines       int
 	// Foreign counts the rows of other merchant accounts, skipped or not.
 	Foreign int
 	// First and Last are the earliest and latest of the lines' times.

@@ -1,0 +1,64 @@
+package adyen
+
+import (
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers/internal/reportcsv"
+)
+
+const (
+	columnBooked          reportcsv.Column = "Booking Date"
+	columnRecordType      reportcsv.Column = "Record Type"
+	columnPaymentCurrency reportcsv.Column = "Payment Currency"
+	columnAuthorised      reportcsv.Column = "Authorised (PC)"
+	columnCaptured        reportcsv.Column = "Captured (PC)"
+	columnModificationPSP reportcsv.Column = "Modification Psp Reference"
+)
+
+var accountingReport = &reportcsv.Format{
+	Name: "Adyen payment accounting",
+	Required: []reportcsv.Column{
+		columnPSP, columnOperation, columnBooked, columnRecordType, columnPaymentCurrency, columnAuthorised, columnCaptured,
+	},
+	Optional: []reportcsv.Column{columnMerchant, columnZone, columnModificationOperation, columnModificationPSP},
+	Amounts:  []reportcsv.Column{columnAuthorised, columnCaptured},
+	Times:    []reportcsv.Column{columnBooked},
+}
+
+// accountingLine reads one step of a payment. The account's own rows are left
+// to the settlement report, which alone says what batch they are in.
+func (r *reportReader) accountingLine(string) events.ReportLine {
+	line := r.startLine(columnRecordType, columnModificationPSP, events.LineNote)
+	local := r.Time(columnBooked, r.zone())
+	line.At = local.UTC()
+	// Main Amount will not do: on a Settled row it is net of fees.
+	switch line.Type {
+	case events.LineCharge, events.LineCapture, events.LineRefundReversal, events.LineDisputeReversal:
+		line.Gross = r.register(columnCaptured)
+	case events.LineChargeReversal, events.LineRefund, events.LineDispute:
+		line.Gross = r.register(columnCaptured)
+		line.Gross.Amount = -line.Gross.Amount
+	case events.LineHold:
+		line.Gross = r.register(columnAuthorised)
+	case events.LineFee, events.LinePayout:
+		line.Type = events.LineNote
+	default:
+	}
+	// The modification's psp reference is an optional column, so it is no part of the identity.
+	line.ID = r.identify(local.Format(time.DateOnly), line.Name, string(line.Payment), string(line.Operation), line.Gross.String())
+	return line
+}
+
+// register returns the size of a move between registers, whose sign depends on the step.
+func (r *reportReader) register(column reportcsv.Column) events.Money {
+	if r.Text(column) == "" {
+		return events.Money{}
+	}
+	currency := r.Currency(columnPaymentCurrency)
+	amount := r.Amount(column, currency)
+	if amount == 0 {
+		return events.Money{}
+	}
+	return events.Money{Amount: max(amount, -amount), Currency: currency}
+}
