@@ -60,6 +60,9 @@ type Contract struct {
 	KeyRetention time.Duration
 	// HoldLifetime is how long an authorisation usually lasts.
 	HoldLifetime time.Duration
+	// CancelWindow is how long after its first send a payment can be cancelled
+	// without the provider's reference. It is zero where that cannot be done.
+	CancelWindow time.Duration
 	// TwoStep means that a payment is created and then executed, that a browser
 	// can execute it instead, and that it stays confirmable until it is closed.
 	TwoStep bool

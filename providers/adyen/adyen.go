@@ -1,0 +1,136 @@
+// Package adyen is the adapter for Adyen's Checkout API and standard webhooks.
+package adyen
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/providers/internal/adapter"
+)
+
+const (
+	testURL    = "https://checkout-test.adyen.com"
+	apiVersion = "/v72"
+)
+
+var endsInVersion = regexp.MustCompile(`/v\d+$`)
+
+// Provider is the adapter of one Adyen merchant account.
+type Provider struct {
+	origin string
+	// root is the path of the API, ending in its version.
+	root            string
+	apiKey          string
+	live            bool
+	merchantAccount string
+	returnURL       string
+	webhookKeys     [][]byte
+	reportURL       string
+	reportAPIKey    string
+	timeZone        *time.Location
+	contract        providers.Contract
+}
+
+var _ providers.Provider = (*Provider)(nil)
+
+// New checks an account's settings. Every address but Adyen's test platform and
+// loopback is live.
+func New(settings providers.Settings) (*Provider, error) {
+	endpoint, err := adapter.ParseEndpoint(cmp.Or(settings.BaseURL, testURL))
+	if err != nil {
+		return nil, fmt.Errorf("base_url: %w", err)
+	}
+	p := &Provider{
+		origin:          endpoint.Origin,
+		root:            endpoint.Path,
+		live:            !endpoint.Loopback && !strings.HasSuffix(endpoint.Host, "-test.adyen.com"),
+		merchantAccount: strings.TrimSpace(settings.MerchantAccount),
+		returnURL:       settings.ReturnURL,
+		timeZone:        cmp.Or(settings.TimeZone, time.UTC),
+	}
+	if !endsInVersion.MatchString(p.root) {
+		p.root += apiVersion
+	}
+	if !adapter.IsToken(p.merchantAccount) {
+		return nil, errors.New("merchant_account: is required, in letters, digits, dots, hyphens and underscores")
+	}
+	if err := adapter.CheckReturnURL(p.returnURL); err != nil {
+		return nil, err
+	}
+	if err := p.setCredentials(settings); err != nil {
+		return nil, err
+	}
+	p.contract = endpoint.Complete(providers.Contract{
+		KeyRetention: 7 * 24 * time.Hour,
+		HoldLifetime: 28 * 24 * time.Hour,
+		CancelWindow: 24 * time.Hour,
+		TakesDetails: true,
+		// Adyen publishes no limits.
+		Rate:        50,
+		Concurrency: 50,
+		WebhookAck:  "[accepted]",
+	}, "adyen", p.live)
+	// Keys belong to a company account in one region. The host gives the region;
+	// another merchant account may be another company's.
+	p.contract.Scope += "/" + p.merchantAccount
+	return p, nil
+}
+
+func (p *Provider) setCredentials(settings providers.Settings) (err error) {
+	if p.apiKey, err = adapter.Credential(settings.APIKey); err != nil {
+		return fmt.Errorf("api_key: %w", err)
+	}
+	for i, secret := range settings.WebhookSecrets {
+		key, err := hex.DecodeString(strings.TrimSpace(secret))
+		if err != nil || len(key) == 0 {
+			return fmt.Errorf("webhook_secrets: secret %d must be an HMAC key in hexadecimal", i+1)
+		}
+		p.webhookKeys = append(p.webhookKeys, key)
+	}
+	if settings.ReportURL != "" {
+		reports, err := adapter.ParseEndpoint(settings.ReportURL)
+		if err != nil {
+			return fmt.Errorf("report_url: %w", err)
+		}
+		p.reportURL = reports.Origin + reports.Path
+	}
+	if settings.ReportAPIKey != "" {
+		if p.reportAPIKey, err = adapter.Credential(settings.ReportAPIKey); err != nil {
+			return fmt.Errorf("report_api_key: %w", err)
+		}
+	}
+	return nil
+}
+
+// Contract gives Adyen's limits and abilities.
+func (p *Provider) Contract() providers.Contract { return p.contract }
+
+// Address adds the account's credentials and the key to a frozen request.
+func (p *Provider) Address(request events.Request, key events.Key) providers.Outgoing {
+	values := []string{p.apiKey, string(key), "application/json"}
+	return providers.Outgoing{
+		Method: http.MethodPost,
+		URL:    p.origin + request.Path,
+		Header: http.Header{"X-Api-Key": values[0:1:1], "Idempotency-Key": values[1:2:2], "Content-Type": values[2:3:3]},
+		Body:   request.Body,
+	}
+}
+
+// Query sends nothing: Adyen has no API that reads a payment's status.
+func (p *Provider) Query(context.Context, providers.Transport, providers.Target) events.StatusQueried {
+	return events.StatusQueried{Result: events.QueryUnsupported, Rule: "adyen.no_status_query"}
+}
+
+// NextAction is empty: Adyen gives the action once, in its reply.
+func (p *Provider) NextAction(context.Context, providers.Transport, events.Reference) (events.JSON, error) {
+	return "", nil
+}

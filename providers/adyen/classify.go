@@ -1,0 +1,178 @@
+package adyen
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/providers/internal/adapter"
+)
+
+// actionBytesMax bounds what a reply can put in the log.
+const actionBytesMax = 128 << 10
+
+// Classify reads a reply by Adyen's idempotency contract. Adyen does not mark replays.
+func (p *Provider) Classify(call providers.Call, reply providers.Reply) events.Classification {
+	if reply.Failure != "" {
+		return adapter.Unanswered(reply.Failure)
+	}
+	var result events.Classification
+	var body answer
+	switch {
+	case reply.Status != http.StatusOK && reply.Status != http.StatusCreated:
+		result = classifyError(reply)
+	case json.Unmarshal(reply.Body, &body) != nil, body.ResultCode == "" && body.Status == "":
+		result = verdict(events.ClassAmbiguous, "adyen.unreadable", events.AdviceRetry)
+	case call.Intent.Type == events.KindPayment:
+		result = classifyPayment(call, body)
+	default:
+		result = classifyModification(call, body)
+	}
+	result.HTTPStatus, result.BodyDigest = reply.Status, events.Sum(reply.Body)
+	result.RequestID = string(adapter.Reference(reply.Header.Get("Pspreference")))
+	return result
+}
+
+func verdict(class events.Class, rule events.Rule, advice events.Advice) events.Classification {
+	return events.Classification{Class: class, Rule: rule, Advice: advice}
+}
+
+// answer has the fields that the ledger uses of a payment's or a modification's reply.
+type answer struct {
+	PSPReference      string          `json:"pspReference"`
+	Amount            amount          `json:"amount"`
+	ResultCode        string          `json:"resultCode"`
+	MerchantReference string          `json:"merchantReference"`
+	RefusalReasonCode string          `json:"refusalReasonCode"`
+	Action            json.RawMessage `json:"action"`
+	Status            string          `json:"status"`
+	Reference         string          `json:"reference"`
+}
+
+type outcome struct {
+	class  events.Class
+	rule   events.Rule
+	status events.Status
+}
+
+var (
+	awaitsShopper = outcome{events.ClassAccepted, "adyen.requires_action", events.StatusRequiresAction}
+	awaitsWebhook = outcome{events.ClassAccepted, "adyen.pending", events.StatusProcessing}
+
+	resultCodes = map[string]outcome{
+		"Authorised":       {events.ClassSucceeded, "adyen.authorized", events.StatusAuthorized},
+		"Refused":          {events.ClassFailed, "adyen.refused", events.StatusFailed},
+		"Error":            {events.ClassFailed, "adyen.error", events.StatusFailed},
+		"Cancelled":        {events.ClassFailed, "adyen.canceled", events.StatusCanceled},
+		"Received":         awaitsWebhook,
+		"Pending":          awaitsWebhook,
+		"RedirectShopper":  awaitsShopper,
+		"IdentifyShopper":  awaitsShopper,
+		"ChallengeShopper": awaitsShopper,
+		"PresentToShopper": awaitsShopper,
+	}
+)
+
+func classifyPayment(call providers.Call, body answer) events.Classification {
+	reference, action := adapter.Reference(body.PSPReference), readAction(body.Action)
+	means, known := resultCodes[body.ResultCode]
+	if means == awaitsWebhook && action != "" { // Such as a QR code to show meanwhile.
+		means = awaitsShopper
+	}
+	// A shopper can bring back the result of another payment, so the reply to
+	// details counts only if it names this one.
+	named := body.MerchantReference == string(call.Operation) || reference != "" && reference == call.Reference
+	unproven := call.Step == events.StepDetails && !named
+	switch {
+	case unproven && body.MerchantReference != "":
+		return verdict(events.ClassRejected, "adyen.other_payment", events.AdviceStop)
+	case !known, !named && body.MerchantReference != "", unproven && means.class != events.ClassAccepted,
+		means == awaitsShopper && action == "", means.class == events.ClassSucceeded && reference == "":
+		result := verdict(events.ClassAmbiguous, "adyen.unexpected_result", events.AdviceStop)
+		result.Reason = adapter.Reason(body.ResultCode)
+		return result
+	}
+	found := events.Finding{Kind: events.KindPayment, Status: means.status, Operation: call.Operation}
+	if !unproven {
+		found.Reference, found.Money = reference, body.Amount.found()
+	}
+	if means.class == events.ClassFailed {
+		found.Reason = adapter.Reason(strings.ToLower(body.ResultCode))
+		if body.RefusalReasonCode != "" {
+			found.Reason = adapter.Reason(string(found.Reason)+"_"+body.RefusalReasonCode, string(found.Reason))
+		}
+	}
+	result := events.Classification{Class: means.class, Rule: means.rule, Reason: found.Reason, Findings: []events.Finding{found}}
+	if means == awaitsShopper {
+		result.Action = action
+	}
+	return result
+}
+
+func readAction(raw json.RawMessage) events.JSON {
+	var compact bytes.Buffer
+	if len(raw) == 0 || raw[0] != '{' || len(raw) > actionBytesMax || json.Compact(&compact, raw) != nil {
+		return ""
+	}
+	return events.JSON(compact.String())
+}
+
+// classifyModification never finds a success: only a webhook brings the outcome.
+func classifyModification(call providers.Call, body answer) events.Classification {
+	reference := adapter.Reference(body.PSPReference)
+	ours := cmp.Or(body.Reference, string(call.Operation)) == string(call.Operation)
+	if body.Status != "received" || reference == "" || !ours {
+		return verdict(events.ClassAmbiguous, "adyen.unexpected_result", events.AdviceStop)
+	}
+	return events.Classification{Class: events.ClassAccepted, Rule: "adyen.received", Findings: []events.Finding{{
+		Kind: call.Intent.Type, Status: events.StatusProcessing, Operation: call.Operation,
+		Reference: reference, Payment: call.Payment.Reference, Money: body.Amount.found(),
+	}}}
+}
+
+type apiError struct {
+	Code string `json:"errorCode"`
+	Type string `json:"errorType"`
+}
+
+func classifyError(reply providers.Reply) events.Classification {
+	var failure apiError
+	if json.Unmarshal(reply.Body, &failure) != nil {
+		failure = apiError{}
+	}
+	result := errorRule(reply.Status, failure, strings.EqualFold(reply.Header.Get("Transient-Error"), "true"))
+	result.Reason = adapter.Reason(failure.Code, failure.Type)
+	return result
+}
+
+func errorRule(status int, failure apiError, transient bool) events.Classification {
+	family, _, _ := strings.Cut(failure.Code, "_")
+	invalid := status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusUnprocessableEntity
+	switch {
+	case failure.Code == "704", status == http.StatusConflict:
+		return verdict(events.ClassAmbiguous, "adyen.key_in_use", events.AdviceRetry)
+	case failure.Code == "703" && transient:
+		return verdict(events.ClassRejected, "adyen.key_store_down", events.AdviceRetry)
+	case failure.Code == "703": // Only the header promises that nothing happened.
+		return verdict(events.ClassAmbiguous, "adyen.key_store_down", events.AdviceRetry)
+	case status == http.StatusTooManyRequests:
+		return verdict(events.ClassRejected, "adyen.rate_limited", events.AdviceRetry)
+	case transient && status >= http.StatusBadRequest:
+		return verdict(events.ClassRejected, "adyen.transient", events.AdviceRetry)
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return verdict(events.ClassRejected, "adyen.unauthorized", "")
+	case invalid && failure.Code != "" && failure.Type != "internal":
+		return verdict(events.ClassRejected, "adyen.invalid_request", "")
+	case status == http.StatusInternalServerError && family == "905" && failure.Type == "configuration":
+		return verdict(events.ClassRejected, "adyen.not_supported", "")
+	case status >= http.StatusInternalServerError && failure != apiError{}:
+		return verdict(events.ClassAmbiguous, "adyen.stored_error", events.AdviceStop)
+	case status >= http.StatusInternalServerError:
+		return verdict(events.ClassAmbiguous, "adyen.unavailable", events.AdviceRetry)
+	}
+	return verdict(events.ClassAmbiguous, "adyen.unrecognized", "")
+}

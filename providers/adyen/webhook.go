@@ -1,0 +1,106 @@
+package adyen
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/providers/internal/adapter"
+)
+
+// itemsMax is well above the one item of a JSON delivery.
+const itemsMax = 100
+
+type delivery struct {
+	Live  string `json:"live"`
+	Items []struct {
+		Item *item `json:"NotificationRequestItem"`
+	} `json:"notificationItems"`
+}
+
+// item has the eight signed fields, the signature, and the unsigned eventDate.
+type item struct {
+	PSPReference      string `json:"pspReference"`
+	OriginalReference string `json:"originalReference"`
+	MerchantAccount   string `json:"merchantAccountCode"`
+	MerchantReference string `json:"merchantReference"`
+	Amount            struct {
+		Value    json.Number `json:"value"`
+		Currency string      `json:"currency"`
+	} `json:"amount"`
+	EventCode      string `json:"eventCode"`
+	Success        string `json:"success"`
+	EventDate      string `json:"eventDate"`
+	AdditionalData struct {
+		Signature string `json:"hmacSignature"`
+	} `json:"additionalData"`
+}
+
+// ReadWebhook verifies every item of a delivery and returns a receipt for each
+// that is this merchant account's.
+func (p *Provider) ReadWebhook(_ http.Header, body []byte, _ time.Time) ([]events.Receipt, error) {
+	if err := adapter.CheckWebhookBody(body); err != nil {
+		return nil, err
+	}
+	var news delivery
+	if json.Unmarshal(body, &news) != nil || len(news.Items) == 0 {
+		return nil, errors.New("webhook is not an Adyen notification in JSON")
+	}
+	if len(news.Items) > itemsMax {
+		return nil, errors.New("webhook has more than 100 items")
+	}
+	var receipts []events.Receipt
+	for _, entry := range news.Items {
+		if entry.Item == nil || !p.verify(entry.Item) {
+			return nil, providers.ErrBadSignature
+		}
+		if entry.Item.MerchantAccount == p.merchantAccount {
+			receipts = append(receipts, entry.Item.receipt())
+		}
+	}
+	if len(receipts) == 0 || news.Live != strconv.FormatBool(p.live) {
+		return nil, providers.ErrNotOurs
+	}
+	digest := events.Sum(body)
+	for i := range receipts {
+		receipts[i].BodyDigest = digest
+	}
+	return receipts, nil
+}
+
+// signed returns the text that Adyen signs. Nothing in it is escaped.
+func (i *item) signed() string {
+	return strings.Join([]string{
+		i.PSPReference, i.OriginalReference, i.MerchantAccount, i.MerchantReference,
+		string(i.Amount.Value), i.Amount.Currency, i.EventCode, i.Success,
+	}, ":")
+}
+
+func (p *Provider) verify(i *item) bool {
+	const separators = 7
+	signed := i.signed()
+	// A colon in any other field would let one signature fit two different items.
+	if strings.Count(signed, ":") != separators+strings.Count(i.MerchantReference, ":") {
+		return false
+	}
+	signature, err := base64.StdEncoding.DecodeString(i.AdditionalData.Signature)
+	if err != nil {
+		return false
+	}
+	for _, key := range p.webhookKeys {
+		mac := hmac.New(sha256.New, key)
+		mac.Write([]byte(signed))
+		if hmac.Equal(mac.Sum(nil), signature) {
+			return true
+		}
+	}
+	return false
+}

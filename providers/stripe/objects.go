@@ -1,0 +1,105 @@
+package stripe
+
+import (
+	"encoding/json"
+
+	sdk "github.com/stripe/stripe-go/v85"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers/internal/adapter"
+)
+
+// object has the fields that the ledger uses of an intent, charge, refund or
+// dispute. They are alike in every API version, which stripe-go's models are
+// not, and the client secret is not among them.
+type object struct {
+	ID       string            `json:"id"`
+	Object   string            `json:"object"`
+	Status   string            `json:"status"`
+	Amount   int64             `json:"amount"`
+	Currency string            `json:"currency"`
+	Metadata map[string]string `json:"metadata"`
+
+	// Of an intent.
+	AmountCapturable   int64     `json:"amount_capturable"`
+	AmountReceived     int64     `json:"amount_received"`
+	CaptureMethod      string    `json:"capture_method"`
+	CancellationReason string    `json:"cancellation_reason"`
+	LastPaymentError   *apiError `json:"last_payment_error"`
+
+	// Of the others.
+	PaymentIntent  expandable    `json:"payment_intent"`
+	Captured       bool          `json:"captured"`
+	AmountCaptured int64         `json:"amount_captured"`
+	Refunds        *page[object] `json:"refunds"`
+	Reason         string        `json:"reason"`
+	FailureReason  string        `json:"failure_reason"`
+}
+
+// The values of an object's "object" field.
+const (
+	objectIntent  = "payment_intent"
+	objectCharge  = "charge"
+	objectRefund  = "refund"
+	objectDispute = "dispute"
+)
+
+func (o *object) is(kind string) bool { return o != nil && o.Object == kind && adapter.IsToken(o.ID) }
+
+func (o *object) reference() events.Reference { return adapter.Reference(o.ID) }
+
+func (o *object) operation() events.OperationID {
+	return adapter.Operation(o.Metadata[metadataOperation])
+}
+
+func (o *object) intentStatus() sdk.PaymentIntentStatus { return sdk.PaymentIntentStatus(o.Status) }
+
+// expandable is the id of an object that may have been sent whole.
+type expandable string
+
+func (e *expandable) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return json.Unmarshal(data, (*string)(e))
+	}
+	var whole struct {
+		ID string `json:"id"`
+	}
+	err := json.Unmarshal(data, &whole)
+	*e = expandable(whole.ID)
+	return err
+}
+
+func (e expandable) reference() events.Reference { return adapter.Reference(string(e)) }
+
+// page is one page of a list or a search.
+type page[Item any] struct {
+	Data     []Item `json:"data"`
+	HasMore  bool   `json:"has_more"`
+	NextPage string `json:"next_page"`
+}
+
+type apiError struct {
+	Type          sdk.ErrorType `json:"type"`
+	Code          sdk.ErrorCode `json:"code"`
+	DeclineCode   string        `json:"decline_code"`
+	PaymentIntent *object       `json:"payment_intent"`
+}
+
+// readError returns the error in a body. Without a Type, the body is not Stripe's.
+func readError(body []byte) apiError {
+	var envelope struct {
+		Error apiError `json:"error"`
+	}
+	if json.Unmarshal(body, &envelope) != nil {
+		return apiError{}
+	}
+	return envelope.Error
+}
+
+// reason returns the most telling of an error's codes.
+func (e apiError) reason() events.Reason {
+	if e.DeclineCode == string(sdk.DeclineCodeGenericDecline) {
+		return adapter.Reason(string(e.Code), e.DeclineCode)
+	}
+	return adapter.Reason(e.DeclineCode, string(e.Code), string(e.Type))
+}

@@ -1,0 +1,109 @@
+package stripe
+
+import (
+	"crypto/hmac"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	sdk "github.com/stripe/stripe-go/v85"
+	"github.com/stripe/stripe-go/v85/webhook"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/providers/internal/adapter"
+)
+
+// event has only the fields that every API version shares.
+type event struct {
+	ID       string        `json:"id"`
+	Type     sdk.EventType `json:"type"`
+	Livemode bool          `json:"livemode"`
+	Account  string        `json:"account"`
+	Data     struct {
+		Object json.RawMessage `json:"object"`
+	} `json:"data"`
+}
+
+// ReadWebhook verifies a delivery and returns its one receipt. An event of a
+// type or shape that the ledger does not use has no findings.
+func (p *Provider) ReadWebhook(header http.Header, body []byte, now time.Time) ([]events.Receipt, error) {
+	if err := p.verify(header.Get("Stripe-Signature"), body, now); err != nil {
+		return nil, err
+	}
+	if err := adapter.CheckWebhookBody(body); err != nil {
+		return nil, err
+	}
+	var news event
+	if json.Unmarshal(body, &news) != nil || !adapter.IsToken(news.ID) || !adapter.IsToken(string(news.Type)) {
+		return nil, errors.New("webhook is not a Stripe event with an id and a type")
+	}
+	if news.Livemode != p.live || news.Account != "" {
+		return nil, providers.ErrNotOurs
+	}
+	var subject object
+	readable := json.Unmarshal(news.Data.Object, &subject) == nil
+	receipt := events.Receipt{
+		ID: events.ReceiptID(news.ID), Name: string(news.Type), BodyDigest: events.Sum(body),
+		Operation: subject.operation(), Payment: subject.PaymentIntent.reference(),
+	}
+	if subject.is(objectIntent) {
+		receipt.Payment = subject.reference()
+	}
+	// Without an intent, the object comes of an API that the ledger does not use.
+	if readable && receipt.Payment != "" {
+		receipt.Findings = eventFindings(news.Type, &subject)
+	}
+	return []events.Receipt{receipt}, nil
+}
+
+func eventFindings(name sdk.EventType, subject *object) []events.Finding {
+	switch {
+	case subject.is(objectIntent):
+		return intentFindings(subject, subject.operation())
+	case subject.is(objectCharge):
+		return chargeFindings(name, subject)
+	case subject.is(objectRefund):
+		return refundFindings(subject)
+	case subject.is(objectDispute):
+		return disputeFindings(subject)
+	}
+	return nil
+}
+
+// verify checks the signature against the ledger's clock. stripe-go's own check
+// reads the machine's, and accepts any time in the future.
+func (p *Provider) verify(header string, body []byte, now time.Time) error {
+	var signedAt time.Time
+	var signatures [][]byte
+	for part := range strings.SplitSeq(header, ",") {
+		switch scheme, value, _ := strings.Cut(strings.TrimSpace(part), "="); scheme {
+		case "t":
+			if seconds, err := strconv.ParseInt(value, 10, 64); err == nil {
+				signedAt = time.Unix(seconds, 0)
+			}
+		case "v1":
+			if signature, err := hex.DecodeString(value); err == nil {
+				signatures = append(signatures, signature)
+			}
+		}
+	}
+	for _, secret := range p.webhookSecrets {
+		expected := webhook.ComputeSignature(signedAt, body, secret)
+		for _, signature := range signatures {
+			if !hmac.Equal(expected, signature) {
+				continue
+			}
+			if now.Sub(signedAt).Abs() > webhook.DefaultTolerance {
+				return fmt.Errorf("%w: its time is more than 5 minutes from this clock", providers.ErrBadSignature)
+			}
+			return nil
+		}
+	}
+	return providers.ErrBadSignature
+}
