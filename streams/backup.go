@@ -1,0 +1,129 @@
+package streams
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/opledger/opledger/events"
+)
+
+const (
+	backupFormat       = 1
+	backupIndexFile    = "backup.json"
+	snapshotChunkBytes = 128 << 10
+	// snapshotPatience bounds the wait for a chunk, and for the server to finish a restore.
+	snapshotPatience = 2 * time.Minute
+)
+
+// backedUp lists the streams in the order in which they are copied. The log is
+// last, so no feed or consumer is ahead of it and no intent is missing from
+// both it and the queue. Checkpoints are left out, since the log rebuilds them.
+var backedUp = []string{streamIntents, streamOutcomes, streamFulfilments, streamReferences, streamLog}
+
+// backupIndex is written last, so only a whole backup has one.
+type backupIndex struct {
+	Format  int                 `json:"format"`
+	Time    time.Time           `json:"time"`
+	Streams map[string]snapshot `json:"streams"`
+}
+
+// snapshot describes one stream's file. Config and State are the server's own.
+type snapshot struct {
+	Config map[string]json.RawMessage `json:"config"`
+	State  json.RawMessage            `json:"state"`
+	Digest events.Hash                `json:"sha256,omitempty"`
+}
+
+func snapshotPath(dir, stream string) string { return filepath.Join(dir, stream+".snapshot") }
+
+// Backup copies the store, while it serves, into a directory that is new or empty.
+func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if entries, err := os.ReadDir(dir); err != nil {
+		return err
+	} else if len(entries) > 0 {
+		return fmt.Errorf("%s is not empty; back up into a new directory", dir)
+	}
+	w := newWire(nc)
+	index := backupIndex{Format: backupFormat, Time: time.Now().UTC(), Streams: map[string]snapshot{}}
+	for _, stream := range backedUp {
+		var taken snapshot
+		digest, err := writeSynced(snapshotPath(dir, stream), func(out io.Writer) (err error) {
+			taken, err = download(ctx, w, stream, out)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("back up stream %s: %w", stream, err)
+		}
+		taken.Digest = digest
+		index.Streams[stream] = taken
+	}
+	_, err := writeSynced(filepath.Join(dir, backupIndexFile), func(out io.Writer) error {
+		return json.NewEncoder(out).Encode(index)
+	})
+	return errors.Join(err, syncDirectory(dir))
+}
+
+func writeSynced(path string, fill func(io.Writer) error) (events.Hash, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.New()
+	err = errors.Join(fill(io.MultiWriter(file, digest)), file.Sync(), file.Close())
+	return events.Hash(hex.EncodeToString(digest.Sum(nil))), err
+}
+
+// download receives a snapshot of a stream and its consumers.
+func download(ctx context.Context, w *wire, stream string, out io.Writer) (snapshot, error) {
+	chunks, err := w.nc.SubscribeSync(w.nc.NewInbox())
+	if err != nil {
+		return snapshot{}, classify(err)
+	}
+	defer chunks.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
+	request := struct {
+		DeliverTo  string `json:"deliver_subject"`
+		ChunkBytes int    `json:"chunk_size"`
+	}{chunks.Subject, snapshotChunkBytes}
+	var reply struct {
+		response
+		snapshot
+	}
+	if err := call(ctx, w, "STREAM.SNAPSHOT", stream, request, &reply); err != nil {
+		return snapshot{}, err
+	}
+	for {
+		waiting, cancel := context.WithTimeout(ctx, snapshotPatience)
+		chunk, err := chunks.NextMsgWithContext(waiting)
+		cancel()
+		if err != nil {
+			return snapshot{}, classify(err)
+		}
+		if len(chunk.Data) == 0 {
+			if status := chunk.Header.Get("Status"); status != "" && status != "204" {
+				return snapshot{}, fmt.Errorf("the server stopped with %s %s", status, chunk.Header.Get("Description"))
+			}
+			return reply.snapshot, nil
+		}
+		if _, err := out.Write(chunk.Data); err != nil {
+			return snapshot{}, err
+		}
+		if chunk.Reply != "" {
+			if err := chunk.Respond(nil); err != nil {
+				return snapshot{}, classify(err)
+			}
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package streams
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// A follower looks for other processes' records this often, slowing down while there are none.
+	minPoll = 10 * time.Millisecond
+	maxPoll = 50 * time.Millisecond
+	// leaderCheck is how long a follower believes a replica that has nothing new.
+	leaderCheck = time.Second
+)
+
+// Read visits the records after one sequence and through another, in order, in
+// batches that never end inside a decision. It reads past through only to
+// finish one. Damaged and missing records come with Damage set.
+func (l *Log) Read(ctx context.Context, after, through Sequence, visit func([]Stored) error) error {
+	c := cursor{pager: pager{wire: l.wire}, at: after, visit: visit}
+	defer c.close()
+	for stuck := 0; c.at < through || len(c.held) > 0; {
+		limit := Sequence(1)
+		if c.at < through {
+			limit = min(through-c.at, pageRecords)
+		}
+		records, err := c.next(ctx, limit, true)
+		if err != nil {
+			return err
+		}
+		if len(records) > 0 {
+			stuck = 0
+			if err := c.deliver(records); err != nil {
+				return err
+			}
+			continue
+		}
+		// A new leader may still be applying what the old one acknowledged.
+		if stuck++; stuck > 5 {
+			return fmt.Errorf("%w: it has no record %d", ErrUnavailable, c.at+1)
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Follow visits every record after a sequence as Read does, and then each new
+// one, until the context ends, visit fails or the connection is closed. It
+// waits through outages. Records that this Log appended are shared with their
+// writer, so visit must not change them, and their StoredAt is this process's.
+func (l *Log) Follow(ctx context.Context, after Sequence, visit func([]Stored) error) error {
+	c := cursor{pager: pager{wire: l.wire}, at: after, visit: visit}
+	defer c.close()
+	var believed time.Time
+	poll, caughtUp := minPoll, false
+	for ctx.Err() == nil {
+		records, grown := l.recent.after(c.at)
+		own := len(records) > 0
+		if !own && !caughtUp {
+			doubt := time.Since(believed) > leaderCheck
+			var err error
+			if records, err = c.next(ctx, pageRecords, doubt); err != nil {
+				if l.wire.nc.IsClosed() {
+					return err
+				}
+				poll = retryPause
+			}
+			if doubt && len(records) == 0 {
+				believed = time.Now()
+			}
+		}
+		if len(records) > 0 {
+			if err := c.deliver(records); err != nil {
+				return err
+			}
+			// After its own records a process need not ask at once for others'.
+			poll, caughtUp = minPoll, own && len(records) < pageRecords
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-grown:
+		case <-time.After(poll):
+			poll = min(2*poll, maxPoll)
+		}
+		caughtUp = false
+	}
+	return ctx.Err()
+}
+
+// cursor is a reader's place in the log.
+type cursor struct {
+	pager
+	at    Sequence
+	visit func([]Stored) error
+	// held is the start of a decision whose end has not been read.
+	held []Stored
+}
+
+// next returns the records that follow the cursor. With doubt, it asks the
+// leader before it reports that there are none.
+func (c *cursor) next(ctx context.Context, limit Sequence, doubt bool) ([]Stored, error) {
+	page, err := c.fetch(ctx, c.at, limit)
+	if len(page) == 0 && doubt {
+		page, err = c.fromLeader(ctx, c.at)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return decodePage(page), nil
+}
+
+// deliver advances over records and visits the whole decisions among them.
+func (c *cursor) deliver(records []Stored) error {
+	c.at = records[len(records)-1].Sequence
+	if len(c.held) > 0 {
+		records = append(c.held, records...)
+	}
+	whole := len(records)
+	for whole > 0 && records[whole-1].Record.Continued {
+		whole--
+	}
+	c.held = append([]Stored(nil), records[whole:]...)
+	if whole == 0 {
+		return nil
+	}
+	return c.visit(records[:whole])
+}

@@ -1,0 +1,62 @@
+package streams
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Log is the ledger's history and the feeds derived from it. It is safe for concurrent use.
+type Log struct {
+	wire   *wire
+	recent *tail
+	queue  appendQueue
+	relays map[Feed]*Relay
+
+	// life ends when the log is closed.
+	life    context.Context
+	end     context.CancelFunc
+	writing sync.WaitGroup
+}
+
+// Open returns the log that a connection reaches. It does no I/O.
+func Open(nc *nats.Conn) *Log {
+	l := &Log{wire: newWire(nc), recent: newTail(), relays: map[Feed]*Relay{}}
+	l.life, l.end = context.WithCancel(context.Background())
+	for feed := range feedPrefixes {
+		l.relays[feed] = newRelay(l.wire, feed)
+	}
+	return l
+}
+
+// Close fails the appends that are still waiting. It leaves the connection open.
+func (l *Log) Close() {
+	l.queue.close()
+	l.end()
+	l.writing.Wait()
+}
+
+// Last returns the sequence of the log's last record, or zero if it has none.
+func (l *Log) Last(ctx context.Context) (Sequence, error) {
+	info, err := l.wire.info(ctx, streamLog)
+	return Sequence(info.State.LastSeq), err
+}
+
+// retryPause separates attempts to reach a server that is not answering.
+const retryPause = 200 * time.Millisecond
+
+// pause waits for a time, unless the context ends first.
+func pause(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(wait):
+		return nil
+	}
+}
+
+// randomToken returns 50 random bits that are safe in a subject.
+func randomToken() string { return rand.Text()[:10] }

@@ -1,0 +1,186 @@
+package streams
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// ledgerUser is the user of a configuration file whose account holds the streams.
+	ledgerUser = "ledger"
+	// embeddedUser is how the process that embeds the server signs in to that account.
+	embeddedUser = "ledger-embedded"
+)
+
+// ServerOptions configures an embedded server.
+type ServerOptions struct {
+	// Listen is host:port, where port 0 is any free one. It overrides ConfigFile's.
+	Listen  string
+	DataDir string
+	// ConfigFile optionally names a nats.conf, for its users and TLS.
+	ConfigFile string
+	Logger     *slog.Logger
+}
+
+// Server is a NATS server inside this process that syncs before it acknowledges.
+type Server struct {
+	nats     *server.Server
+	lock     *os.File
+	password string
+	disk     diskWatch
+	closing  sync.Once
+}
+
+// StartServer returns once the server has recovered its streams and is listening.
+func StartServer(options ServerOptions) (*Server, error) {
+	config, err := options.config()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{disk: diskWatch{dir: options.DataDir, free: freeBytes}}
+	if s.password, err = admitEmbedded(config); err != nil {
+		return nil, err
+	}
+	if s.lock, err = lockDirectory(options.DataDir); err != nil {
+		return nil, err
+	}
+	if s.nats, err = server.NewServer(config); err != nil {
+		return nil, errors.Join(fmt.Errorf("configure NATS: %w", err), s.lock.Close())
+	}
+	log := &serverLog{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), fatal: make(chan error, 1)}
+	s.nats.SetLoggerV2(log, false, false, false)
+	s.nats.Start()
+	if err := s.awaitReady(log.fatal); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("start NATS: %w", err)
+	}
+	return s, nil
+}
+
+func (s *Server) awaitReady(fatal <-chan error) error {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		select {
+		case err := <-fatal:
+			return err
+		default:
+		}
+		if s.nats.ReadyForConnections(time.Millisecond) {
+			return nil
+		}
+	}
+	return errors.New("the server did not begin to listen")
+}
+
+func (o ServerOptions) config() (*server.Options, error) {
+	if o.DataDir == "" {
+		return nil, errors.New("the embedded NATS server needs a data directory")
+	}
+	config := &server.Options{Host: "127.0.0.1"}
+	if o.ConfigFile != "" {
+		if err := config.ProcessConfigFile(o.ConfigFile); err != nil {
+			return nil, fmt.Errorf("read %s: %w", o.ConfigFile, err)
+		}
+	}
+	if o.Listen != "" {
+		host, port, err := net.SplitHostPort(o.Listen)
+		number, badPort := strconv.ParseUint(port, 10, 16)
+		if err != nil || badPort != nil {
+			return nil, fmt.Errorf("the NATS address %q is not host:port", o.Listen)
+		}
+		config.Host, config.Port = host, cmp.Or(int(number), server.RANDOM_PORT)
+	}
+	loopback := config.Host == "localhost" || net.ParseIP(config.Host).IsLoopback()
+	if !loopback && (len(config.Users) == 0 || config.NoAuthUser != "") {
+		return nil, fmt.Errorf("refusing to listen on %q without authentication: use a loopback address or a nats.conf with users", config.Host)
+	}
+	config.JetStream, config.StoreDir, config.SyncAlways, config.NoSigs = true, o.DataDir, true, true
+	return config, nil
+}
+
+// admitEmbedded lets this process, which owns the files anyway, into the ledger's
+// account without that user's password, of which the file may hold only a hash.
+func admitEmbedded(config *server.Options) (password string, err error) {
+	if len(config.Users)+len(config.Nkeys)+len(config.TrustedOperators) == 0 && config.Username+config.Authorization == "" {
+		return "", nil
+	}
+	i := slices.IndexFunc(config.Users, func(user *server.User) bool { return user.Username == ledgerUser })
+	if i < 0 {
+		return "", fmt.Errorf("%s needs a user named %q in the account that holds the streams", config.ConfigFile, ledgerUser)
+	}
+	password = rand.Text()
+	config.Users = append(config.Users, &server.User{Username: embeddedUser, Password: password, Account: config.Users[i].Account})
+	return password, nil
+}
+
+// URL returns the address at which other processes reach the server.
+func (s *Server) URL() string { return s.nats.ClientURL() }
+
+// ConnectOption connects as the ledger, without a socket.
+func (s *Server) ConnectOption() nats.Option {
+	return func(o *nats.Options) error {
+		o.InProcessServer = inProcess{s}
+		o.Url, o.Servers, o.Secure, o.TLSConfig = "", nil, false, nil
+		if s.password != "" {
+			o.User, o.Password, o.InboxPrefix = embeddedUser, s.password, inboxPrefix(embeddedUser)
+		}
+		return nil
+	}
+}
+
+// Close stops the server and unlocks its directory.
+func (s *Server) Close() {
+	s.closing.Do(func() {
+		s.nats.Shutdown()
+		s.nats.WaitForShutdown()
+		_ = s.lock.Close() // Nothing was written to it.
+	})
+}
+
+// inProcess lets a Log find the server behind its connection.
+type inProcess struct{ server *Server }
+
+func (p inProcess) InProcessConn() (net.Conn, error) { return p.server.nats.InProcessConn() }
+
+// serverLog passes on the server's messages, of which the routine ones are debug output.
+type serverLog struct {
+	logger *slog.Logger
+	fatal  chan error
+}
+
+func (l *serverLog) Noticef(format string, v ...any) {
+	l.logger.Debug(fmt.Sprintf(format, v...), "component", "nats")
+}
+
+func (l *serverLog) Warnf(format string, v ...any) {
+	// The embedded user's password is never in a file, and the others come from the environment.
+	if format != "Plaintext passwords detected, use nkeys or bcrypt" {
+		l.logger.Warn(fmt.Sprintf(format, v...), "component", "nats")
+	}
+}
+
+func (l *serverLog) Errorf(format string, v ...any) {
+	l.logger.Error(fmt.Sprintf(format, v...), "component", "nats")
+}
+
+func (l *serverLog) Fatalf(format string, v ...any) {
+	l.Errorf(format, v...)
+	select {
+	case l.fatal <- fmt.Errorf(format, v...):
+	default:
+	}
+}
+
+func (*serverLog) Debugf(string, ...any) {}
+func (*serverLog) Tracef(string, ...any) {}

@@ -1,0 +1,74 @@
+package streams
+
+import (
+	"strings"
+
+	"github.com/opledger/opledger/events"
+)
+
+// The streams' names.
+const (
+	streamLog         = "LEDGER"
+	streamIntents     = "LEDGER_INTENTS"
+	streamOutcomes    = string(FeedOutcomes)
+	streamFulfilments = string(FeedFulfilments)
+	streamReferences  = string(FeedReferences)
+	streamCheckpoints = "LEDGER_CHECKPOINTS"
+	streamMarks       = "LEDGER_MARKS"
+)
+
+// The prefixes of the streams' subjects.
+const (
+	prefixEvents      = "ledger.events."
+	prefixIntents     = "ledger.intents."
+	prefixOutcomes    = "ledger.outcomes."
+	prefixFulfilments = "ledger.fulfilments."
+	prefixReferences  = "ledger.references."
+	prefixCheckpoints = "ledger.checkpoints."
+	prefixMarks       = "ledger.marks."
+)
+
+func entitySubject(entity events.EntityID) string {
+	return prefixEvents + entity.Shard() + "." + string(entity)
+}
+
+func subjectEntity(subject string) events.EntityID {
+	return events.EntityID(subject[strings.LastIndexByte(subject, '.')+1:])
+}
+
+// OutcomeSubject is where an operation's arrival in a state is announced.
+func OutcomeSubject(state events.State, id events.OperationID) string {
+	return prefixOutcomes + string(state) + "." + string(id)
+}
+
+// RefusedSubject is where the refusal of a source's published intent is
+// announced. What a subject cannot hold becomes an underscore.
+func RefusedSubject(source string) string {
+	tokens := strings.Split(source[:min(len(source), maxSourceBytes)], ".")
+	for i, token := range tokens {
+		tokens[i] = strings.Map(func(r rune) rune {
+			if r <= ' ' || r > '~' || r == '*' || r == '>' {
+				return '_'
+			}
+			return r
+		}, token)
+		if token == "" {
+			tokens[i] = "_"
+		}
+	}
+	return prefixOutcomes + "refused." + strings.Join(tokens, ".")
+}
+
+// FulfilmentSubject is where an order's fulfilment decision is announced.
+func FulfilmentSubject(id events.FulfilmentID) string {
+	return prefixFulfilments + string(id)
+}
+
+// maxSourceBytes keeps a subject well inside the protocol's control line.
+const maxSourceBytes = 255
+
+// isName reports whether text is safe as one token of a subject and as a file name.
+func isName(text string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	return text != "" && len(text) <= 64 && strings.Trim(text, allowed) == ""
+}

@@ -1,0 +1,201 @@
+package streams
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// requestTimeout bounds each exchange with the server.
+	requestTimeout = 5 * time.Second
+	// maxBatchMessages is the server's default limit on an atomic batch.
+	maxBatchMessages = 1000
+	// maxBatchBytes bounds what is gathered into one batch.
+	maxBatchBytes = 4 << 20
+	// headerRoom is kept free in each message for its headers.
+	headerRoom = 1024
+)
+
+// wire speaks the parts of JetStream's protocol that nats.go lacks or hides:
+// atomic batches, and reads that only a stream's leader answers.
+type wire struct {
+	nc *nats.Conn
+	// embedded is nil unless the server runs in this process.
+	embedded *Server
+
+	// staging keeps batches from interleaving, since the server limits the open ones.
+	staging sync.Mutex
+	prefix  string
+	batches uint64
+}
+
+func newWire(nc *nats.Conn) *wire {
+	w := &wire{nc: nc, prefix: randomToken()}
+	if own, ok := nc.Opts.InProcessServer.(inProcess); ok {
+		w.embedded = own.server
+	}
+	return w
+}
+
+// response is what every JetStream reply may carry.
+type response struct {
+	Error *jetstream.APIError `json:"error"`
+}
+
+func (r response) refusal() error {
+	if r.Error == nil {
+		return nil
+	}
+	return r.Error
+}
+
+type refuser interface{ refusal() error }
+
+// connected keeps a request from waiting in the reconnect buffer, from which
+// it would be sent long after its caller had given up.
+func (w *wire) connected() error {
+	if !w.nc.IsConnected() {
+		return fmt.Errorf("%w: not connected to NATS", ErrUnavailable)
+	}
+	return nil
+}
+
+func (w *wire) exchange(ctx context.Context, request *nats.Msg, reply refuser) error {
+	if err := w.connected(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	answer, err := w.nc.RequestMsgWithContext(ctx, request)
+	if err != nil {
+		return classify(err)
+	}
+	if err := json.Unmarshal(answer.Data, reply); err != nil {
+		return classify(err)
+	}
+	return classify(reply.refusal())
+}
+
+// call makes a request of the JetStream API.
+func call[Request any](ctx context.Context, w *wire, verb, stream string, request Request, reply refuser) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return w.exchange(ctx, &nats.Msg{Subject: "$JS.API." + verb + "." + stream, Data: body}, reply)
+}
+
+func (w *wire) info(ctx context.Context, stream string) (jetstream.StreamInfo, error) {
+	var reply struct {
+		response
+		jetstream.StreamInfo
+	}
+	if err := call(ctx, w, "STREAM.INFO", stream, struct{}{}, &reply); err != nil {
+		return jetstream.StreamInfo{}, err
+	}
+	// A follower answers when there is no leader, and may be behind.
+	if reply.Config.Replicas > 1 && (reply.Cluster == nil || reply.Cluster.Leader == "") {
+		return jetstream.StreamInfo{}, fmt.Errorf("%w: stream %s has no leader", ErrUnavailable, stream)
+	}
+	return reply.StreamInfo, nil
+}
+
+// query selects one message of a stream.
+type query struct {
+	Sequence uint64 `json:"seq,omitempty"`
+	LastOf   string `json:"last_by_subj,omitempty"`
+}
+
+// message is a stream's message as its leader returns it.
+type message struct {
+	Subject  string    `json:"subject"`
+	Sequence uint64    `json:"seq"`
+	Headers  []byte    `json:"hdrs"`
+	Data     []byte    `json:"data"`
+	Time     time.Time `json:"time"`
+}
+
+// header returns a header's value, or nothing if it is absent or unreadable.
+func (m message) header(name string) string {
+	headers, _ := nats.DecodeHeadersMsg(m.Headers)
+	return headers.Get(name)
+}
+
+// get asks a stream's leader for one message.
+func (w *wire) get(ctx context.Context, stream string, q query) (message, bool, error) {
+	var reply struct {
+		response
+		Message message `json:"message"`
+	}
+	err := call(ctx, w, "STREAM.MSG.GET", stream, q, &reply)
+	if codeOf(err) == jetstream.JSErrCodeMessageNotFound {
+		return message{}, false, nil
+	}
+	return reply.Message, err == nil, err
+}
+
+// store writes messages to one stream, all or none, and returns the last one's
+// sequence once they are synced. It adds to their headers.
+func (w *wire) store(ctx context.Context, messages ...*nats.Msg) (uint64, error) {
+	if err := w.connected(); err != nil {
+		return 0, err
+	}
+	if w.embedded != nil {
+		if err := w.embedded.room(); err != nil {
+			return 0, err
+		}
+	}
+	if len(messages) > 1 {
+		if err := w.stage(messages); err != nil {
+			return 0, classify(err)
+		}
+	}
+	var ack struct {
+		response
+		jetstream.PubAck
+	}
+	switch err := w.exchange(ctx, messages[len(messages)-1], &ack); {
+	case err != nil:
+		return 0, err
+	case ack.Duplicate:
+		return 0, errDuplicate
+	case ack.Sequence < uint64(len(messages)):
+		return 0, fmt.Errorf("%w: the reply is not a stream's acknowledgement", ErrUnavailable)
+	}
+	return ack.Sequence, nil
+}
+
+// stage marks messages as one atomic batch and sends all but the last, which commits it.
+func (w *wire) stage(messages []*nats.Msg) error {
+	w.staging.Lock()
+	defer w.staging.Unlock()
+	w.batches++
+	id := []string{w.prefix + strconv.FormatUint(w.batches, 36)}
+	for i, msg := range messages {
+		msg.Header["Nats-Batch-Id"] = id
+		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		if i == len(messages)-1 {
+			msg.Header.Set("Nats-Batch-Commit", "1")
+		} else if err := w.nc.PublishMsg(msg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fits refuses a payload that the server would not take.
+func (w *wire) fits(data []byte) error {
+	if limit := int(w.nc.MaxPayload()) - headerRoom; limit > 0 && len(data) > limit {
+		return fmt.Errorf("%w: a message of %d bytes is over the server's limit of %d", ErrInvalid, len(data), limit)
+	}
+	return nil
+}
+
+func decimal[N ~uint64](n N) string { return strconv.FormatUint(uint64(n), 10) }
