@@ -48,5 +48,7 @@ const (
 	ReasonDisputed         Reason = "disputed"
 	ReasonCaptureFailed    Reason = "capture_failed"
 	ReasonAlreadyCaptured  Reason = "already_captured"
-	ReasonPaymentCanceled  Reason = "payment_canceled"
+	ReasonOutcomeKnown     Reason = "outcome_known"
+	ReasonUnexpectedReply  Reason = "unexpected_reply"
+	ReasonPrecluded        Reason = "no_longer_possible"
 )

@@ -1,0 +1,91 @@
+package aggregate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+// change is all that was heard about one capture, cancel or refund.
+type change struct {
+	// op is nil for a change that was made outside the ledger.
+	op         *Operation
+	kind       events.Kind
+	references []events.Reference
+	// successes are the references that succeeded: one, unless it ran twice.
+	successes []events.Reference
+
+	processing, failed, undone, precluded bool
+
+	succeededAt, undoneAt time.Time
+	money                 events.Money
+	reason                events.Reason
+}
+
+func (c *change) named(f events.Finding) bool {
+	return c.op != nil && f.Operation == c.op.ID && f.Kind == c.kind
+}
+
+func (c *change) addReference(ref events.Reference) {
+	if ref != "" && !slices.Contains(c.references, ref) {
+		c.references = append(c.references, ref)
+	}
+}
+
+func (c *change) weigh(f events.Finding) {
+	c.money = larger(c.money, f.Money)
+	switch f.Status {
+	case events.StatusSucceeded:
+		c.succeededAt = later(c.succeededAt, f.At)
+		if !slices.Contains(c.successes, f.Reference) {
+			c.successes = append(c.successes, f.Reference)
+		}
+		return
+	case events.StatusUndone:
+		c.undone, c.undoneAt = true, later(c.undoneAt, f.At)
+	case events.StatusFailed, events.StatusCanceled:
+		c.failed = true
+	case events.StatusPrecluded:
+		c.precluded = true
+	default:
+		c.processing = true
+		return
+	}
+	c.reason = firstReason(c.reason, f.Reason)
+}
+
+// stands reports whether the change took effect and has not been undone since.
+// Only a success that the provider dates after the failure is a recovery.
+func (c *change) stands() bool {
+	return len(c.successes) > 0 && (!c.undone || (!c.undoneAt.IsZero() && c.succeededAt.After(c.undoneAt)))
+}
+
+// times counts how often the provider performed the change.
+func (c *change) times() int {
+	if c.kind != events.KindRefund {
+		// A recovered capture may have a new reference, and is still one capture.
+		return 1
+	}
+	named := 0
+	for _, ref := range c.successes {
+		if ref != "" {
+			named++
+		}
+	}
+	return max(1, named)
+}
+
+func (c *change) reference() events.Reference {
+	if len(c.references) == 0 {
+		return ""
+	}
+	return slices.Min(c.references)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

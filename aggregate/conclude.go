@@ -1,0 +1,162 @@
+package aggregate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// outcome is a state with its reason. The zero outcome concludes nothing.
+type outcome struct {
+	state  events.State
+	reason events.Reason
+}
+
+// outcomeOfChange ranks the provider's word above a person's, and that above our own sending.
+func (f *family) outcomeOfChange(c *change) outcome {
+	switch {
+	case c.stands():
+		return outcome{state: events.StateSucceeded}
+	case len(c.successes) > 0:
+		return outcome{events.StateReversed, c.reason}
+	case c.undone || c.failed:
+		return outcome{events.StateFailed, c.reason}
+	case c.precluded:
+		return outcome{events.StateRejected, cmp.Or(c.reason, events.ReasonPrecluded)}
+	}
+	sending := c.op.outcomeOfSending()
+	if c.kind == events.KindCancel && sending.state != events.StateRejected {
+		if f.charge.captured {
+			return outcome{events.StateFailed, events.ReasonAlreadyCaptured}
+		}
+		if f.charge.canceled || f.payment.closedUnsent() {
+			return outcome{state: events.StateSucceeded}
+		}
+	}
+	if decided := c.op.outcomeOfDecisions(); decided.state != "" {
+		return decided
+	}
+	if c.processing {
+		return outcome{state: events.StateProcessing}
+	}
+	return sending
+}
+
+// outcomeOfPayment needs the changes' states to be up to date.
+func (f *family) outcomeOfPayment(totals events.Totals) outcome {
+	op, c := f.payment, f.charge
+	switch {
+	case totals.Captured > 0 && totals.Disputed >= totals.Captured:
+		return outcome{events.StateReversed, events.ReasonDisputed}
+	case totals.Captured > 0 && (c.authorized || op.Capture == events.CaptureManual):
+		return outcome{state: events.StateSucceeded}
+	case f.captureUndone():
+		return outcome{events.StateReversed, events.ReasonCaptureFailed}
+	case f.canceled():
+		return f.outcomeOfCancel()
+	case c.authorized && op.Capture == events.CaptureManual:
+		return outcome{state: events.StateAuthorized}
+	case c.authorized:
+		// Our cancel is racing the provider's automatic capture.
+		return outcome{events.StateProcessing, events.ReasonCancelRequested}
+	case c.failed:
+		return outcome{events.StateFailed, c.failureReason}
+	}
+	if decided := op.outcomeOfDecisions(); decided.state != "" {
+		return decided
+	}
+	sending := op.outcomeOfSending()
+	details := op.MainCall() != nil && op.MainCall().Step == events.StepDetails && !op.MainCall().answered
+	switch {
+	case c.processing:
+		return outcome{state: events.StateProcessing}
+	case details && sending.state != events.StateRejected:
+		return sending
+	case c.action, c.created && op.inBrowser():
+		return outcome{state: events.StateRequiresAction}
+	default:
+		return sending
+	}
+}
+
+func (f *family) outcomeOfCancel() outcome {
+	closing := f.payment.closing
+	switch {
+	case closing != nil && closing.Reason == events.ReasonSuperseding && f.charge.failed:
+		// The cancel only made the decline final.
+		return outcome{events.StateFailed, f.charge.failureReason}
+	case f.hasOwn(events.KindCancel, events.StateSucceeded):
+		return outcome{events.StateCanceled, events.ReasonCancelRequested}
+	case closing != nil:
+		return outcome{events.StateCanceled, closing.Reason}
+	default:
+		return outcome{events.StateCanceled, f.charge.cancelReason}
+	}
+}
+
+// canceled counts the provider's word, and two operators' word on our cancel.
+func (f *family) canceled() bool {
+	return f.charge.canceled || slices.ContainsFunc(f.changes, func(c change) bool {
+		return c.kind == events.KindCancel && c.op != nil && c.op.Reason == events.ReasonResolved && c.op.State == events.StateSucceeded
+	})
+}
+
+func (f *family) captureUndone() bool {
+	automatic := (f.capture.undone || f.capture.failed) && !f.capture.stands() && f.charge.paid()
+	return automatic || slices.ContainsFunc(f.changes, func(c change) bool {
+		return c.kind == events.KindCapture && len(c.successes) > 0 && !c.stands()
+	})
+}
+
+func (f *family) hasOwn(kind events.Kind, states ...events.State) bool {
+	return slices.ContainsFunc(f.changes, func(c change) bool {
+		return c.kind == kind && c.op != nil && slices.Contains(states, c.op.State)
+	})
+}
+
+func (f *family) hasOpen(kind events.Kind) bool {
+	return f.hasOwn(kind, events.StatePending, events.StateProcessing, events.StateUnknown)
+}
+
+func (op *Operation) closedUnsent() bool { return op.closing != nil && op.closing.Unsent }
+
+func (op *Operation) resolvedAs(verdict events.Verdict) bool {
+	return op.verdict != nil && op.verdict.Verdict == verdict
+}
+
+// outcomeOfDecisions is what a person, or the log's own proof, has concluded.
+func (op *Operation) outcomeOfDecisions() outcome {
+	switch {
+	case op.resolvedAs(events.VerdictCharged) && op.Capture == events.CaptureManual:
+		return outcome{events.StateAuthorized, events.ReasonResolved}
+	case op.resolvedAs(events.VerdictCharged):
+		return outcome{events.StateSucceeded, events.ReasonResolved}
+	case op.closedUnsent():
+		return outcome{events.StateCanceled, op.closing.Reason}
+	case op.resolvedAs(events.VerdictNotCharged):
+		return outcome{events.StateFailed, events.ReasonResolved}
+	default:
+		return outcome{}
+	}
+}
+
+// outcomeOfSending is where an operation stands when nothing is known of its
+// effect: unknown if any attempt may have had one, never failed (rule 7).
+func (op *Operation) outcomeOfSending() outcome {
+	call := op.MainCall()
+	switch {
+	case call == nil, call.Step == events.StepCreate && call.reference != "":
+		return outcome{state: events.StatePending}
+	case call.answered:
+		return outcome{events.StateUnknown, events.ReasonUnexpectedReply}
+	case call.stopped == "":
+		return outcome{state: events.StatePending}
+	case call.inDoubt():
+		return outcome{events.StateUnknown, call.stopped}
+	case call.stopped == events.ReasonRefused:
+		return outcome{events.StateRejected, cmp.Or(call.refusal, call.stopped)}
+	default:
+		return outcome{events.StateRejected, call.stopped}
+	}
+}

@@ -1,0 +1,113 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// raised reports whether a discrepancy is on record; with open, still unreviewed.
+func (op *Operation) raised(kind events.DiscrepancyKind, ref events.Reference, open bool) bool {
+	return slices.ContainsFunc(op.Discrepancies, func(d Discrepancy) bool {
+		return d.Kind == kind && d.Reference == ref && (!open || !d.Reviewed)
+	})
+}
+
+// raiseOnChange flags a change of state that goes against what we had told callers.
+func (d *Decision) raiseOnChange(op *Operation, from events.State) {
+	raise := func(kind events.DiscrepancyKind, detail string) {
+		if !op.raised(kind, op.reference, true) {
+			d.emit(op.ID, events.DiscrepancyRaised{Kind: kind, Reference: op.reference, Detail: detail})
+		}
+	}
+	moved := op.paid() || op.State == events.StateReversed
+	switch {
+	case moved && op.SupersededBy != "" && op.State != events.StateReversed && from != events.StateAuthorized:
+		raise(events.DiscrepancyDuplicateCharge, fmt.Sprintf("the %s took effect after %s had superseded it", op.Type, op.SupersededBy))
+	case moved && from.Void() && !op.resolvedAs(events.VerdictNotCharged):
+		raise(events.DiscrepancyLateSuccess, fmt.Sprintf("the %s took effect after it had been reported as %s", op.Type, from))
+	}
+	if (moved && from.Void() && op.resolvedAs(events.VerdictNotCharged)) ||
+		(op.State.Void() && op.State != events.StateCanceled && op.resolvedAs(events.VerdictCharged)) {
+		raise(events.DiscrepancyContradiction, fmt.Sprintf("an operator declared it %s, but the provider shows it %s", op.verdict.Verdict, op.State))
+	}
+	if op.State == events.StateCanceled && from == events.StateSucceeded && op.resolvedAs(events.VerdictCharged) {
+		raise(events.DiscrepancyContradiction, "an operator declared it charged, but the provider shows it canceled")
+	}
+	if op.State == events.StateReversed || (from == events.StateSucceeded && op.State.Void() && op.verdict == nil) {
+		raise(events.DiscrepancyReversal, fmt.Sprintf("the provider undid the %s", op.Type))
+	}
+	if fulfilment := d.order.Fulfilment; fulfilment != nil && fulfilment.Operation == op.ID && op.State.Void() {
+		raise(events.DiscrepancyUnpaid, fmt.Sprintf("the order was fulfilled, but its payment is now %s", op.State))
+	}
+}
+
+// raiseOnce flags a lasting condition. A review closes it for good.
+func (d *Decision) raiseOnce(op *Operation, kind events.DiscrepancyKind, ref events.Reference, detail string) {
+	if !op.raised(kind, ref, false) {
+		d.emit(op.ID, events.DiscrepancyRaised{Kind: kind, Reference: ref, Detail: detail})
+	}
+}
+
+// raiseStanding flags what the provider holds that the ledger never asked for.
+func (d *Decision) raiseStanding(f *family) {
+	op, c := f.payment, f.charge
+	for _, other := range f.charges {
+		if other.paid() && other.reference != c.reference && !op.raised(events.DiscrepancyDuplicateCharge, c.reference, false) {
+			d.raiseOnce(op, events.DiscrepancyDuplicateCharge, other.reference,
+				fmt.Sprintf("the provider holds two payments for this operation: %s and %s", c.reference, other.reference))
+		}
+	}
+	if c.dispute != "" {
+		d.raiseOnce(op, events.DiscrepancyDispute, c.reference, "the shopper disputes the payment")
+	}
+	d.raiseMismatch(op, op.reference, c.held)
+	if op.Capture != events.CaptureManual {
+		d.raiseMismatch(op, op.reference, c.taken)
+	}
+	if t := op.Totals; t.Captured > t.Authorized || (t.Refunded > t.Captured && t.Captured > 0 && t.Capturing == 0) {
+		d.raiseOnce(op, events.DiscrepancyOverLimit, c.reference, fmt.Sprintf(
+			"%d was authorized, %d captured and %d refunded, in minor units", t.Authorized, t.Captured, t.Refunded))
+	}
+	var captures events.Amount
+	for i := range f.changes {
+		change := &f.changes[i]
+		d.raiseOnOwnOrOutside(f, change)
+		if done, reserved := f.amountsOf(change); change.kind == events.KindCapture {
+			captures += done + reserved
+		}
+	}
+	if op.Capture == events.CaptureManual && op.Totals.Captured > captures {
+		d.raiseOnce(op, events.DiscrepancyOutside, c.reference, "the payment was captured outside the ledger")
+	}
+}
+
+func (d *Decision) raiseOnOwnOrOutside(f *family, c *change) {
+	if c.op != nil {
+		if c.stands() && c.kind != events.KindCancel {
+			d.raiseMismatch(c.op, c.op.reference, c.money)
+		}
+		if c.times() > 1 {
+			d.raiseOnce(c.op, events.DiscrepancyDuplicateCharge, c.op.reference, fmt.Sprintf("the provider performed the refund %d times", c.times()))
+		}
+		return
+	}
+	// It may yet turn out to be ours, once a lost reply is replayed.
+	unclaimed := slices.ContainsFunc(f.changes, func(own change) bool {
+		return own.op != nil && own.kind == c.kind && own.op.State == events.StatePending && len(own.references) == 0
+	})
+	switch {
+	case unclaimed || c.kind == events.KindCancel:
+	case c.stands():
+		d.raiseOnce(f.payment, events.DiscrepancyOutside, c.reference(), fmt.Sprintf("a %s of %s was made outside the ledger", c.kind, c.money))
+	case c.undone:
+		d.raiseOnce(f.payment, events.DiscrepancyReversal, c.reference(), fmt.Sprintf("the provider undid a %s of %s that it does not tie to an operation", c.kind, c.money))
+	}
+}
+
+func (d *Decision) raiseMismatch(op *Operation, ref events.Reference, named events.Money) {
+	if named.Currency != "" && named != op.Money() {
+		d.raiseOnce(op, events.DiscrepancyAmount, ref, fmt.Sprintf("we asked for %s, and the provider shows %s", op.Money(), named))
+	}
+}

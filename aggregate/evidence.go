@@ -1,0 +1,88 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// ReceiveWebhook records a verified webhook event once, on the operation that it concerns.
+type ReceiveWebhook struct {
+	Account events.AccountName
+	Receipt events.Receipt
+}
+
+func (c ReceiveWebhook) decide(d *Decision) error {
+	return d.receive(c.Account, c.Receipt, events.WebhookReceived{Account: c.Account, Receipt: c.Receipt})
+}
+
+// MatchReport records a line of a provider's report, but only if that changes
+// a conclusion: most lines confirm what the order already knows.
+type MatchReport struct {
+	Account events.AccountName
+	Receipt events.Receipt
+}
+
+func (c MatchReport) decide(d *Decision) error {
+	event := events.ReportMatched{Account: c.Account, Receipt: c.Receipt}
+	trial := NewDecision(d.order, d.env)
+	if err := trial.receive(c.Account, c.Receipt, event); err != nil {
+		return err
+	}
+	if trial.settle(); trial.emitted <= 1 {
+		return nil
+	}
+	return d.receive(c.Account, c.Receipt, event)
+}
+
+func (d *Decision) receive(account events.AccountName, receipt events.Receipt, event events.Event) error {
+	op := d.order.concerned(account, receipt)
+	if op == nil {
+		return refuse(CodeNotFound, "", "the receipt concerns no operation of this order")
+	}
+	heard := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool {
+		return other.Account == account && slices.Contains(other.receipts, receipt.ID)
+	})
+	if !heard {
+		d.emit(op.ID, event)
+	}
+	return nil
+}
+
+// concerned returns the operation that a receipt is about, or nil. One
+// account's news never touches another account's operation.
+func (o *Order) concerned(account events.AccountName, receipt events.Receipt) *Operation {
+	named := o.Find(receipt.Operation)
+	for _, op := range o.Operations {
+		if named == nil && op.Type == events.KindPayment && op.Account == account && slices.Contains(op.references, receipt.Payment) {
+			named = op
+		}
+	}
+	if named == nil || named.Account != account {
+		return nil
+	}
+	if named.Type != events.KindPayment || len(receipt.Findings) != 1 {
+		return named
+	}
+	finding := receipt.Findings[0]
+	for _, op := range o.Operations {
+		if op.Payment == named.ID && op.Type == finding.Kind && slices.Contains(op.references, finding.Reference) {
+			return op
+		}
+	}
+	return named
+}
+
+// RecordQuery records the answer to a status query.
+type RecordQuery struct {
+	Operation events.OperationID
+	Answer    events.StatusQueried
+}
+
+func (c RecordQuery) decide(d *Decision) error {
+	op, err := d.find(c.Operation)
+	if err == nil {
+		d.emit(op.ID, c.Answer)
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package aggregate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// family is a payment with its captures, cancels and refunds, and the weighing
+// of every finding heard on any of their subjects (rule 12).
+type family struct {
+	payment  *Operation
+	findings []events.Finding
+	// charges are the provider's payments that carry our id: one, unless it ran twice.
+	charges []charge
+	// charge is the one that decides the payment's state.
+	charge charge
+	// changes are ours, in order of creation, then those made outside the ledger.
+	changes []change
+	// capture is the provider's own capture of an automatic payment.
+	capture change
+}
+
+func (o *Order) family(payment *Operation) *family {
+	f := &family{payment: payment, findings: slices.Clip(payment.findings)}
+	for _, op := range o.Operations {
+		if op.Payment == payment.ID {
+			f.changes = append(f.changes, change{op: op, kind: op.Type})
+			f.findings = append(f.findings, op.findings...)
+		}
+	}
+	f.weighCharges()
+	f.weighChanges()
+	return f
+}
+
+func (f *family) weighCharges() {
+	for _, finding := range f.findings {
+		ref := finding.PaymentReference()
+		if ref != "" && !slices.ContainsFunc(f.charges, func(c charge) bool { return c.reference == ref }) {
+			f.charges = append(f.charges, weighCharge(ref, f.findings))
+		}
+	}
+	if len(f.charges) == 0 {
+		f.charge = weighCharge("", f.findings)
+		return
+	}
+	own := f.payment.createdReference()
+	f.charge = slices.MaxFunc(f.charges, func(a, b charge) int {
+		return cmp.Or(cmp.Compare(a.weight(own), b.weight(own)), cmp.Compare(b.reference, a.reference))
+	})
+}
+
+// weighChanges gives each capture, cancel and refund finding to our operation,
+// by its id or else by the provider's reference, or to a change made outside.
+func (f *family) weighChanges() {
+	for i := range f.changes {
+		c := &f.changes[i]
+		if c.op.verdict != nil {
+			c.addReference(c.op.verdict.ProviderReference)
+		}
+		for _, finding := range f.findings {
+			if c.named(finding) {
+				c.addReference(finding.Reference)
+			}
+		}
+	}
+	for _, finding := range f.findings {
+		if finding.Kind != events.KindPayment && finding.Kind != events.KindDispute {
+			if owner := f.ownerOf(finding); owner != nil {
+				owner.weigh(finding)
+			}
+		}
+	}
+}
+
+func (f *family) ownerOf(finding events.Finding) *change {
+	if i := slices.IndexFunc(f.changes, func(c change) bool { return c.named(finding) }); i >= 0 {
+		return &f.changes[i]
+	}
+	// A cancel may share its payment's reference with another cancel, so the latest owner wins.
+	for i := len(f.changes) - 1; i >= 0; i-- {
+		if c := &f.changes[i]; c.kind == finding.Kind && slices.Contains(c.references, finding.Reference) {
+			return c
+		}
+	}
+	switch {
+	case !f.concerns(finding):
+		return nil
+	case finding.Kind == events.KindCapture && f.payment.Capture != events.CaptureManual:
+		return &f.capture
+	}
+	f.changes = append(f.changes, change{kind: finding.Kind, references: []events.Reference{finding.Reference}})
+	return &f.changes[len(f.changes)-1]
+}
+
+// concerns is false for news of a duplicate charge, such as its refund.
+func (f *family) concerns(finding events.Finding) bool {
+	ref := finding.PaymentReference()
+	return ref == "" || ref == f.charge.reference
+}

@@ -1,0 +1,142 @@
+package aggregate
+
+import (
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+// WorkKind is something that the ledger does by itself.
+type WorkKind string
+
+// The kinds of work, each with the command that records it.
+const (
+	// WorkNone waits for news or for a person.
+	WorkNone WorkKind = ""
+	// WorkPrepare builds a call's request, for Freeze.
+	WorkPrepare WorkKind = "prepare"
+	// WorkSend is a call's next attempt, for StartAttempt.
+	WorkSend WorkKind = "send"
+	// WorkAwait is an attempt under way. Once due, its result counts as lost, for Classify.
+	WorkAwait WorkKind = "await"
+	// WorkQuery asks the provider, for RecordQuery.
+	WorkQuery WorkKind = "query"
+	// WorkClose gives up on a payment, for Close.
+	WorkClose WorkKind = "close"
+)
+
+// overdueFactor is how much longer than an unknown operation one that is
+// expected to be slow waits for its first query.
+const overdueFactor = 12
+
+// Work is the next thing to do for an operation.
+type Work struct {
+	Kind WorkKind
+	At   time.Time
+	Call events.CallID
+}
+
+// Next returns the operation's next work. It depends on no other operation, so
+// a record's Watch stays right until the operation's next record.
+func (op *Operation) Next(policy Policy) Work {
+	for i := range op.Calls {
+		if call := &op.Calls[i]; call.inFlight() {
+			return Work{Kind: WorkAwait, At: call.Deadline, Call: call.CallID}
+		}
+	}
+	for i := range op.Calls {
+		if call := &op.Calls[i]; call.sendable() {
+			return Work{Kind: WorkSend, At: call.retryAt, Call: call.CallID}
+		}
+	}
+	if op.State == events.StatePending {
+		step := events.StepExecute
+		if len(op.Calls) == 0 && op.Type == events.KindPayment && policy.TwoStep {
+			step = events.StepCreate
+		}
+		return Work{Kind: WorkPrepare, At: op.CreatedAt, Call: events.CallID{Step: step}}
+	}
+	query, closing := op.nextQuery(policy), op.nextClosing(policy)
+	if query.Kind == WorkNone || (closing.Kind != WorkNone && !query.At.Before(closing.At)) {
+		return closing
+	}
+	return query
+}
+
+func (op *Operation) nextClosing(policy Policy) Work {
+	if op.closing != nil {
+		rounds, latest := op.rounds(events.StepClose)
+		if !op.confirmable() || rounds >= maxCloseRounds {
+			return Work{}
+		}
+		at := op.CreatedAt
+		if latest != nil {
+			// A fresh key, as the last one may be stuck on a stored error. Cancelling twice is harmless.
+			at = latest.endedAt.Add(doubled(policy.FirstQuery, rounds))
+		}
+		return Work{Kind: WorkPrepare, At: at, Call: events.CallID{Step: events.StepClose, Round: rounds + 1}}
+	}
+	// Still unknown after the provider showed it means that it is unconfirmed.
+	seenUnconfirmed := op.LastQuery == events.QueryFound && !op.QueriedAt.Before(op.Since)
+	switch {
+	case !op.twoStep():
+		return Work{}
+	case op.State == events.StateRequiresAction:
+		return Work{Kind: WorkClose, At: op.Since.Add(policy.AbandonAfter)}
+	case op.State == events.StateUnknown && (op.reference == "" || seenUnconfirmed):
+		return Work{Kind: WorkClose, At: op.Since.Add(policy.CancelAfter)}
+	default:
+		return Work{}
+	}
+}
+
+func (op *Operation) nextQuery(policy Policy) Work {
+	if !policy.Queryable || op.queries >= maxQueries {
+		return Work{}
+	}
+	if _, latest := op.rounds(events.StepClose); latest != nil && op.confirmable() && op.QueriedAt.Before(latest.endedAt) {
+		return Work{Kind: WorkQuery, At: latest.endedAt}
+	}
+	from, first := op.Since, policy.FirstQuery*overdueFactor
+	switch op.State {
+	case events.StateUnknown:
+		first = policy.FirstQuery
+	case events.StateProcessing, events.StateRequiresAction:
+	case events.StateAuthorized:
+		from = from.Add(policy.HoldLifetime)
+	default:
+		return Work{}
+	}
+	if op.queries > 0 && op.QueriedAt.After(from) {
+		from = op.QueriedAt
+	}
+	return Work{Kind: WorkQuery, At: from.Add(doubled(first, op.queries))}
+}
+
+func doubled(interval time.Duration, times int) time.Duration {
+	for ; times > 0 && interval < maxQueryInterval; times-- {
+		interval *= 2
+	}
+	return min(interval, maxQueryInterval)
+}
+
+// watch summarises the operation for timers and gauges, or is nil if it needs no attention.
+func (op *Operation) watch(policy Policy) *events.Watch {
+	work := op.Next(policy)
+	watch := events.Watch{Account: op.Account, State: op.State, Since: op.Since, Due: work.At, InFlight: work.Kind == WorkAwait}
+	for _, discrepancy := range op.Discrepancies {
+		if !discrepancy.Reviewed {
+			watch.Discrepancies++
+			watch.DuplicateCharge = watch.DuplicateCharge || discrepancy.Kind == events.DiscrepancyDuplicateCharge
+		}
+	}
+	if call := op.MainCall(); call != nil && op.State.Open() && !call.answered {
+		watch.SendBefore = call.SendBefore(policy)
+	}
+	if op.State == events.StateAuthorized {
+		watch.HoldExpiresAt = op.Since.Add(policy.HoldLifetime)
+	} else if work.Kind == WorkNone && !op.State.Open() && watch.Discrepancies == 0 {
+		return nil
+	}
+	return &watch
+}

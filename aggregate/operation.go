@@ -1,0 +1,174 @@
+package aggregate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Operation is the fold of one operation's events.
+type Operation struct {
+	ID events.OperationID
+	events.OperationRequested
+	// Version counts the events so far.
+	Version int
+	State   events.State
+	Reason  events.Reason
+	// Since is when the operation entered its state.
+	CreatedAt, UpdatedAt, Since time.Time
+	// Trace is the traceparent of the request that opened the operation.
+	Trace string
+
+	Calls []Call
+	// Action is what the shopper must do, where the provider's reply said so.
+	Action       events.JSON
+	SupersededBy events.OperationID
+	// Totals is kept on payments only.
+	Totals        events.Totals
+	Discrepancies []Discrepancy
+	// ProposedBy is the first approver of an override that awaits its second.
+	ProposedBy events.Actor
+	LastQuery  events.QueryResult
+	QueriedAt  time.Time
+
+	reference  events.Reference
+	references []events.Reference
+	findings   []events.Finding
+	receipts   []events.ReceiptID
+	closing    *events.ClosingRequested
+	verdict    *events.Resolution
+	// reviewed means that a person has looked since the last change of state.
+	reviewed bool
+	// queries counts the ledger's own since the last change of state.
+	queries int
+}
+
+// Discrepancy is a fact that a person must look at.
+type Discrepancy struct {
+	events.DiscrepancyRaised
+	RaisedAt time.Time
+	Reviewed bool
+}
+
+func (op *Operation) clone() *Operation {
+	clone := *op
+	clone.Calls = slices.Clone(op.Calls)
+	for i := range clone.Calls {
+		clone.Calls[i].attempts = slices.Clone(op.Calls[i].attempts)
+	}
+	clone.Discrepancies = slices.Clone(op.Discrepancies)
+	// These only grow, and a clipped slice is copied by its next append.
+	clone.references = slices.Clip(op.references)
+	clone.findings = slices.Clip(op.findings)
+	clone.receipts = slices.Clip(op.receipts)
+	return &clone
+}
+
+// ProviderReference returns the provider's id for the operation, if it is known.
+func (op *Operation) ProviderReference() events.Reference {
+	if created := op.createdReference(); created != "" && op.Totals.Authorized == 0 {
+		return created
+	}
+	return op.reference
+}
+
+// createdReference is the id of the unconfirmed payment that our own call made.
+func (op *Operation) createdReference() events.Reference {
+	if create := op.Call(events.CallID{Step: events.StepCreate}); create != nil {
+		return create.reference
+	}
+	return ""
+}
+
+// Call returns one of the operation's calls, or nil.
+func (op *Operation) Call(id events.CallID) *Call {
+	for i := range op.Calls {
+		if op.Calls[i].CallID == id {
+			return &op.Calls[i]
+		}
+	}
+	return nil
+}
+
+// MainCall returns the latest call made to perform the operation, or nil.
+func (op *Operation) MainCall() *Call {
+	for i := len(op.Calls) - 1; i >= 0; i-- {
+		if op.Calls[i].Step != events.StepClose {
+			return &op.Calls[i]
+		}
+	}
+	return nil
+}
+
+// Attempts counts the attempts of all calls.
+func (op *Operation) Attempts() int {
+	count := 0
+	for i := range op.Calls {
+		count += len(op.Calls[i].attempts)
+	}
+	return count
+}
+
+// rounds counts the calls of a step, and returns the latest.
+func (op *Operation) rounds(step events.Step) (int, *Call) {
+	count, latest := 0, (*Call)(nil)
+	for i := range op.Calls {
+		if op.Calls[i].Step == step {
+			count, latest = count+1, &op.Calls[i]
+		}
+	}
+	return count, latest
+}
+
+// twoStep reports whether the payment was begun as an unconfirmed one.
+func (op *Operation) twoStep() bool {
+	return len(op.Calls) > 0 && op.Calls[0].Step == events.StepCreate
+}
+
+// inBrowser reports whether the shopper's browser, not the ledger, confirms.
+func (op *Operation) inBrowser() bool { return op.twoStep() && op.PaymentMethod == "" }
+
+// unsent reports whether the log alone proves that no money can have moved.
+func (op *Operation) unsent() bool {
+	if op.inBrowser() && op.reference != "" {
+		return false
+	}
+	execute := op.Call(events.CallID{Step: events.StepExecute})
+	return execute == nil || (!execute.answered && !execute.inDoubt())
+}
+
+func (op *Operation) paid() bool {
+	return op.State == events.StateSucceeded || op.State == events.StateAuthorized
+}
+
+// replaceable reports whether the operation's state allows a successor.
+func (op *Operation) replaceable() bool {
+	return op.State.Void() || (op.State == events.StateReversed && op.reviewed)
+}
+
+// confirmable reports whether the provider would still let the payment be
+// confirmed, by a request under way or by a browser that holds its secret.
+func (op *Operation) confirmable() bool {
+	if !op.twoStep() || op.reference == "" {
+		return false
+	}
+	switch op.State {
+	case events.StateUnknown, events.StateRequiresAction:
+		return true
+	case events.StateFailed:
+		return !op.unsent() && !slices.Contains(op.canceledReferences(), op.ProviderReference())
+	default:
+		return false
+	}
+}
+
+func (op *Operation) canceledReferences() []events.Reference {
+	var canceled []events.Reference
+	for _, f := range op.findings {
+		if cancels(f) {
+			canceled = append(canceled, f.PaymentReference())
+		}
+	}
+	return canceled
+}

@@ -1,0 +1,121 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Resend grants an unknown operation one more attempt, under the same key.
+type Resend struct {
+	Operation events.OperationID
+	Reason    string
+}
+
+func (c Resend) decide(d *Decision) error {
+	op, err := d.find(c.Operation)
+	if err != nil {
+		return err
+	}
+	call := op.MainCall()
+	switch {
+	case op.State != events.StateUnknown:
+		return refuseState(op, "only an unknown operation can be resent")
+	case call.answered:
+		return refuseState(op, "the provider has answered, and would only repeat itself")
+	case call.inFlight() || call.sendable():
+		return refuseState(op, "a resend is already under way")
+	case op.closing != nil || d.order.has(op, events.KindCancel, func(s events.State) bool { return !s.Void() }):
+		return refuseState(op, "it is being cancelled")
+	case d.order.overtaken(op):
+		return refuseState(op, "an operation that it supersedes took effect after all")
+	}
+	switch call.unsafeBecause(d.policy(op), d.env.Now) {
+	case events.ReasonKeyExpired:
+		return refuseState(op, "the provider may have forgotten its key, so a resend could run it twice")
+	case events.ReasonAccountChanged:
+		return refuseState(op, "its account now points elsewhere, where its key is not known")
+	}
+	if err := d.order.HasRoom(); err != nil {
+		return err
+	}
+	d.emit(op.ID, events.ResendRequested{CallID: call.CallID, Reason: c.Reason})
+	return nil
+}
+
+// Resolve records an operator's verdict (rule 9).
+type Resolve struct {
+	Operation  events.OperationID
+	Resolution events.Resolution
+	// CoveredUntil is the end of the operation's window, if reconciliation covers that window.
+	CoveredUntil time.Time
+	// Override asks for, or gives, the approval of a second person in place of proof.
+	Override bool
+}
+
+// Window returns the period in which the operation's attempts could have reached the provider.
+func (op *Operation) Window() (from, to time.Time) {
+	to = op.CreatedAt
+	for i := range op.Calls {
+		if call := &op.Calls[i]; call.Step != events.StepClose && call.Deadline.After(to) {
+			to = call.Deadline
+		}
+	}
+	return op.CreatedAt, to
+}
+
+func (c Resolve) decide(d *Decision) error {
+	op, err := d.find(c.Operation)
+	if err != nil {
+		return err
+	}
+	resolved := events.OperationResolved{Resolution: c.Resolution}
+	if resolved.Verdict == events.VerdictReviewed {
+		if !slices.ContainsFunc(op.Discrepancies, func(each Discrepancy) bool { return !each.Reviewed }) {
+			return refuseState(op, "it has no discrepancy to review")
+		}
+		d.emit(op.ID, resolved)
+		return nil
+	}
+	if op.verdict != nil && op.verdict.Verdict == resolved.Verdict {
+		return nil
+	}
+	if op.State == events.StateCanceled && resolved.Verdict == events.VerdictNotCharged {
+		d.emit(op.ID, resolved)
+		return nil
+	}
+	if !op.State.Open() || op.State == events.StatePending {
+		return refuseState(op, "only an operation that is unknown, processing or waiting for its shopper can be resolved")
+	}
+	if call := op.MainCall(); call != nil && (call.inFlight() || call.sendable()) {
+		return refuseState(op, "a resend is under way")
+	}
+	_, windowEnd := op.Window()
+	// Whatever frees money to be moved again needs proof: for a cancel, that is its success.
+	needsProof := (resolved.Verdict == events.VerdictNotCharged) != (op.Type == events.KindCancel)
+	resolved.Covered = needsProof && op.State == events.StateUnknown && op.Type != events.KindCancel &&
+		!c.CoveredUntil.Before(windowEnd)
+	if needsProof && !resolved.Covered {
+		return c.override(d, op)
+	}
+	d.emit(op.ID, resolved)
+	return nil
+}
+
+func (c Resolve) override(d *Decision, op *Operation) error {
+	switch {
+	case !c.Override:
+		return refuse(CodeInvalidState, "outcome", fmt.Sprintf(
+			"nothing proves that this %s is %s: the provider has confirmed no cancel, and reconciliation does not cover its window; "+
+				"an override takes two different operators", op.Type, c.Resolution.Verdict))
+	case op.ProposedBy == "":
+		d.emit(op.ID, events.ResolutionProposed{Resolution: c.Resolution})
+	case op.ProposedBy == d.env.Actor:
+		return refuse(CodeForbidden, "override", fmt.Sprintf("%s proposed this override, so another operator must approve it", op.ProposedBy))
+	default:
+		d.emit(op.ID, events.OperationResolved{Resolution: c.Resolution, ProposedBy: op.ProposedBy})
+	}
+	return nil
+}

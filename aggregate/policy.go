@@ -1,0 +1,59 @@
+package aggregate
+
+import (
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Limits on one order. Evidence from a provider is taken even past them.
+const (
+	maxOperations    = 250
+	maxVersion       = 20_000
+	maxDetailsRounds = 10
+	maxCloseRounds   = 12
+	maxQueries       = 100
+	maxQueryInterval = 6 * time.Hour
+)
+
+// Policy is an account's settings and its provider's contract.
+type Policy struct {
+	// Scope names the place where the account's keys are remembered. It is
+	// empty for an account that is no longer configured.
+	Scope        string
+	KeyRetention time.Duration
+	HoldLifetime time.Duration
+	// CancelWindow is how long a payment can be cancelled by our id alone.
+	CancelWindow time.Duration
+	// TwoStep means that a payment is created, then confirmed, and stays
+	// confirmable until it is closed.
+	TwoStep      bool
+	Queryable    bool
+	TakesDetails bool
+
+	// MaxAttempts and Budget bound the sending of one call; Timeout, one attempt.
+	MaxAttempts int
+	Budget      time.Duration
+	Timeout     time.Duration
+	FirstQuery  time.Duration
+	// CancelAfter and AbandonAfter are how long a payment may stay unknown, or
+	// wait for its shopper, before the ledger closes it.
+	CancelAfter  time.Duration
+	AbandonAfter time.Duration
+
+	FulfilOnAuthorization bool
+}
+
+// sendingPeriod leaves a twelfth of the key's life as a margin for clock skew
+// and for a request that is slow to arrive.
+func (p Policy) sendingPeriod() time.Duration { return p.KeyRetention - p.KeyRetention/12 }
+
+// Env is all that a decision may know beyond the order itself.
+type Env struct {
+	Namespace events.Namespace
+	Now       time.Time
+	Actor     events.Actor
+	// Trace is the W3C traceparent to record, if any.
+	Trace  string
+	Policy func(events.AccountName) Policy
+}

@@ -1,0 +1,90 @@
+package aggregate
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Submit records an intent. A repeat records nothing (rule 1). A successor of
+// a payment that can still be confirmed only starts to close that payment: the
+// intent must be submitted again once it is closed (rule 10).
+type Submit struct {
+	Intent events.Intent
+}
+
+// Match returns the operation that has an intent's identity, or nil.
+func (o *Order) Match(intent events.Intent) *Operation {
+	for _, op := range o.Operations {
+		if op.Type == intent.Type && op.Reference == intent.Reference && op.Supersedes == intent.Supersedes {
+			return op
+		}
+	}
+	return nil
+}
+
+func (c Submit) decide(d *Decision) error {
+	intent := c.Intent
+	if existing := d.order.Match(intent); existing != nil {
+		return compare(existing, withDefaults(intent, d.order.PaymentOf(existing)))
+	}
+	if len(d.order.Operations) >= maxOperations {
+		return refuse(CodeInvalidState, "order_id", fmt.Sprintf("the order has reached its limit of %d operations", maxOperations))
+	}
+	if err := d.order.HasRoom(); err != nil {
+		return err
+	}
+	predecessor, err := d.order.predecessor(intent)
+	if err != nil {
+		return err
+	}
+	if intent.Type != events.KindPayment {
+		return d.submitChange(intent, predecessor)
+	}
+	if predecessor != nil && d.order.confirmable(predecessor) {
+		return d.closeForSuccessor(predecessor)
+	}
+	d.request(withDefaults(intent, nil), predecessor, "")
+	return nil
+}
+
+// compare refuses a repeat whose parameters differ (rule 3).
+func compare(existing *Operation, repeat events.Intent) error {
+	field := existing.ChangedField(repeat)
+	if field == "" {
+		return nil
+	}
+	return refuse(CodeParametersChanged, field,
+		fmt.Sprintf("this %s already exists as %s, with another %s", existing.Type, existing.ID, field))
+}
+
+// withDefaults fills in what an intent may leave out. The defaults never depend
+// on the payment's state, so a repeat reads the same at any age.
+func withDefaults(intent events.Intent, payment *Operation) events.Intent {
+	if intent.Type == events.KindPayment {
+		intent.Capture = cmp.Or(intent.Capture, events.CaptureAutomatic)
+		return intent
+	}
+	intent.Account = cmp.Or(intent.Account, payment.Account)
+	intent.Currency = cmp.Or(intent.Currency, payment.Currency)
+	if intent.Type == events.KindCapture {
+		intent.Amount = cmp.Or(intent.Amount, payment.Amount)
+	}
+	return intent
+}
+
+func (d *Decision) request(intent events.Intent, predecessor *Operation, payment events.OperationID) {
+	generation := 0
+	if predecessor != nil {
+		generation = predecessor.Generation + 1
+	}
+	id := events.NewOperationID(d.env.Namespace, intent.OrderID, intent.Type, intent.Reference, generation)
+	d.emit(id, events.OperationRequested{
+		Intent: intent, Key: id.Key(events.CallID{Step: events.StepExecute}), Fingerprint: intent.Fingerprint(),
+		Generation: generation, Payment: payment,
+	})
+	if predecessor != nil {
+		d.emit(predecessor.ID, events.OperationSuperseded{By: id})
+	}
+}

@@ -1,0 +1,48 @@
+package aggregate
+
+import (
+	"fmt"
+
+	"github.com/opledger/opledger/events"
+)
+
+// predecessor returns the operation that an intent may replace (rule 10), or
+// nil if the intent names none.
+func (o *Order) predecessor(intent events.Intent) (*Operation, error) {
+	if intent.Supersedes == "" {
+		return nil, nil
+	}
+	old := o.Find(intent.Supersedes)
+	switch {
+	case old == nil:
+		return nil, notSupersedable(fmt.Sprintf("the order has no operation %s", intent.Supersedes))
+	case old.Type != intent.Type || old.Reference != intent.Reference:
+		return nil, notSupersedable(fmt.Sprintf("%s has another type or reference", old.ID))
+	case old.State == events.StateReversed && !old.reviewed:
+		return nil, notSupersedable(fmt.Sprintf("%s was reversed, and an operator must review it first", old.ID))
+	case !old.replaceable():
+		return nil, notSupersedable(fmt.Sprintf("%s is %s: only a rejected, failed or canceled operation can be superseded", old.ID, old.State))
+	}
+	if rival := o.rival(old); rival != nil {
+		return nil, notSupersedable(fmt.Sprintf("%s, earlier in the same chain, is %s", rival.ID, rival.State))
+	}
+	return old, nil
+}
+
+func notSupersedable(message string) error { return refuse(CodeNotSupersedable, "supersedes", message) }
+
+// confirmable also counts a cancel that was heard on another operation's subject.
+func (o *Order) confirmable(payment *Operation) bool {
+	return payment.confirmable() && !o.family(payment).charge.canceled
+}
+
+func (d *Decision) closeForSuccessor(payment *Operation) error {
+	if payment.closing == nil {
+		d.emit(payment.ID, events.ClosingRequested{Reason: events.ReasonSuperseding})
+		return nil
+	}
+	if rounds, latest := payment.rounds(events.StepClose); rounds >= maxCloseRounds && !latest.sendable() && !latest.inFlight() {
+		return notSupersedable(fmt.Sprintf("the provider has not confirmed that %s is cancelled: submit a cancel first", payment.ID))
+	}
+	return nil
+}
