@@ -3,6 +3,7 @@ package aggregate
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/opledger/opledger/events"
 )
@@ -28,6 +29,9 @@ func NewDecision(order *Order, env Env) *Decision {
 
 // Order returns the order as it will be once the decision is stored.
 func (d *Decision) Order() *Order { return d.order }
+
+// Now returns the time of the decision.
+func (d *Decision) Now() time.Time { return d.env.Now }
 
 // Decide adds a command's events and their consequences, or refuses with a *RefusalError.
 func (d *Decision) Decide(command Command) error {

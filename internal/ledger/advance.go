@@ -1,0 +1,150 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+)
+
+// Admit says whether an attempt may start now, and counts it if so.
+type Admit func() bool
+
+// resultGrace is how long after its deadline an attempt's result may still be on its way to the log.
+const resultGrace = 2 * time.Second
+
+var itself = Caller{Actor: events.ActorLedger}
+
+// Advance does an entity's work that is due, and returns when to call it next:
+// the zero time if there is nothing to wait for. A time that has passed means
+// that there is more to do at once, or that admit refused.
+func (l *Ledger) Advance(ctx context.Context, entity events.EntityID, admit Admit) (time.Time, error) {
+	if entity.Kind() == events.EntityUnmatched {
+		return l.rematch(ctx, entity)
+	}
+	id := events.OperationID(entity)
+	s, err := l.current(ctx, id)
+	if err != nil {
+		return time.Time{}, err
+	}
+	view := s.view(id)
+	work := l.Next(view.Operation)
+	if work.Kind == aggregate.WorkNone || work.At.After(l.now()) {
+		return work.At, nil
+	}
+	caller := Caller{Actor: events.ActorLedger, Trace: view.Operation.Trace}
+	if work.Kind == aggregate.WorkQuery {
+		view, err = l.Query(ctx, caller, id)
+	} else {
+		view, err = l.work(ctx, s.root, id, caller, admit)
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	return l.Next(view.Operation).At, nil
+}
+
+// Next returns an operation's next work, as this process times it.
+func (l *Ledger) Next(op *aggregate.Operation) aggregate.Work {
+	work := op.Next(l.Policy(op.Account))
+	if work.Kind != aggregate.WorkAwait {
+		return work
+	}
+	work.At = work.At.Add(resultGrace)
+	if started := op.Call(work.Call).LatestAt; started.Before(l.config.LostBefore) {
+		work.At = started
+	}
+	return work
+}
+
+func (l *Ledger) work(ctx context.Context, root, id events.OperationID, caller Caller, admit Admit) (View, error) {
+	var attempt *Attempt
+	admitted := once(admit)
+	s, err := l.transact(ctx, root, caller, func(d *aggregate.Decision) (err error) {
+		attempt = nil
+		op := d.Order().Find(id)
+		if op == nil {
+			// The cache has dropped the order; transact reloads it and asks again.
+			return nil
+		}
+		if err = l.giveUp(d, op); err == nil {
+			attempt, err = l.startIf(d, op, admitted)
+		}
+		return err
+	})
+	if err != nil {
+		return View{}, err
+	}
+	if attempt == nil {
+		return s.view(id), nil
+	}
+	return l.Perform(ctx, attempt, admit)
+}
+
+// giveUp ends a wait that is overdue: for an attempt's result, or for a payment to run.
+func (l *Ledger) giveUp(d *aggregate.Decision, op *aggregate.Operation) error {
+	work := l.Next(op)
+	switch {
+	case work.At.After(d.Now()):
+		return nil
+	case work.Kind == aggregate.WorkClose:
+		return d.Decide(aggregate.Close{Operation: op.ID})
+	case work.Kind == aggregate.WorkAwait:
+		number := op.Call(work.Call).Attempts()
+		return d.Decide(aggregate.Classify{
+			Operation: op.ID, Call: work.Call, Attempt: number, Backoff: l.backoff(op.Account, number),
+			Classification: events.Classification{Class: events.ClassAmbiguous, Rule: events.RuleResultLost},
+		})
+	default:
+		return nil
+	}
+}
+
+// startIf starts the attempt that is due, if there is one and it is admitted.
+func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, admit Admit) (*Attempt, error) {
+	work := l.Next(op)
+	if (work.Kind != aggregate.WorkPrepare && work.Kind != aggregate.WorkSend) || work.At.After(d.Now()) || !admit() {
+		return nil, nil
+	}
+	if work.Kind == aggregate.WorkPrepare {
+		account, err := l.account(op.Account)
+		if err != nil {
+			return nil, err
+		}
+		request, err := account.Provider.Prepare(providers.Call{Target: target(d.Order(), op), Step: work.Call.Step})
+		if err != nil {
+			return nil, asRefusal(err)
+		}
+		if err := d.Decide(aggregate.Freeze{Operation: op.ID, Request: request}); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.Decide(aggregate.StartAttempt{Operation: op.ID}); err != nil {
+		return nil, err
+	}
+	if op.Next(l.Policy(op.Account)).Kind != aggregate.WorkAwait {
+		return nil, nil
+	}
+	return &Attempt{order: d.Order(), op: op, call: *op.Call(work.Call)}, nil
+}
+
+// once asks only once, however often a decision is made anew.
+func once(admit Admit) Admit {
+	asked, answer := false, false
+	return func() bool {
+		if !asked {
+			asked, answer = true, admit()
+		}
+		return answer
+	}
+}
+
+func target(order *aggregate.Order, op *aggregate.Operation) providers.Target {
+	payment := order.PaymentOf(op)
+	return providers.Target{
+		Operation: op.ID, Intent: op.Intent, Reference: op.ProviderReference(),
+		Payment: providers.Payment{Operation: payment.ID, Intent: payment.Intent, Reference: payment.ProviderReference()},
+	}
+}

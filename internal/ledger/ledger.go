@@ -1,0 +1,160 @@
+// Package ledger carries out the aggregate's decisions: it loads an order,
+// decides, appends, and calls the provider. It starts no goroutine and owns no
+// timer, so the engine and the simulator run the very same code.
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/streams"
+)
+
+// Log is the part of streams.Log that decisions need.
+type Log interface {
+	Append(ctx context.Context, writes ...streams.Write) ([]streams.Sequence, error)
+	Load(ctx context.Context, entity events.EntityID, after streams.Tip) ([]streams.Stored, error)
+	Lookup(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, bool, error)
+}
+
+// Clock is the ledger's only source of time.
+type Clock interface {
+	Now() time.Time
+	Sleep(ctx context.Context, d time.Duration) error
+}
+
+// Host is whatever runs the ledger.
+type Host interface {
+	// Lock makes one process's writers to an entity take turns. It only spares
+	// conflicts: the log's guard is what keeps them apart.
+	Lock(ctx context.Context, entity events.EntityID) (unlock func(), err error)
+	// Committed is told of every decision that this process stored.
+	Committed(commit Commit)
+	// Watches reports whether an entity's last record may have a Watch.
+	Watches(entity events.EntityID) bool
+}
+
+// Commit is a stored decision.
+type Commit struct {
+	Caller    Caller
+	Writes    []streams.Write
+	Sequences []streams.Sequence
+	// Order is the order after the decision, if the decision was about one.
+	Order *aggregate.Order
+}
+
+// Evidence is the ledger's view of reconciliation.
+type Evidence interface {
+	// Covers reports whether an operation attempted in a period would by now
+	// have shown in the account's reports. With holds it may be a mere authorisation.
+	Covers(ctx context.Context, account events.AccountName, from, to time.Time, holds bool) (bool, error)
+	// Download imports a report that the provider has announced.
+	Download(ctx context.Context, account events.AccountName, name string) error
+}
+
+// Account is a provider account, ready to be called.
+type Account struct {
+	Provider providers.Provider
+	// Transport carries attempts, and Reads carries queries.
+	Transport, Reads providers.Transport
+	Policy           aggregate.Policy
+	// InitialBackoff and MaxBackoff bound the wait between attempts.
+	InitialBackoff, MaxBackoff time.Duration
+}
+
+// Config is what a Ledger is made of. Clock, Random and Evidence are optional.
+type Config struct {
+	Namespace events.Namespace
+	Accounts  map[events.AccountName]Account
+	Log       Log
+	Host      Host
+	Clock     Clock
+	Random    func() uint64
+	Evidence  Evidence
+	// LostBefore, on a process that has the log to itself, is its start: an
+	// attempt from before then has nobody left to record its result.
+	LostBefore time.Time
+}
+
+// Caller is on whose behalf the ledger acts.
+type Caller struct {
+	Actor events.Actor
+	// Trace is a valid W3C traceparent, or empty.
+	Trace string
+	// Background means that nobody is waiting for the outcome.
+	Background bool
+}
+
+// View is an operation within its order, as of a position in the log.
+type View struct {
+	Order     *aggregate.Order
+	Operation *aggregate.Operation
+	Sequence  streams.Sequence
+}
+
+// cachedOrders holds about 50 MiB of ordinary orders.
+const cachedOrders = 16_384
+
+// Ledger is safe for concurrent use, and any number may share one log.
+type Ledger struct {
+	config Config
+	// orders caches a snapshot under the id of each of its operations.
+	orders *lru.Cache[events.OperationID, *snapshot]
+}
+
+// New returns a ledger. It does no I/O; call Claim before anything else.
+func New(config Config) *Ledger {
+	if config.Clock == nil {
+		config.Clock = SystemClock{}
+	}
+	if config.Random == nil {
+		config.Random = rand.Uint64
+	}
+	orders, _ := lru.New[events.OperationID, *snapshot](cachedOrders) // Only a size below one fails.
+	return &Ledger{config: config, orders: orders}
+}
+
+// Claim records the namespace in a new store, and refuses a store that has
+// another: its intents would get new keys and be charged again (rule 2).
+func (l *Ledger) Claim(ctx context.Context) error {
+	return l.note(ctx, events.NewEntityID(events.EntityLedger), Caller{Actor: events.ActorLedger}, func(history []streams.Stored) (events.Record, error) {
+		if len(history) == 0 {
+			return events.Record{Events: []events.Event{events.LedgerInitialized{Namespace: l.config.Namespace}}}, nil
+		}
+		if first, _ := history[0].Record.Events[0].(events.LedgerInitialized); first.Namespace != l.config.Namespace {
+			return events.Record{}, fmt.Errorf("the store belongs to namespace %q, and the settings say %q", first.Namespace, l.config.Namespace)
+		}
+		return events.Record{}, nil
+	})
+}
+
+// Policy returns an account's policy: the zero one if it is not configured.
+func (l *Ledger) Policy(account events.AccountName) aggregate.Policy {
+	return l.config.Accounts[account].Policy
+}
+
+// now is wall time, since the monotonic clock stops while a machine is suspended.
+func (l *Ledger) now() time.Time { return l.config.Clock.Now().UTC().Truncate(time.Millisecond) }
+
+// SystemClock is the machine's clock.
+type SystemClock struct{}
+
+// Now returns the current time.
+func (SystemClock) Now() time.Time { return time.Now() }
+
+// Sleep waits for a time, or until the context ends.
+func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

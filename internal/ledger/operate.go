@@ -1,0 +1,71 @@
+package ledger
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
+)
+
+// Resend grants an unknown operation one more attempt under its key.
+func (l *Ledger) Resend(ctx context.Context, caller Caller, id events.OperationID, reason string) (View, error) {
+	return l.change(ctx, id, caller, aggregate.Resend{Operation: id, Reason: reason})
+}
+
+// Resolve records an operator's verdict, with reconciliation as its proof where there is any.
+func (l *Ledger) Resolve(ctx context.Context, caller Caller, id events.OperationID, resolution events.Resolution, override bool) (View, error) {
+	view, err := l.Get(ctx, id)
+	if err != nil {
+		return View{}, err
+	}
+	command := aggregate.Resolve{Operation: id, Resolution: resolution, Override: override}
+	if op := view.Operation; resolution.Verdict == events.VerdictNotCharged && l.config.Evidence != nil {
+		from, to := op.Window()
+		covered, err := l.config.Evidence.Covers(ctx, op.Account, from, to, op.Capture == events.CaptureManual)
+		if err != nil {
+			return View{}, err
+		}
+		if covered {
+			command.CoveredUntil = to
+		}
+	}
+	return l.change(ctx, id, caller, command)
+}
+
+// AccountID names an account's history of pauses. Its last record has a Watch while it is paused.
+func AccountID(account events.AccountName) events.EntityID {
+	return events.NewEntityID(events.EntityAccount, string(account))
+}
+
+// SetPaused pauses or resumes the sending of an account's calls.
+func (l *Ledger) SetPaused(ctx context.Context, caller Caller, account events.AccountName, paused bool, reason string) error {
+	if _, err := l.account(account); err != nil {
+		return err
+	}
+	return l.note(ctx, AccountID(account), caller, func(history []streams.Stored) (events.Record, error) {
+		switch was := len(history) > 0 && history[len(history)-1].Record.Watch != nil; {
+		case was == paused:
+			return events.Record{}, nil
+		case paused:
+			return events.Record{
+				Events: []events.Event{events.AccountPaused{Account: account, Reason: reason}},
+				Watch:  &events.Watch{Account: account, Since: l.now()},
+			}, nil
+		default:
+			return events.Record{Events: []events.Event{events.AccountResumed{Account: account, Reason: reason}}}, nil
+		}
+	})
+}
+
+// Refuse records, once, that a published intent could not become an operation.
+func (l *Ledger) Refuse(ctx context.Context, caller Caller, refusal events.IntentRefused) error {
+	entity := events.NewEntityID(events.EntityRefusal, refusal.Source, strconv.FormatUint(refusal.Sequence, 10), string(refusal.BodyDigest))
+	return l.note(ctx, entity, caller, func(history []streams.Stored) (events.Record, error) {
+		if len(history) > 0 {
+			return events.Record{}, nil
+		}
+		return events.Record{Events: []events.Event{refusal}}, nil
+	})
+}

@@ -1,0 +1,41 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+)
+
+// Query asks the provider where an operation stands and records the answer. It
+// moves no money (rule 14), and does nothing where the provider cannot be asked.
+func (l *Ledger) Query(ctx context.Context, caller Caller, id events.OperationID) (View, error) {
+	view, err := l.Get(ctx, id)
+	if err != nil {
+		return View{}, err
+	}
+	account, err := l.account(view.Operation.Account)
+	if err != nil || !account.Policy.Queryable {
+		return view, err
+	}
+	if err := view.Order.HasRoom(); err != nil && caller.Actor != events.ActorLedger {
+		return View{}, err
+	}
+	asking, cancel := context.WithTimeout(ctx, account.Policy.Timeout)
+	defer cancel()
+	answer := account.Provider.Query(asking, account.Reads, target(view.Order, view.Operation))
+	return l.change(ctx, id, caller, aggregate.RecordQuery{Operation: id, Answer: answer})
+}
+
+// NextAction returns what the shopper needs to go on. Where that holds a
+// secret it is fetched from the provider, since the log must not have it.
+func (l *Ledger) NextAction(ctx context.Context, op *aggregate.Operation) (events.JSON, error) {
+	if op.Action != "" {
+		return op.Action, nil
+	}
+	account, err := l.account(op.Account)
+	if err != nil {
+		return "", err
+	}
+	return account.Provider.NextAction(ctx, account.Reads, op.ProviderReference())
+}

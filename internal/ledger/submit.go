@@ -1,0 +1,105 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+)
+
+// Submission is what became of an intent.
+type Submission struct {
+	View
+	// Repeat means that the operation already existed.
+	Repeat bool
+	// Closing means that the payment to be superseded, which View then shows, is
+	// still being cancelled at its provider. The intent is not recorded yet.
+	Closing bool
+	// Attempt, if not nil, is recorded and must be handed to Perform.
+	Attempt *Attempt
+}
+
+// Submit records an intent. With start, the same append also records the first attempt.
+func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent, start bool) (Submission, error) {
+	var result Submission
+	s, err := l.transact(ctx, aggregate.RootID(l.config.Namespace, intent.OrderID), caller, func(d *aggregate.Decision) error {
+		result = Submission{Repeat: d.Order().Match(intent) != nil}
+		op, err := l.request(d, intent, result.Repeat)
+		if err != nil || result.Repeat || op == nil {
+			return err
+		}
+		if err := l.adoptUnmatched(ctx, d, op); err != nil || !start {
+			return err
+		}
+		result.Attempt, err = l.startIf(d, op, func() bool { return true })
+		return err
+	})
+	if err != nil {
+		return Submission{}, err
+	}
+	if op := s.order.Match(intent); op != nil {
+		result.View = s.view(op.ID)
+	} else {
+		result.View, result.Closing = s.view(intent.Supersedes), true
+	}
+	return result, nil
+}
+
+// request has the provider check only what is new, so that a repeat keeps
+// working after the settings or the provider's rules have changed.
+func (l *Ledger) request(d *aggregate.Decision, intent events.Intent, repeat bool) (*aggregate.Operation, error) {
+	if err := d.Decide(aggregate.Submit{Intent: intent}); err != nil {
+		return nil, err
+	}
+	op := d.Order().Match(intent)
+	if repeat {
+		return op, nil
+	}
+	if op != nil {
+		intent = op.Intent
+	}
+	account, err := l.account(intent.Account)
+	if err != nil {
+		return nil, err
+	}
+	return op, asRefusal(account.Provider.Check(intent))
+}
+
+// Continue hands the result of the shopper's action to the provider, under a key of its own.
+func (l *Ledger) Continue(ctx context.Context, caller Caller, id events.OperationID, details events.JSON) (View, error) {
+	view, err := l.Get(ctx, id)
+	if err != nil {
+		return View{}, err
+	}
+	account, err := l.account(view.Operation.Account)
+	if err != nil {
+		return View{}, err
+	}
+	if !account.Policy.TakesDetails {
+		// The browser told the provider itself, so there is only the outcome to fetch.
+		return l.Query(ctx, caller, id)
+	}
+	request, err := account.Provider.Prepare(providers.Call{Target: target(view.Order, view.Operation), Step: events.StepDetails, Details: details})
+	if err != nil {
+		return View{}, asRefusal(err)
+	}
+	return l.change(ctx, id, caller, aggregate.Continue{Operation: id, Request: request})
+}
+
+func (l *Ledger) account(name events.AccountName) (Account, error) {
+	account, ok := l.config.Accounts[name]
+	if !ok {
+		return Account{}, &aggregate.RefusalError{Code: aggregate.CodeInvalidRequest, Field: "account", Message: fmt.Sprintf("no account named %q is configured", name)}
+	}
+	return account, nil
+}
+
+func asRefusal(err error) error {
+	if field, ok := errors.AsType[*providers.FieldError](err); ok {
+		return &aggregate.RefusalError{Code: aggregate.CodeInvalidRequest, Field: field.Field, Message: field.Error()}
+	}
+	return err
+}
