@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/opledger/opledger/events"
 )
@@ -23,7 +24,10 @@ const (
 	snapshotChunkBytes = 128 << 10
 	// snapshotPatience bounds the wait for a chunk, and for the server to finish a restore.
 	snapshotPatience = 2 * time.Minute
+	maxSnapshotTries = 20
 )
+
+var errInsideDecision = errors.New("the log ends inside a decision")
 
 // backedUp lists the streams in the order in which they are copied. The log is
 // last, so no feed or consumer is ahead of it and no intent is missing from
@@ -61,7 +65,12 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 	for _, stream := range backedUp {
 		var taken snapshot
 		digest, err := writeSynced(snapshotPath(dir, stream), func(out io.Writer) (err error) {
-			taken, err = download(ctx, w, stream, out)
+			for range maxSnapshotTries {
+				if taken, err = download(ctx, w, stream, out); !errors.Is(err, errInsideDecision) {
+					break
+				}
+				_ = pause(ctx, retryPause) // The next try reports an ended context.
+			}
 			return err
 		})
 		if err != nil {
@@ -104,6 +113,11 @@ func download(ctx context.Context, w *wire, stream string, out io.Writer) (snaps
 	if err := call(ctx, w, "STREAM.SNAPSHOT", stream, request, &reply); err != nil {
 		return snapshot{}, err
 	}
+	if stream == streamLog {
+		if err := endsWhole(ctx, w, reply.State); err != nil {
+			return snapshot{}, err
+		}
+	}
 	for {
 		waiting, cancel := context.WithTimeout(ctx, snapshotPatience)
 		chunk, err := chunks.NextMsgWithContext(waiting)
@@ -126,4 +140,17 @@ func download(ctx context.Context, w *wire, stream string, out io.Writer) (snaps
 			}
 		}
 	}
+}
+
+// endsWhole checks a snapshot of the log, which the server may take halfway through a batch.
+func endsWhole(ctx context.Context, w *wire, encoded json.RawMessage) error {
+	var state jetstream.StreamState
+	if err := json.Unmarshal(encoded, &state); err != nil || state.LastSeq == 0 {
+		return err
+	}
+	last, _, err := w.get(ctx, streamLog, query{Sequence: state.LastSeq})
+	if last.decode().Record.Continued {
+		return errInsideDecision
+	}
+	return err
 }

@@ -2,7 +2,6 @@ package streams
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -10,8 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/opledger/opledger/events"
 )
 
 // Connection says where NATS is and how to sign in. URL may list several servers, with commas.
@@ -77,23 +74,3 @@ func parseServers(list string) (hosts []string, user string, err error) {
 }
 
 func inboxPrefix(user string) string { return nats.InboxPrefix + user }
-
-// Caller returns the user for whom the server vouches. It does so for requests
-// from another account, as all are under nats.conf; within one account, as on
-// a server without users, the header is whatever the sender wrote.
-func Caller(header nats.Header) (events.Actor, bool) {
-	values := header["Nats-Request-Info"]
-	var info struct {
-		User string `json:"user"`
-	}
-	if len(values) != 1 || json.Unmarshal([]byte(values[0]), &info) != nil {
-		return "", false
-	}
-	return events.Actor(info.User), info.User != ""
-}
-
-// IsInbox reports whether a reply subject is a client's inbox, or the server's
-// stand-in for one in another account. A reply to any other could land in a stream.
-func IsInbox(subject string) bool {
-	return strings.HasPrefix(subject, nats.InboxPrefix) || strings.HasPrefix(subject, "_R_.")
-}

@@ -4,41 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
-	"time"
 )
-
-const (
-	// diskReserve is left free, because a stream that has once failed to write
-	// stays silent until the server restarts.
-	diskReserve = 64 << 20
-	// diskCheckInterval is too short for the ledger to use up the reserve.
-	diskCheckInterval = 100 * time.Millisecond
-)
-
-// diskWatch knows whether the data directory's disk has room.
-type diskWatch struct {
-	dir  string
-	free func(dir string) (uint64, error)
-
-	mu      sync.Mutex
-	checked time.Time
-	full    error
-}
-
-// room returns ErrFull while the disk is nearly full.
-func (s *Server) room() error {
-	d := &s.disk
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if time.Since(d.checked) >= diskCheckInterval {
-		d.checked, d.full = time.Now(), nil
-		if free, err := d.free(d.dir); err == nil && free < diskReserve {
-			d.full = fmt.Errorf("%w: the data directory's disk has under %d MiB free", ErrFull, diskReserve>>20)
-		}
-	}
-	return d.full
-}
 
 // lockDirectory holds a lock until the file is closed or the process ends, however it ends.
 func lockDirectory(dir string) (*os.File, error) {

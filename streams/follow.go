@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/opledger/opledger/events"
 )
 
 const (
@@ -58,6 +60,9 @@ func (l *Log) Follow(ctx context.Context, after Sequence, visit func([]Stored) e
 	poll, caughtUp := minPoll, false
 	for ctx.Err() == nil {
 		records, grown := l.recent.after(c.at)
+		if len(c.held) > 0 {
+			records, caughtUp = nil, false // Only the server knows how that decision went on.
+		}
 		own := len(records) > 0
 		if !own && !caughtUp {
 			doubt := time.Since(believed) > leaderCheck
@@ -98,6 +103,8 @@ type cursor struct {
 	visit func([]Stored) error
 	// held is the start of a decision whose end has not been read.
 	held []Stored
+	// batch is the atomic batch in which the next record must be, if any.
+	batch string
 }
 
 // next returns the records that follow the cursor. With doubt, it asks the
@@ -110,7 +117,30 @@ func (c *cursor) next(ctx context.Context, limit Sequence, doubt bool) ([]Stored
 	if err != nil {
 		return nil, err
 	}
-	return decodePage(page), nil
+	records := decodePage(page)
+	for i, msg := range page {
+		if c.batch != "" && msg.batch != c.batch && tear(records[:i]) {
+			tear(c.held)
+		}
+		if c.batch = ""; records[i].Record.Continued {
+			c.batch = msg.batch
+		}
+	}
+	return records, nil
+}
+
+// tear marks as damaged the unfinished decision at the end of some records,
+// and reports whether it may have begun before them.
+func tear(records []Stored) bool {
+	for i := len(records) - 1; i >= 0; i-- {
+		stored := &records[i]
+		if !stored.Record.Continued {
+			return false
+		}
+		stored.Record = events.Record{Entity: stored.Record.Entity}
+		stored.Damage = damaged(stored.Record.Entity, stored.Sequence, "belongs to a decision whose end is missing")
+	}
+	return true
 }
 
 // deliver advances over records and visits the whole decisions among them.

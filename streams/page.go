@@ -63,7 +63,9 @@ func (p *pager) fetch(ctx context.Context, after, limit Sequence) ([]message, er
 		}
 		if Sequence(sequence) == after+Sequence(len(page))+1 {
 			at, _ := time.Parse(time.RFC3339Nano, last(jetstream.TimeStampHeaer))
-			page = append(page, message{Subject: last(jetstream.SubjectHeader), Sequence: sequence, Data: msg.Data, Time: at})
+			page = append(page, message{
+				Subject: last(jetstream.SubjectHeader), Sequence: sequence, Data: msg.Data, Time: at, batch: last(headerBatchID),
+			})
 		}
 	}
 }
@@ -111,6 +113,7 @@ func (p *pager) fromLeader(ctx context.Context, after Sequence) ([]message, erro
 		}
 		msg = message{Sequence: next}
 	}
+	msg.batch = msg.header(headerBatchID)
 	return []message{msg}, nil
 }
 

@@ -39,7 +39,8 @@ type Server struct {
 	nats     *server.Server
 	lock     *os.File
 	password string
-	disk     diskWatch
+	account  string
+	watch    roomWatch
 	closing  sync.Once
 }
 
@@ -49,8 +50,9 @@ func StartServer(options ServerOptions) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{disk: diskWatch{dir: options.DataDir, free: freeBytes}}
-	if s.password, err = admitEmbedded(config); err != nil {
+	s := &Server{account: server.DEFAULT_GLOBAL_ACCOUNT}
+	s.watch.freeOnDisk = func() (uint64, error) { return freeBytes(options.DataDir) }
+	if err := s.admitEmbedded(config); err != nil {
 		return nil, err
 	}
 	if s.lock, err = lockDirectory(options.DataDir); err != nil {
@@ -111,17 +113,21 @@ func (o ServerOptions) config() (*server.Options, error) {
 
 // admitEmbedded lets this process, which owns the files anyway, into the ledger's
 // account without that user's password, of which the file may hold only a hash.
-func admitEmbedded(config *server.Options) (password string, err error) {
+func (s *Server) admitEmbedded(config *server.Options) error {
 	if len(config.Users)+len(config.Nkeys)+len(config.TrustedOperators) == 0 && config.Username+config.Authorization == "" {
-		return "", nil
+		return nil
 	}
 	i := slices.IndexFunc(config.Users, func(user *server.User) bool { return user.Username == ledgerUser })
 	if i < 0 {
-		return "", fmt.Errorf("%s needs a user named %q in the account that holds the streams", config.ConfigFile, ledgerUser)
+		return fmt.Errorf("%s needs a user named %q in the account that holds the streams", config.ConfigFile, ledgerUser)
 	}
-	password = rand.Text()
-	config.Users = append(config.Users, &server.User{Username: embeddedUser, Password: password, Account: config.Users[i].Account})
-	return password, nil
+	account := config.Users[i].Account
+	if account != nil {
+		s.account = account.Name
+	}
+	s.password = rand.Text()
+	config.Users = append(config.Users, &server.User{Username: embeddedUser, Password: s.password, Account: account})
+	return nil
 }
 
 // URL returns the address at which other processes reach the server.

@@ -21,6 +21,10 @@ const (
 	maxBatchBytes = 4 << 20
 	// headerRoom is kept free in each message for its headers.
 	headerRoom = 1024
+	// storedOverhead is at least what a message's subject, headers and framing add on disk.
+	storedOverhead = 384
+
+	headerBatchID = "Nats-Batch-Id"
 )
 
 // wire speaks the parts of JetStream's protocol that nats.go lacks or hides:
@@ -120,6 +124,8 @@ type message struct {
 	Headers  []byte    `json:"hdrs"`
 	Data     []byte    `json:"data"`
 	Time     time.Time `json:"time"`
+	// batch is the id of the atomic batch that stored the message, if a pager fetched it.
+	batch string
 }
 
 // header returns a header's value, or nothing if it is absent or unreadable.
@@ -148,7 +154,11 @@ func (w *wire) store(ctx context.Context, messages ...*nats.Msg) (uint64, error)
 		return 0, err
 	}
 	if w.embedded != nil {
-		if err := w.embedded.room(); err != nil {
+		bytes := 0
+		for _, msg := range messages {
+			bytes += len(msg.Data) + storedOverhead
+		}
+		if err := w.embedded.room(int64(bytes)); err != nil {
 			return 0, err
 		}
 	}
@@ -179,7 +189,7 @@ func (w *wire) stage(messages []*nats.Msg) error {
 	w.batches++
 	id := []string{w.prefix + strconv.FormatUint(w.batches, 36)}
 	for i, msg := range messages {
-		msg.Header["Nats-Batch-Id"] = id
+		msg.Header[headerBatchID] = id
 		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 		if i == len(messages)-1 {
 			msg.Header.Set("Nats-Batch-Commit", "1")

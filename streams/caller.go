@@ -1,0 +1,68 @@
+package streams
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/opledger/opledger/events"
+)
+
+// maxHeaderSlack bounds the bytes of a header block that parsing may drop. An
+// honest line loses two, and the line that the server adds is longer than this.
+const maxHeaderSlack = 100
+
+// MessageCaller returns the user for whom the server vouches. It does so for
+// requests from another account, as all are under nats.conf; within one account,
+// as on a server without users, the header is whatever the sender wrote.
+//
+// The server adds its line at the end of the header block, and nats.go stops
+// reading at the first blank line. A sender could hide the true line behind one
+// and put a false one before it, so the parsed headers must account for the block's size.
+func MessageCaller(msg *nats.Msg) (events.Actor, bool) {
+	slack := msg.Size() - len(msg.Subject) - len(msg.Reply) - len(msg.Data) - len("NATS/1.0\n\n")
+	for name, values := range msg.Header {
+		// nats.go makes these two from the block's first line, which is shorter than they are.
+		if name == "Status" || name == "Description" {
+			continue
+		}
+		for _, value := range values {
+			slack -= len(name) + len(":") + len(value) + len("\n")
+		}
+	}
+	if slack > maxHeaderSlack {
+		return "", false
+	}
+	return Caller(msg.Header)
+}
+
+// RequestCaller is MessageCaller for a service's request.
+func RequestCaller(request micro.Request) (events.Actor, bool) {
+	// micro does not show a request's size on the wire.
+	field := reflect.Indirect(reflect.ValueOf(request)).FieldByName("msg")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*nats.Msg]() {
+		return "", false
+	}
+	return MessageCaller((*nats.Msg)(field.UnsafePointer()))
+}
+
+// Caller reads the user from headers that MessageCaller has found to be whole.
+func Caller(header nats.Header) (events.Actor, bool) {
+	values := header["Nats-Request-Info"]
+	var info struct {
+		User string `json:"user"`
+	}
+	if len(values) != 1 || json.Unmarshal([]byte(values[0]), &info) != nil {
+		return "", false
+	}
+	return events.Actor(info.User), info.User != ""
+}
+
+// IsInbox reports whether a reply subject is a client's inbox, or the server's
+// stand-in for one in another account. A reply to any other could land in a stream.
+func IsInbox(subject string) bool {
+	return strings.HasPrefix(subject, nats.InboxPrefix) || strings.HasPrefix(subject, "_R_.")
+}
