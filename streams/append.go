@@ -153,6 +153,12 @@ func (q *appendQueue) take() []*decision {
 	return taken
 }
 
+func (q *appendQueue) busy() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.draining
+}
+
 func (q *appendQueue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -85,15 +85,25 @@ func (l *Log) Follow(ctx context.Context, after Sequence, visit func([]Stored) e
 			poll, caughtUp = minPoll, own && len(records) < pageRecords
 			continue
 		}
-		select {
-		case <-ctx.Done():
-		case <-grown:
-		case <-time.After(poll):
-			poll = min(2*poll, maxPoll)
-		}
+		l.awaitRecords(ctx, grown, poll)
+		poll = min(2*poll, maxPoll)
 		caughtUp = false
 	}
 	return ctx.Err()
+}
+
+// awaitRecords returns when the tail has grown or it is time to ask the server.
+// While this process is appending, asking would fetch what the tail is about to get.
+func (l *Log) awaitRecords(ctx context.Context, grown <-chan struct{}, poll time.Duration) {
+	for waited := time.Duration(0); waited == 0 || waited < retryPause && l.queue.busy(); waited += poll {
+		select {
+		case <-ctx.Done():
+			return
+		case <-grown:
+			return
+		case <-time.After(poll):
+		}
+	}
 }
 
 // cursor is a reader's place in the log.

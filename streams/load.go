@@ -102,7 +102,20 @@ func (l *Log) lastOf(ctx context.Context, entity events.EntityID) (message, bool
 	if !entity.Valid() {
 		return message{}, false, fmt.Errorf("%w: %q is not an entity's id", ErrInvalid, entity)
 	}
-	return l.wire.get(ctx, streamLog, query{LastOf: entitySubject(entity)})
+	subject := entitySubject(entity)
+	msg, found, err := l.wire.get(ctx, streamLog, query{LastOf: subject})
+	if found || err != nil {
+		return msg, found, err
+	}
+	// The server also says "not found" of a record that fails its checksum,
+	// but its index of subjects still counts that one.
+	if used, err := l.wire.holds(ctx, streamLog, subject); err != nil || !used {
+		return message{}, false, err
+	}
+	if msg, found, err = l.wire.get(ctx, streamLog, query{LastOf: subject}); !found && err == nil {
+		err = fmt.Errorf("%w: the server cannot read the last record of %s", ErrDamaged, entity)
+	}
+	return msg, found, err
 }
 
 // decode reads a message of the log. One without a subject stands for a missing record.

@@ -111,6 +111,19 @@ func (w *wire) info(ctx context.Context, stream string) (jetstream.StreamInfo, e
 	return reply.StreamInfo, nil
 }
 
+// holds reports whether a stream's index has messages on a subject. It reads no message.
+func (w *wire) holds(ctx context.Context, stream, subject string) (bool, error) {
+	request := struct {
+		Subject string `json:"subjects_filter"`
+	}{subject}
+	var reply struct {
+		response
+		Subjects int `json:"total"`
+	}
+	err := call(ctx, w, "STREAM.INFO", stream, request, &reply)
+	return reply.Subjects > 0, err
+}
+
 // query selects one message of a stream.
 type query struct {
 	Sequence uint64 `json:"seq,omitempty"`

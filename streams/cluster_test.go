@@ -1,0 +1,69 @@
+package streams
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestThreeNodesKeepTheSamePromises(t *testing.T) {
+	t.Parallel()
+	nodes, ctx := startCluster(t), t.Context()
+	var ledgers []*Log
+	for _, node := range nodes {
+		ledgers = append(ledgers, open(t, node.as(t, "ledger")))
+	}
+	race(t, ledgers...)
+	conflictAmongNeighbours(t, ledgers[0], ledgers[1])
+	followWriters(t, ledgers...)
+	serviceRoundTrip(t, nodes[1].as(t, "service"), ledgers[2])
+	rivalRelays(t, ledgers...)
+	require.NoError(t, ledgers[0].SaveCheckpoint(ctx, 1, []byte("fold")))
+	_, fold, err := ledgers[1].LoadCheckpoint(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, "fold", string(fold))
+
+	info, err := ledgers[0].wire.info(ctx, streamLog)
+	require.NoError(t, err)
+	leader := slices.IndexFunc(nodes, func(node store) bool { return node.server.nats.Name() == info.Cluster.Leader })
+	survivor, last := nodes[(leader+1)%3], nodes[(leader+2)%3]
+	seen := follow(t, open(t, survivor.as(t, "projector")), Sequence(info.State.LastSeq))
+	nodes[leader].server.Close()
+	write := next(t, Tip{}, entity(-1))
+	require.Eventually(t, func() bool {
+		_, err := survivor.Append(ctx, write)
+		return err == nil || errors.Is(err, ErrConflict)
+	}, patience, 100*time.Millisecond)
+	assert.Equal(t, write.Record.ID, receive(t, seen).Record.ID)
+
+	last.server.Close()
+	_, err = survivor.Append(ctx, next(t, Tip{}, entity(-2)))
+	require.ErrorIs(t, err, ErrUnavailable, "there is no quorum")
+}
+
+func TestABackupMovesBetweenOneServerAndThree(t *testing.T) {
+	t.Parallel()
+	s, ctx, there, back := newStore(t), t.Context(), t.TempDir(), t.TempDir()
+	_, err := s.Append(ctx, firstWrites(t, 0, 10)...)
+	require.NoError(t, err)
+	relayAll(t, s.Log, FeedFulfilments, notices(FeedFulfilments, 1, 2))
+	_, err = s.Subscribe(ctx, FeedFulfilments, "shop", "")
+	require.NoError(t, err)
+	assert.Equal(t, "n1", nextFulfilment(t, s.nc))
+	require.NoError(t, Backup(ctx, s.nc, there))
+
+	nodes := startCluster(t)
+	require.NoError(t, Restore(ctx, nodes[0].as(t, "admin"), there, 3))
+	assert.Equal(t, readAll(t, s.Log), readAll(t, nodes[1].Log))
+	extend(t, nodes[2].Log, Tip{}, entity(10))
+	require.NoError(t, Backup(ctx, nodes[1].as(t, "ledger"), back))
+
+	single := start(t, ServerOptions{})
+	require.NoError(t, Restore(ctx, single.nc, back, 1))
+	assert.Len(t, readAll(t, single.Log), 11)
+	assert.Equal(t, "n2", nextFulfilment(t, single.nc))
+}
