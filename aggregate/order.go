@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"slices"
+	"time"
 
 	"github.com/opledger/opledger/events"
 )
@@ -14,7 +15,13 @@ type Order struct {
 	Operations []*Operation
 	// Links holds the root's latest word on each of the other operations.
 	Links      []events.OperationLinked
-	Fulfilment *events.FulfilmentDecided
+	Fulfilment *Fulfilment
+}
+
+// Fulfilment is the order's one decision to deliver.
+type Fulfilment struct {
+	events.FulfilmentDecided
+	At time.Time
 }
 
 // RootID returns the id of an order's first payment.
@@ -68,7 +75,7 @@ func (o *Order) apply(record *events.Record, event events.Event) {
 	op.apply(record, event)
 	switch event := event.(type) {
 	case events.FulfilmentDecided:
-		o.Fulfilment = &event
+		o.Fulfilment = &Fulfilment{FulfilmentDecided: event, At: record.Time}
 	case events.OperationLinked:
 		i := slices.IndexFunc(o.Links, func(l events.OperationLinked) bool { return l.Operation == event.Operation })
 		if i < 0 {

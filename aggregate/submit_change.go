@@ -46,7 +46,7 @@ func (o *Order) paymentFor(intent events.Intent) *Operation {
 		if op.Type != events.KindPayment {
 			continue
 		}
-		if intent.Type == events.KindRefund && refundable(op.Totals) >= intent.Amount {
+		if intent.Type == events.KindRefund && Refundable(op.Totals) >= intent.Amount {
 			return op
 		}
 		if latest == nil {
@@ -64,7 +64,8 @@ func (o *Order) paymentFor(intent events.Intent) *Operation {
 
 func capturable(t events.Totals) events.Amount { return max(0, t.Authorized-t.Captured-t.Capturing) }
 
-func refundable(t events.Totals) events.Amount {
+// Refundable returns what a new refund may still take.
+func Refundable(t events.Totals) events.Amount {
 	return max(0, t.Captured-t.Refunded-t.Refunding-t.Disputed)
 }
 
@@ -85,7 +86,7 @@ func checkRefund(payment *Operation, intent events.Intent) error {
 	if payment.State != events.StateSucceeded {
 		return refuseState(payment, "only captured money can be refunded")
 	}
-	return checkAmount(payment, intent, refundable(payment.Totals))
+	return checkAmount(payment, intent, Refundable(payment.Totals))
 }
 
 func checkAmount(payment *Operation, intent events.Intent, left events.Amount) error {

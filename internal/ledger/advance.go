@@ -9,8 +9,8 @@ import (
 	"github.com/opledger/opledger/providers"
 )
 
-// Admit says whether an attempt may start now, and counts it if so.
-type Admit func() bool
+// Admit says whether an attempt may start now on an account, and counts it if so.
+type Admit func(events.AccountName) bool
 
 // resultGrace is how long after its deadline an attempt's result may still be on its way to the log.
 const resultGrace = 2 * time.Second
@@ -105,7 +105,7 @@ func (l *Ledger) giveUp(d *aggregate.Decision, op *aggregate.Operation) error {
 // startIf starts the attempt that is due, if there is one and it is admitted.
 func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, admit Admit) (*Attempt, error) {
 	work := l.Next(op)
-	if (work.Kind != aggregate.WorkPrepare && work.Kind != aggregate.WorkSend) || work.At.After(d.Now()) || !admit() {
+	if (work.Kind != aggregate.WorkPrepare && work.Kind != aggregate.WorkSend) || work.At.After(d.Now()) || !admit(op.Account) {
 		return nil, nil
 	}
 	if work.Kind == aggregate.WorkPrepare {
@@ -133,9 +133,9 @@ func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, admit A
 // once asks only once, however often a decision is made anew.
 func once(admit Admit) Admit {
 	asked, answer := false, false
-	return func() bool {
+	return func(account events.AccountName) bool {
 		if !asked {
-			asked, answer = true, admit()
+			asked, answer = true, admit(account)
 		}
 		return answer
 	}

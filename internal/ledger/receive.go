@@ -6,13 +6,15 @@ import (
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
 )
 
 // Receive stores a verified webhook event: on its operation's subject or,
 // if it matches none, where it is kept until one turns up.
 func (l *Ledger) Receive(ctx context.Context, account events.AccountName, receipt events.Receipt) error {
 	matched, err := l.route(ctx, account, receipt, webhookCaller(account), aggregate.ReceiveWebhook{Account: account, Receipt: receipt})
-	if err != nil || matched != "" {
+	// A quarantined operation must not make the provider hold back every later event.
+	if (err != nil || matched != "") && !errors.Is(err, streams.ErrDamaged) {
 		return err
 	}
 	return l.keepUnmatched(ctx, account, receipt)

@@ -22,19 +22,20 @@ type Submission struct {
 	Attempt *Attempt
 }
 
-// Submit records an intent. With start, the same append also records the first attempt.
-func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent, start bool) (Submission, error) {
+// Submit records an intent. If admit allows, the same append also records the first attempt.
+func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent, admit Admit) (Submission, error) {
 	var result Submission
+	admit = once(admit)
 	s, err := l.transact(ctx, aggregate.RootID(l.config.Namespace, intent.OrderID), caller, func(d *aggregate.Decision) error {
 		result = Submission{Repeat: d.Order().Match(intent) != nil}
 		op, err := l.request(d, intent, result.Repeat)
 		if err != nil || result.Repeat || op == nil {
 			return err
 		}
-		if err := l.adoptUnmatched(ctx, d, op); err != nil || !start {
+		if err := l.adoptUnmatched(ctx, d, op); err != nil {
 			return err
 		}
-		result.Attempt, err = l.startIf(d, op, func() bool { return true })
+		result.Attempt, err = l.startIf(d, op, admit)
 		return err
 	})
 	if err != nil {

@@ -1,0 +1,104 @@
+// Package client is the Go client of the ledger's NATS API, and the API's types.
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+	"go.opentelemetry.io/otel/propagation"
+)
+
+const (
+	// replyTimeout bounds a request whose context has no deadline.
+	replyTimeout = 40 * time.Second
+	// denialCheck is how soon a silent request is suspected of having been denied.
+	denialCheck = 250 * time.Millisecond
+)
+
+// Client calls the ledger. It is safe for concurrent use.
+type Client struct {
+	nc *nats.Conn
+}
+
+// New returns a client on a connection, which stays the caller's to close.
+func New(nc *nats.Conn) *Client { return &Client{nc: nc} }
+
+// Call sends a request to ledger.api.<verb> and decodes the reply, both as JSON.
+// A refusal, and a ledger that does not answer, come back as an *Error.
+func (c *Client) Call(ctx context.Context, verb string, request, reply any) error {
+	return c.call(ctx, verb, 0, request, reply)
+}
+
+func (c *Client) call(ctx context.Context, verb string, wait time.Duration, request, reply any) error {
+	msg, err := newMessage(ctx, "ledger.api."+verb, request)
+	if err != nil {
+		return err
+	}
+	timeout := replyTimeout + wait
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = time.Until(deadline)
+	}
+	waiting, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	suspicion := time.AfterFunc(denialCheck, func() {
+		if c.denied(msg.Subject) {
+			cancel()
+		}
+	})
+	defer suspicion.Stop()
+	answer, err := c.nc.RequestMsgWithContext(waiting, msg)
+	if err != nil {
+		return c.unanswered(ctx, msg.Subject, err)
+	}
+	if answer.Header.Get(micro.ErrorCodeHeader) == "" {
+		return json.Unmarshal(answer.Data, reply)
+	}
+	var refusal struct {
+		Error Error `json:"error"`
+	}
+	if err := json.Unmarshal(answer.Data, &refusal); err != nil {
+		return fmt.Errorf("read the ledger's refusal: %w", err)
+	}
+	return &refusal.Error
+}
+
+func newMessage(ctx context.Context, subject string, body any) (*nats.Msg, error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return nil, &Error{Code: ErrInvalidRequest, Message: err.Error()}
+	}
+	msg := &nats.Msg{Subject: subject, Data: data}
+	trace := propagation.MapCarrier{}
+	if (propagation.TraceContext{}).Inject(ctx, trace); trace["traceparent"] != "" {
+		msg.Header = nats.Header{"traceparent": {trace["traceparent"]}}
+	}
+	return msg, nil
+}
+
+// denied looks at the connection's last error, as NATS does not answer a publish that it forbids.
+func (c *Client) denied(subject string) bool {
+	last := c.nc.LastError()
+	return errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), strconv.Quote(subject))
+}
+
+func (c *Client) unanswered(ctx context.Context, subject string, err error) error {
+	switch {
+	case c.denied(subject):
+		return &Error{Code: ErrForbidden, Message: "this user may not call " + subject}
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case errors.Is(err, nats.ErrMaxPayload):
+		return &Error{Code: ErrInvalidRequest, Message: "the request is too large"}
+	case errors.Is(err, nats.ErrNoResponders):
+		return &Error{Code: ErrUnavailable, Message: "no ledger is running"}
+	default:
+		return &Error{Code: ErrUnavailable, Message: "the ledger did not answer: " + err.Error()}
+	}
+}

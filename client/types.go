@@ -1,0 +1,153 @@
+package client
+
+import (
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Operation is one business operation, as the ledger's replies give it.
+type Operation struct {
+	ID        events.OperationID `json:"id"`
+	OrderID   events.OrderID     `json:"order_id"`
+	Type      events.Kind        `json:"type"`
+	Reference string             `json:"reference"`
+	Account   events.AccountName `json:"account"`
+	Amount    events.Amount      `json:"amount"`
+	Currency  events.Currency    `json:"currency"`
+	Capture   events.CaptureMode `json:"capture,omitempty"`
+	State     events.State       `json:"state"`
+	Reason    events.Reason      `json:"reason"`
+
+	IdempotencyKey events.Key `json:"idempotency_key"`
+	// KeyExpiresAt is when the provider may forget the key. It is nil until the key is sent.
+	KeyExpiresAt      *time.Time       `json:"key_expires_at"`
+	Fingerprint       events.Hash      `json:"fingerprint"`
+	ProviderReference events.Reference `json:"provider_reference"`
+	// Attempts counts the sends of all the operation's calls.
+	Attempts int `json:"attempts"`
+
+	// PaymentID is the payment that a capture, cancel or refund acts on.
+	PaymentID    events.OperationID `json:"payment_id,omitempty"`
+	Supersedes   events.OperationID `json:"supersedes"`
+	SupersededBy events.OperationID `json:"superseded_by"`
+
+	// NextAction is what the shopper's browser needs while the state is requires_action.
+	NextAction      events.JSON `json:"next_action"`
+	CustomerMessage string      `json:"customer_message"`
+	MayPayAgain     bool        `json:"may_pay_again"`
+
+	// NextStep is what happens next, for staff.
+	NextStep      *NextStep     `json:"next_step,omitempty"`
+	Discrepancies []Discrepancy `json:"discrepancies,omitempty"`
+	// OverrideProposedBy is the first approver of an override that awaits its second.
+	OverrideProposedBy events.Actor `json:"override_proposed_by,omitempty"`
+	// Notice is a remark on this reply, for staff.
+	Notice string `json:"notice,omitempty"`
+
+	// Version counts the operation's events.
+	Version   int       `json:"version"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+}
+
+// NextStep says in words what happens next, and when if the ledger does it by itself.
+type NextStep struct {
+	What string    `json:"what"`
+	At   time.Time `json:"at,omitzero"`
+}
+
+// Discrepancy is a fact at the provider that a person must look at.
+type Discrepancy struct {
+	Kind      events.DiscrepancyKind `json:"kind"`
+	Reference events.Reference       `json:"reference,omitempty"`
+	Detail    string                 `json:"detail"`
+	RaisedAt  time.Time              `json:"raised_at"`
+	Reviewed  bool                   `json:"reviewed"`
+}
+
+// Order is an order's operations, oldest first, and where its money stands.
+type Order struct {
+	OrderID    events.OrderID `json:"order_id"`
+	Operations []Operation    `json:"operations"`
+	Fulfilment *Fulfilment    `json:"fulfilment"`
+	Totals     Totals         `json:"totals"`
+	// CustomerMessage and MayPayAgain are those of the payment that stands for the order.
+	CustomerMessage string `json:"customer_message"`
+	MayPayAgain     bool   `json:"may_pay_again"`
+}
+
+// Totals is where an order's money stands.
+type Totals struct {
+	Currency   events.Currency `json:"currency"`
+	Authorized events.Amount   `json:"authorized"`
+	Captured   events.Amount   `json:"captured"`
+	Refunded   events.Amount   `json:"refunded"`
+	Disputed   events.Amount   `json:"disputed"`
+	// Capturing and Refunding are reserved by what is in flight or unknown.
+	Capturing  events.Amount `json:"capturing"`
+	Refunding  events.Amount `json:"refunding"`
+	Refundable events.Amount `json:"refundable"`
+}
+
+// Fulfilment is an order's one decision to deliver. Its ID never changes.
+type Fulfilment struct {
+	ID          events.FulfilmentID `json:"id"`
+	OrderID     events.OrderID      `json:"order_id"`
+	OperationID events.OperationID  `json:"operation_id"`
+	Amount      events.Amount       `json:"amount"`
+	Currency    events.Currency     `json:"currency"`
+	DecidedAt   time.Time           `json:"decided_at"`
+}
+
+// History is one page of an operation's events.
+type History struct {
+	Events []Event `json:"events"`
+	// State is the state after the page's last event.
+	State events.State `json:"state"`
+	// Next, if not zero, is the After of the next page.
+	Next int `json:"next,omitempty"`
+}
+
+// Event is one step of a history.
+type Event struct {
+	Version int          `json:"version"`
+	Type    events.Type  `json:"type"`
+	Time    time.Time    `json:"time"`
+	Actor   events.Actor `json:"actor"`
+	Data    events.JSON  `json:"data"`
+	// State is the operation's state after the event, and Summary tells the event in words.
+	State   events.State `json:"state"`
+	Summary string       `json:"summary"`
+}
+
+// Outcome is a message on ledger.outcomes.<state>.<id>: one change of state.
+type Outcome struct {
+	ID                events.OperationID `json:"id"`
+	OrderID           events.OrderID     `json:"order_id"`
+	Type              events.Kind        `json:"type"`
+	Reference         string             `json:"reference,omitempty"`
+	Account           events.AccountName `json:"account"`
+	Amount            events.Amount      `json:"amount"`
+	Currency          events.Currency    `json:"currency"`
+	State             events.State       `json:"state"`
+	PreviousState     events.State       `json:"previous_state"`
+	Reason            events.Reason      `json:"reason,omitempty"`
+	ProviderReference events.Reference   `json:"provider_reference,omitempty"`
+	CustomerMessage   string             `json:"customer_message"`
+	MayPayAgain       bool               `json:"may_pay_again"`
+	// Version rises with each of an operation's outcomes.
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+}
+
+// Refusal is a message on ledger.outcomes.refused.<source>: the answer to a bad published intent.
+type Refusal struct {
+	Source string `json:"source"`
+	// MessageID is the publisher's Nats-Msg-Id, and Sequence what its publish was acknowledged with.
+	MessageID string         `json:"message_id,omitempty"`
+	Sequence  uint64         `json:"sequence"`
+	OrderID   events.OrderID `json:"order_id,omitempty"`
+	Error     Error          `json:"error"`
+	Time      time.Time      `json:"time"`
+}

@@ -1,0 +1,150 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // A static binary may run where there is no zone database.
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+)
+
+const (
+	fulfilOnCapture       = "capture"
+	fulfilOnAuthorization = "authorization"
+	mostAttempts          = 100
+	mostConcurrency       = 10_000
+)
+
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+
+// Account is one provider account.
+type Account struct {
+	Provider        string   `toml:"provider"`
+	BaseURL         string   `toml:"base_url"`
+	APIKey          string   `toml:"api_key"`
+	MerchantAccount string   `toml:"merchant_account"`
+	ReturnURL       string   `toml:"return_url"`
+	WebhookSecrets  []string `toml:"webhook_secrets"`
+	KeyRetention    Duration `toml:"key_retention"`
+	HoldLifetime    Duration `toml:"hold_lifetime"`
+	Rate            int      `toml:"rate"`
+	Concurrency     int      `toml:"concurrency"`
+	FulfilOn        string   `toml:"fulfil_on"`
+
+	ReportURL    string `toml:"report_url"`
+	ReportAPIKey string `toml:"report_api_key"`
+	TimeZone     string `toml:"time_zone"`
+
+	// The keys of [retry] may stand in the account's table, or in a retry table within it.
+	Retry
+	RetryTable Retry `toml:"retry"`
+}
+
+// OpenAccount is an account with its adapter built and every default applied.
+type OpenAccount struct {
+	Provider                   providers.Provider
+	Policy                     aggregate.Policy
+	InitialBackoff, MaxBackoff time.Duration
+	Rate, Concurrency          int
+}
+
+// OpenAccounts checks all that a ledger needs to start, and builds its accounts. It does no I/O.
+func (c *Config) OpenAccounts() (map[events.AccountName]OpenAccount, error) {
+	switch err := c.Need("namespace", "fulfil_on", "http.", "api.", "accounts."); {
+	case err != nil:
+		return nil, err
+	case !plainName.MatchString(string(c.Namespace)):
+		return nil, errors.New(`namespace: give this ledger a name of up to 64 letters, digits, dots, hyphens or underscores, such as "shop-live"`)
+	case len(c.Accounts) == 0:
+		return nil, errors.New("accounts: there are none; add an [accounts.<name>] table")
+	}
+	accounts := make(map[events.AccountName]OpenAccount, len(c.Accounts))
+	for _, name := range slices.Sorted(maps.Keys(c.Accounts)) {
+		account, err := c.OpenAccount(name)
+		if err != nil {
+			return nil, err
+		}
+		accounts[name] = account
+	}
+	return accounts, nil
+}
+
+// OpenAccount builds one account.
+func (c *Config) OpenAccount(name events.AccountName) (OpenAccount, error) {
+	account, ok := c.Accounts[name]
+	if !ok || !plainName.MatchString(string(name)) {
+		return OpenAccount{}, fmt.Errorf("accounts: %q must be configured, under a name of letters, digits, dots, hyphens or underscores", name)
+	}
+	account.Retry = account.RetryTable.or(account.Retry).or(c.Retry)
+	account.FulfilOn = strings.Replace(strings.ToLower(cmp.Or(account.FulfilOn, c.FulfilOn)), "isation", "ization", 1)
+	open, err := account.open()
+	if err != nil {
+		return OpenAccount{}, fmt.Errorf("accounts.%s.%w", name, err)
+	}
+	return open, nil
+}
+
+func (a Account) open() (OpenAccount, error) {
+	build, ok := adapters[strings.ToLower(a.Provider)]
+	if !ok {
+		return OpenAccount{}, fmt.Errorf("provider: must be one of %q", slices.Sorted(maps.Keys(adapters)))
+	}
+	settings := providers.Settings{
+		BaseURL: a.BaseURL, APIKey: a.APIKey, MerchantAccount: a.MerchantAccount, ReturnURL: a.ReturnURL,
+		WebhookSecrets: a.WebhookSecrets, ReportURL: a.ReportURL, ReportAPIKey: a.ReportAPIKey,
+	}
+	var err error
+	if a.TimeZone != "" {
+		if settings.TimeZone, err = time.LoadLocation(a.TimeZone); err != nil {
+			return OpenAccount{}, fmt.Errorf("time_zone: %w", err)
+		}
+	}
+	provider, err := build(settings)
+	if err != nil {
+		return OpenAccount{}, err
+	}
+	contract := provider.Contract()
+	return OpenAccount{
+		Provider: provider, Policy: a.policy(contract), InitialBackoff: min(a.Initial.Duration, a.Max.Duration), MaxBackoff: a.Max.Duration,
+		Rate: cmp.Or(a.Rate, contract.Rate), Concurrency: cmp.Or(a.Concurrency, contract.Concurrency),
+	}, a.check(contract)
+}
+
+func (a Account) check(contract providers.Contract) error {
+	switch {
+	case a.KeyRetention.Duration > contract.KeyRetention:
+		return fmt.Errorf("key_retention: the provider promises %s, so it may only be shortened", contract.KeyRetention)
+	case a.MaxAttempts < 1 || a.MaxAttempts > mostAttempts:
+		return fmt.Errorf("max_attempts: must be from 1 to %d", mostAttempts)
+	case a.Timeout.Duration > contract.KeyRetention/24:
+		return fmt.Errorf("timeout: must be at most %s, to stay inside the margin of a key's life", contract.KeyRetention/24)
+	case a.Rate < 0:
+		return errors.New("rate: must be above zero")
+	case a.Concurrency < 0 || a.Concurrency > mostConcurrency:
+		return fmt.Errorf("concurrency: must be from 1 to %d", mostConcurrency)
+	case a.FulfilOn != fulfilOnCapture && a.FulfilOn != fulfilOnAuthorization:
+		return fmt.Errorf("fulfil_on: must be %q or %q", fulfilOnCapture, fulfilOnAuthorization)
+	default:
+		return nil
+	}
+}
+
+func (a Account) policy(contract providers.Contract) aggregate.Policy {
+	return aggregate.Policy{
+		Scope: contract.Scope, CancelWindow: contract.CancelWindow,
+		KeyRetention: cmp.Or(a.KeyRetention.Duration, contract.KeyRetention),
+		HoldLifetime: cmp.Or(a.HoldLifetime.Duration, contract.HoldLifetime),
+		TwoStep:      contract.TwoStep, Queryable: contract.Queryable, TakesDetails: contract.TakesDetails,
+		MaxAttempts: a.MaxAttempts, Budget: a.Budget.Duration, Timeout: a.Timeout.Duration,
+		FirstQuery: a.FirstQuery.Duration, CancelAfter: a.CancelAfter.Duration, AbandonAfter: a.AbandonAfter.Duration,
+		FulfilOnAuthorization: a.FulfilOn == fulfilOnAuthorization,
+	}
+}

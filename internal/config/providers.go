@@ -1,0 +1,19 @@
+package config
+
+import (
+	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/providers/adyen"
+	"github.com/opledger/opledger/providers/stripe"
+)
+
+// adapters is the one place where a provider is registered.
+var adapters = map[string]adapter{
+	"stripe": register(stripe.New),
+	"adyen":  register(adyen.New),
+}
+
+type adapter func(providers.Settings) (providers.Provider, error)
+
+func register[P providers.Provider](build func(providers.Settings) (P, error)) adapter {
+	return func(settings providers.Settings) (providers.Provider, error) { return build(settings) }
+}

@@ -1,0 +1,239 @@
+// Package request reads callers' JSON strictly. Every refusal names the field
+// at fault and none repeats a value, which might be a card number.
+package request
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+)
+
+// Limits on a request.
+const (
+	MaxBytes = 64 << 10
+	MaxWait  = time.Minute
+	maxToken = 255
+	maxProse = 2000
+)
+
+// Fields is a request's members. Its readers return a zero value for one that is
+// absent or at fault, and Err reports the first fault.
+type Fields struct {
+	values map[string]json.RawMessage
+	err    error
+}
+
+// Read splits a JSON object into its members, which must be among the known ones.
+func Read(data []byte, known ...string) *Fields {
+	f := &Fields{values: make(map[string]json.RawMessage, len(known))}
+	switch {
+	case len(data) > MaxBytes:
+		f.Refuse("request", fmt.Sprintf("is %d bytes, and the limit is %d", len(data), MaxBytes))
+	case !utf8.Valid(data):
+		f.Refuse("request", "is not UTF-8")
+	default:
+		if err := f.split(bytes.TrimPrefix(data, []byte("\uFEFF")), known); err != nil {
+			f.Refuse("request", "is not a JSON object: "+describe(err))
+		}
+	}
+	return f
+}
+
+// split goes member by member, because decoding into a struct would quietly
+// let the later of two amounts win.
+func (f *Fields) split(data []byte, known []string) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if open, err := decoder.Token(); err != nil {
+		return err
+	} else if open != json.Delim('{') {
+		return errors.New("it does not begin with {")
+	}
+	for decoder.More() {
+		token, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return err
+		}
+		name, _ := token.(string)
+		if _, twice := f.values[name]; twice {
+			f.Refuse(name, "is given twice")
+		} else if !slices.Contains(known, name) {
+			f.Refuse(showable(name), "is not a known field; the fields are "+strings.Join(known, ", "))
+			continue
+		}
+		f.values[name] = value
+	}
+	if _, err := decoder.Token(); err != nil {
+		return err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("more follows its end")
+	}
+	return nil
+}
+
+func describe(err error) string {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "it ends too soon"
+	}
+	return err.Error()
+}
+
+// showable makes a caller's field name safe to repeat.
+func showable(name string) string {
+	if sensitive(name) != "" {
+		return "(hidden)"
+	}
+	quoted := strconv.Quote(strings.ToValidUTF8(name[:min(len(name), 64)], ""))
+	return quoted[1 : len(quoted)-1]
+}
+
+// Err returns the first fault, as an *aggregate.RefusalError.
+func (f *Fields) Err() error { return f.err }
+
+// Refuse notes a fault, unless there is one already. The problem follows the field's name.
+func (f *Fields) Refuse(field, problem string) {
+	if f.err == nil {
+		f.err = &aggregate.RefusalError{Code: aggregate.CodeInvalidRequest, Field: field, Message: field + " " + problem}
+	}
+}
+
+// Has reports whether a field has a value. Null and the empty string are none.
+func (f *Fields) Has(name string) bool {
+	value := string(f.values[name])
+	return value != "" && value != "null" && value != `""`
+}
+
+// Require refuses the first of the fields that has no value.
+func (f *Fields) Require(names ...string) {
+	for _, name := range names {
+		if !f.Has(name) {
+			f.Refuse(name, "is required")
+		}
+	}
+}
+
+// Text returns a string of at most limit bytes.
+func (f *Fields) Text(name string, limit int) string {
+	if !f.Has(name) {
+		return ""
+	}
+	var text string
+	switch err := json.Unmarshal(f.values[name], &text); {
+	case err != nil:
+		f.Refuse(name, "must be a string")
+	case len(text) > limit:
+		f.Refuse(name, fmt.Sprintf("is %d bytes, and the limit is %d", len(text), limit))
+	case strings.ContainsAny(text, "\x00\uFFFD"):
+		// Decoding turns every broken escape into U+FFFD, so two ids could become one.
+		f.Refuse(name, "holds a NUL or a broken character")
+	default:
+		return text
+	}
+	return ""
+}
+
+// Token returns a provider's token or id, or any other short text that is free of card numbers and secrets.
+func (f *Fields) Token(name string) string { return f.harmless(name, maxToken) }
+
+// Prose returns a person's words, which are free of card numbers and secrets.
+func (f *Fields) Prose(name string) string {
+	text := strings.TrimSpace(f.harmless(name, maxProse))
+	if text == "" && f.Has(name) {
+		f.Refuse(name, "is blank")
+	}
+	return text
+}
+
+func (f *Fields) harmless(name string, limit int) string {
+	text := f.Text(name, limit)
+	if problem := sensitive(text); problem != "" {
+		f.Refuse(name, problem)
+		return ""
+	}
+	return text
+}
+
+// OneOf returns one of a few words, given in any letter case.
+func OneOf[Word ~string](f *Fields, name string, words ...Word) Word {
+	word := Word(strings.ToLower(f.Text(name, maxToken)))
+	if word != "" && !slices.Contains(words, word) {
+		f.Refuse(name, fmt.Sprintf("must be one of %q", words))
+		return ""
+	}
+	return word
+}
+
+// OperationID returns a well-formed operation id.
+func (f *Fields) OperationID(name string) events.OperationID {
+	id := events.OperationID(strings.TrimSpace(f.Text(name, maxToken)))
+	if f.Has(name) && !id.Valid() {
+		f.Refuse(name, "is not an operation id; one looks like op_5f_ and 32 hexadecimal digits")
+		return ""
+	}
+	return id
+}
+
+// Count returns a whole number between least and most.
+func (f *Fields) Count(name string, least, most int64, unit string) int64 {
+	if !f.Has(name) {
+		return 0
+	}
+	count, err := strconv.ParseInt(string(f.values[name]), 10, 64)
+	if err != nil || count < least || count > most {
+		f.Refuse(name, fmt.Sprintf("must be a whole number of %s from %d to %d, without quotes", unit, least, most))
+		return 0
+	}
+	return count
+}
+
+// Flag returns a boolean.
+func (f *Fields) Flag(name string) bool {
+	value := string(f.values[name])
+	if f.Has(name) && value != "true" && value != "false" {
+		f.Refuse(name, "must be true or false")
+	}
+	return value == "true"
+}
+
+// Wait returns how long the caller is prepared to wait.
+func (f *Fields) Wait(otherwise time.Duration) time.Duration {
+	if !f.Has("wait") {
+		return otherwise
+	}
+	wait, err := time.ParseDuration(strings.Trim(string(f.values["wait"]), `"`))
+	if err != nil || wait < 0 || wait > MaxWait {
+		f.Refuse("wait", fmt.Sprintf(`must be a duration such as "5s", of at most %s`, MaxWait))
+		return 0
+	}
+	return wait
+}
+
+// AsOf returns the time, or else the version, at which a history is to stop.
+func (f *Fields) AsOf() (time.Time, int) {
+	if !f.Has("as_of") {
+		return time.Time{}, 0
+	}
+	text := strings.Trim(string(f.values["as_of"]), `"`)
+	if version, err := strconv.Atoi(text); err == nil && version > 0 {
+		return time.Time{}, version
+	}
+	var at time.Time
+	if json.Unmarshal(f.values["as_of"], &at) != nil {
+		f.Refuse("as_of", `must be a version from 1, or a time with its zone such as "2026-03-01T12:00:00Z"`)
+	}
+	return at, 0
+}

@@ -1,0 +1,85 @@
+package request
+
+import (
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+var (
+	paymentOnly  = []string{"customer", "payment_method", "destination", "return_url", "capture"}
+	intentFields = slices.Concat(
+		[]string{"order_id", "type", "reference", "account", "amount", "currency"},
+		paymentOnly, []string{"supersedes", "provider_params", "wait"})
+)
+
+// Intent reads an intent and its wait. With an error it still returns the order
+// id, if that could be read.
+func Intent(data []byte) (events.Intent, time.Duration, error) {
+	f := Read(data, intentFields...)
+	f.Require("order_id", "type")
+	intent := events.Intent{
+		OrderID:        f.OrderID(),
+		Type:           OneOf(f, "type", events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund),
+		Reference:      f.Text("reference", maxToken),
+		Account:        events.AccountName(f.Token("account")),
+		Amount:         events.Amount(f.Count("amount", 1, int64(events.MaxAmount), "minor units")),
+		Currency:       f.currency(),
+		Customer:       f.Token("customer"),
+		PaymentMethod:  f.Token("payment_method"),
+		Destination:    f.Token("destination"),
+		ReturnURL:      f.returnURL(),
+		Capture:        OneOf(f, "capture", events.CaptureAutomatic, events.CaptureManual),
+		Supersedes:     f.OperationID("supersedes"),
+		ProviderParams: f.Object("provider_params"),
+	}
+	wait := f.Wait(0)
+	f.checkShape(intent.Type)
+	if f.err != nil {
+		return events.Intent{OrderID: intent.OrderID}, 0, f.err
+	}
+	return intent, wait, nil
+}
+
+// OrderID returns the order id. Any text will do, digits that pass for a card number included.
+func (f *Fields) OrderID() events.OrderID { return events.OrderID(f.Text("order_id", maxToken)) }
+
+func (f *Fields) checkShape(kind events.Kind) {
+	foreign := paymentOnly
+	switch kind {
+	case events.KindPayment:
+		// A reference would let one order have two payments.
+		foreign = []string{"reference"}
+		f.Require("account", "amount", "currency")
+	case events.KindRefund:
+		f.Require("reference", "amount")
+	case events.KindCancel:
+		foreign = append([]string{"amount"}, paymentOnly...)
+	}
+	for _, name := range foreign {
+		if f.Has(name) {
+			f.Refuse(name, "does not apply to a "+string(kind))
+		}
+	}
+}
+
+func (f *Fields) currency() events.Currency {
+	currency, known := events.ParseCurrency(f.Text("currency", maxToken))
+	if f.Has("currency") && !known {
+		f.Refuse("currency", `is not an ISO 4217 code, such as "EUR"`)
+	}
+	return currency
+}
+
+func (f *Fields) returnURL() string {
+	address := f.harmless("return_url", maxProse)
+	if address == "" {
+		return ""
+	}
+	if parsed, err := url.Parse(address); err != nil || parsed.Scheme == "" || parsed.User != nil {
+		f.Refuse("return_url", "must be an absolute URL without a user or password")
+	}
+	return address
+}
