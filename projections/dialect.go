@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // dialect holds all that differs between the two databases.
@@ -103,6 +104,9 @@ func (d *dialect) value(value any) any {
 // storable replaces what PostgreSQL refuses in text, so that no caller's
 // order id can stop the projector.
 func storable(text string) string {
+	if utf8.ValidString(text) && strings.IndexByte(text, 0) < 0 {
+		return text
+	}
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
 

@@ -1,0 +1,157 @@
+package projections
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
+)
+
+var benchOperations = flag.Int("operations", 100_000, "how many operations the benchmarks' log holds")
+
+const benchSpan = 30 * 24 * time.Hour
+
+// traffic yields a month of payments on three accounts, 250 at a time: first
+// all their requests and then all their outcomes, as under load.
+func traffic(yield func([]streams.Stored) bool) {
+	const atOnce = 250
+	accounts := []events.AccountName{"adyen", "stripe-eu", "stripe-us"}
+	for first := 0; first < *benchOperations; first += atOnce {
+		log := newScriptedLog()
+		var open []*scripted
+		at := func(n int) time.Time {
+			return epoch.Add(benchSpan / time.Duration(*benchOperations) * time.Duration(n))
+		}
+		for n := first; n < min(first+atOnce, *benchOperations); n++ {
+			log.now = at(n)
+			open = append(open, log.request(paymentOf(benchOrder(n), accounts[n%len(accounts)])))
+		}
+		for i, operation := range open {
+			switch log.now = at(first + i); {
+			case i%100 == 1:
+				operation.lose(22 * time.Hour)
+			case i%20 == 2:
+				operation.decline()
+			default:
+				operation.succeed(benchReference(first + i))
+			}
+		}
+		for i := range log.records {
+			log.records[i].Sequence += streams.Sequence(2 * first)
+		}
+		if !yield(log.records[:len(open)]) || !yield(log.records[len(open):]) {
+			return
+		}
+	}
+}
+
+func benchOrder(n int) events.OrderID {
+	return events.OrderID("A-" + events.Sum(fmt.Append(nil, n))[:10])
+}
+
+func benchReference(n int) events.Reference {
+	return events.Reference("pi_" + events.Sum(fmt.Append(nil, -n))[:24])
+}
+
+func startLog(tb testing.TB) *streams.Log {
+	server, err := streams.StartServer(streams.ServerOptions{Listen: "127.0.0.1:0", DataDir: tb.TempDir()})
+	require.NoError(tb, err)
+	tb.Cleanup(server.Close)
+	nc, err := streams.Connect(streams.Connection{URL: server.URL()})
+	require.NoError(tb, err)
+	tb.Cleanup(nc.Close)
+	require.NoError(tb, streams.Setup(tb.Context(), nc, 1))
+	log := streams.Open(nc)
+	tb.Cleanup(log.Close)
+	return log
+}
+
+// copyRecords appends records, one for each entity, to a real log at the same sequences.
+func copyRecords(tb testing.TB, to *streams.Log, tips map[events.EntityID]streams.Sequence, records []streams.Stored) {
+	writes := make([]streams.Write, len(records))
+	for i, stored := range records {
+		writes[i] = streams.Write{After: tips[stored.Record.Entity], Record: stored.Record, Data: stored.Data, Hash: stored.Hash}
+		tips[stored.Record.Entity] = stored.Sequence
+	}
+	_, err := to.Append(tb.Context(), writes...)
+	require.NoError(tb, err)
+}
+
+// BenchmarkRebuild reads a real log over loopback, and counts building the indexes.
+func BenchmarkRebuild(b *testing.B) {
+	log, tips := startLog(b), map[events.EntityID]streams.Sequence{}
+	for records := range traffic {
+		if records[0].Record.Version == 1 {
+			clear(tips)
+		}
+		copyRecords(b, log, tips, records)
+	}
+	for name, create := range databases {
+		b.Run(name, func(b *testing.B) {
+			store := openStore(b, create(b))
+			for b.Loop() {
+				require.NoError(b, store.Rebuild(b.Context(), log, nil))
+			}
+			b.ReportMetric(float64(*benchOperations*b.N)/b.Elapsed().Seconds(), "operations/s")
+			count, err := store.count(b.Context(), "SELECT count(*) FROM operations WHERE state <> 'pending'")
+			require.NoError(b, err)
+			require.Equal(b, int64(*benchOperations), count)
+		})
+	}
+}
+
+func BenchmarkQueries(b *testing.B) {
+	for name, create := range databases {
+		b.Run(name, func(b *testing.B) {
+			store := openStore(b, create(b))
+			var batch []streams.Stored
+			for records := range traffic {
+				if batch = append(batch, records...); len(batch) >= maxBatchRecords || int(records[len(records)-1].Sequence) == 2**benchOperations {
+					require.NoError(b, store.apply(b.Context(), batch[0].Sequence-1, batch))
+					batch = nil
+				}
+			}
+			require.NoError(b, store.write(b.Context(), func(db session) error { return finishRebuild(b.Context(), db, 1) }))
+			benchmarkQueries(b, store)
+		})
+	}
+}
+
+func benchmarkQueries(b *testing.B, store *Store) {
+	now, id := epoch.Add(benchSpan), events.NewOperationID("test", benchOrder(3), events.KindPayment, "", 0)
+	for name, filter := range map[string]Filter{
+		"order":     {Text: string(benchOrder(3))},
+		"key":       {Text: string(id.Key(execute))},
+		"reference": {Text: string(benchReference(3)), State: events.StateSucceeded, Account: "adyen", Type: events.KindPayment},
+		"newest":    {},
+		"account":   {Account: "adyen", Before: 1000},
+		"unknown":   {State: events.StateUnknown},
+		"keys":      {Attention: AttentionKey, Now: now.Add(-24 * time.Hour)},
+	} {
+		b.Run("search-"+name, func(b *testing.B) {
+			for b.Loop() {
+				page, err := store.Operations(b.Context(), filter)
+				require.NoError(b, err)
+				require.NotEmpty(b, page.Rows)
+			}
+		})
+	}
+	for name, window := range map[string]Window{"hour": {now, time.Minute, 60}, "month": {now, 24 * time.Hour, 30}} {
+		b.Run("overview-"+name, func(b *testing.B) {
+			for b.Loop() {
+				_, err := store.Overview(b.Context(), window)
+				require.NoError(b, err)
+			}
+		})
+	}
+	b.Run("order-row", func(b *testing.B) {
+		for b.Loop() {
+			require.Len(b, selectText(b, store, "SELECT * FROM orders WHERE order_id = '"+string(benchOrder(3))+"'"), 1)
+		}
+	})
+}
