@@ -98,9 +98,12 @@ func replyFindings(call providers.Call, answer *object) []events.Finding {
 	if !answer.is(objectIntent) || act != actionCreate && answer.reference() != payment.Reference {
 		return nil
 	}
-	// Cancelling what is left of a partly captured hold leaves the intent succeeded.
 	found := intentFindings(answer, payment.Operation)
-	if act == actionCancel && isFinal(answer) {
+	// Cancelling what is left of a partly captured hold leaves the intent succeeded.
+	canceled := act == actionCancel && isFinal(answer)
+	// The reply to a capture needs no mark to say whose it is.
+	captured := act == actionCapture && answer.AmountReceived > 0 && !slices.ContainsFunc(found, about(call.Target))
+	if canceled || captured {
 		found = append(found, ownFinding(call.Target, events.StatusSucceeded, ""))
 	}
 	return found
