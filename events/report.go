@@ -22,7 +22,8 @@ const (
 	LinePayout LineType = "payout"
 	LineOther  LineType = "other"
 
-	// LineHold, LineDecline, LineRelease and LineNote move none.
+	// These move none. LineAttempt is a payment that reached the provider.
+	LineAttempt LineType = "attempt"
 	LineHold    LineType = "hold"
 	LineDecline LineType = "decline"
 	LineRelease LineType = "release"

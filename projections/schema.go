@@ -22,6 +22,8 @@ type view struct {
 	// fold receives each record once, in order, damaged ones included. Its rows
 	// must not depend on the clock or on where batches end.
 	fold func(ctx context.Context, db session, batch []streams.Stored) error
+	// finish, if set, ends a rebuild, once every index exists.
+	finish func(ctx context.Context, db session) error
 }
 
 type derived struct{ name, query string }
@@ -30,6 +32,7 @@ type derived struct{ name, query string }
 var views = []view{
 	operationsView,
 	noticesView,
+	reconciliationView,
 }
 
 func allTables() []*table {
@@ -156,6 +159,14 @@ func finishRebuild(ctx context.Context, db session, through streams.Sequence) er
 	}
 	if err := db.execAll(ctx, statements); err != nil {
 		return err
+	}
+	for _, v := range views {
+		if v.finish == nil {
+			continue
+		}
+		if err := v.finish(ctx, db); err != nil {
+			return err
+		}
 	}
 	state.Rebuilding = false
 	return state.save(ctx, db)
