@@ -105,6 +105,10 @@ func (r *reportReader) startLine(typeColumn, referenceColumn reportcsv.Column, f
 		asked != r.Text(columnOperation) {
 		line.Type = events.LineCapture
 	}
+	// With no name of its own, a capture or refund must not pass for one that can be told from others.
+	if line.Type.OfPayment() && line.Type != events.LineCharge && line.Type != events.LineChargeReversal && line.Reference == "" {
+		line.Operation = r.Operation(columnModificationOperation)
+	}
 	return line
 }
 
@@ -117,6 +121,7 @@ var reportTypes = map[string]events.LineType{
 	"chargebackreversed": events.LineDisputeReversal,
 	"fee":                events.LineFee, "invoicededuction": events.LineFee, "misccosts": events.LineFee, "paymentcost": events.LineFee,
 	"merchantpayout": events.LinePayout,
+	"received":       events.LineAttempt,
 	"authorised":     events.LineHold,
 	"refused":        events.LineDecline, "error": events.LineDecline,
 	"cancelled": events.LineRelease, "expired": events.LineRelease,

@@ -46,7 +46,7 @@ func (r *reportReader) accountingLine(string) events.ReportLine {
 	default:
 	}
 	// The modification's psp reference is an optional column, so it is no part of the identity.
-	line.ID = r.identify(local.Format(time.DateOnly), line.Name, string(line.Payment), string(line.Operation), line.Gross.String())
+	line.ID = r.identify(local.Format(time.DateOnly), line.Name, string(line.Payment), string(r.Operation(columnModificationOperation)), line.Gross.String())
 	return line
 }
 

@@ -6,13 +6,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/opledger/opledger/providers"
 )
+
+const reportPath = "/reports/download/MerchantAccount"
+
+// ErrNoReportAccess means that the account is not set up to download reports.
+var ErrNoReportAccess = errors.New("downloading a report needs the account's report_url and report_api_key")
 
 var (
 	readableReport = regexp.MustCompile(`^(settlement_detail|payments_accounting)_report_[\w-]{1,100}\.csv$`)
@@ -52,22 +57,19 @@ var reportClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Reque
 
 // DownloadReport copies a report from the configured address. The address in
 // the announcement is unsigned, and never used.
-func DownloadReport(ctx context.Context, settings providers.Settings, name ReportName, into io.Writer) error {
+func (p *Provider) DownloadReport(ctx context.Context, name ReportName, into io.Writer) error {
 	if !name.Readable() {
 		return fmt.Errorf("%.120q is not the name of a settlement or accounting report", name)
 	}
-	if settings.ReportURL == "" || settings.ReportAPIKey == "" {
-		return errors.New("downloading a report needs the account's report_url and report_api_key")
+	if p.reportURL == "" || p.reportAPIKey == "" {
+		return ErrNoReportAccess
 	}
-	address, err := url.JoinPath(settings.ReportURL, "reports/download/MerchantAccount", url.PathEscape(settings.MerchantAccount), string(name))
-	if err != nil {
-		return errors.New("report_url is not a URL")
-	}
+	address := strings.TrimSuffix(p.reportURL, reportPath) + reportPath + "/" + p.merchantAccount + "/" + string(name)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
 	}
-	request.Header.Set("X-API-Key", settings.ReportAPIKey)
+	request.Header.Set("X-API-Key", p.reportAPIKey)
 	response, err := reportClient.Do(request)
 	if err != nil {
 		return fmt.Errorf("download %s: %w", name, err)

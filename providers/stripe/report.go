@@ -26,8 +26,8 @@ const (
 	columnIntent           reportcsv.Column = "payment_intent_id"
 	columnShopperAmount    reportcsv.Column = "customer_facing_amount"
 	columnShopperCurrency  reportcsv.Column = "customer_facing_currency"
-	columnPaymentOperation reportcsv.Column = "payment_metadata[opledger_operation]"
-	columnRefundOperation  reportcsv.Column = "refund_metadata[opledger_operation]"
+	columnPaymentOperation reportcsv.Column = "payment_metadata[" + metadataOperation + "]"
+	columnRefundOperation  reportcsv.Column = "refund_metadata[" + metadataOperation + "]"
 	columnPayout           reportcsv.Column = "automatic_payout_id"
 )
 
