@@ -18,7 +18,8 @@ import (
 	"github.com/opledger/opledger/providers"
 )
 
-// peer is a server that counts what reaches it. The path chooses its behaviour.
+// peer is a server that counts what reaches it over a pool of one connection.
+// The path chooses its behaviour.
 type peer struct {
 	*httptest.Server
 	transport             *providers.HTTPTransport
@@ -26,8 +27,8 @@ type peer struct {
 	arrived               chan struct{}
 }
 
-func newPeer(tb testing.TB, maxConnections int) *peer {
-	p := &peer{transport: providers.NewHTTPTransport(maxConnections), arrived: make(chan struct{}, 1)}
+func newPeer(tb testing.TB) *peer {
+	p := &peer{transport: providers.NewHTTPTransport(1), arrived: make(chan struct{}, 1)}
 	p.Server = httptest.NewUnstartedServer(p)
 	p.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -39,8 +40,8 @@ func newPeer(tb testing.TB, maxConnections int) *peer {
 	return p
 }
 
-func startPeer(tb testing.TB, maxConnections int) *peer {
-	p := newPeer(tb, maxConnections)
+func startPeer(tb testing.TB) *peer {
+	p := newPeer(tb)
 	p.Start()
 	return p
 }
@@ -83,7 +84,7 @@ func (p *peer) post(ctx context.Context, path string) providers.Reply {
 
 func TestSendsWhatItIsGivenOverOneConnection(t *testing.T) {
 	t.Parallel()
-	p := startPeer(t, 1)
+	p := startPeer(t)
 	for _, sent := range [][2]string{
 		{http.MethodPost, "a=1"}, {http.MethodGet, ""}, {http.MethodPost, strings.Repeat("x", 100_000)}, {http.MethodGet, ""},
 	} {
@@ -99,7 +100,7 @@ func TestSendsWhatItIsGivenOverOneConnection(t *testing.T) {
 func TestNeverReplaysOnAReusedConnection(t *testing.T) {
 	t.Parallel()
 	for _, sent := range [][2]string{{http.MethodPost, "a=1"}, {http.MethodPost, ""}, {http.MethodGet, ""}} {
-		p := startPeer(t, 1)
+		p := startPeer(t)
 		require.Empty(t, p.post(t.Context(), "/").Failure)
 		reply := p.transport.Send(t.Context(), p.request(sent[0], "/cut", sent[1]))
 		require.Equal(t, providers.FailureConnection, reply.Failure)
@@ -111,7 +112,7 @@ func TestNeverReplaysOnAReusedConnection(t *testing.T) {
 // The test above would prove nothing if this set-up did not provoke a replay.
 func TestPlainNetHTTPDoesReplay(t *testing.T) {
 	t.Parallel()
-	p := startPeer(t, 1)
+	p := startPeer(t)
 	pool := &http.Transport{MaxConnsPerHost: 1}
 	defer pool.CloseIdleConnections()
 	for _, path := range []string{"/", "/cut"} {
@@ -128,14 +129,14 @@ func TestPlainNetHTTPDoesReplay(t *testing.T) {
 
 func TestFollowsNoRedirect(t *testing.T) {
 	t.Parallel()
-	p := startPeer(t, 1)
+	p := startPeer(t)
 	require.Equal(t, http.StatusTemporaryRedirect, p.post(t.Context(), "/redirect").Status)
 	require.EqualValues(t, 1, p.requests.Load())
 }
 
 func TestABrokenOrOversizedReplyIsLost(t *testing.T) {
 	t.Parallel()
-	p := startPeer(t, 1)
+	p := startPeer(t)
 	for _, path := range []string{"/short", "/announced", "/endless"} {
 		require.Equal(t, providers.Reply{Failure: providers.FailureConnection}, p.post(t.Context(), path), path)
 	}
@@ -160,7 +161,7 @@ func (e expiring) Err() error {
 
 func TestATimeoutIsNotSentOnlyBeforeThereIsAConnection(t *testing.T) {
 	t.Parallel()
-	p := startPeer(t, 1)
+	p := startPeer(t)
 	ctx := expiring{context.Background(), make(chan struct{})}
 	hung := make(chan providers.Reply)
 	go func() { hung <- p.post(ctx, "/hang") }()
@@ -177,12 +178,12 @@ func TestATimeoutIsNotSentOnlyBeforeThereIsAConnection(t *testing.T) {
 
 func TestAFailedHandshakeOrBadRequestIsNotSent(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, 1)
+	p := newPeer(t)
 	p.StartTLS()
 	require.Equal(t, providers.FailureNotSent, p.post(t.Context(), "/").Failure, "the certificate is not trusted")
 	require.Zero(t, p.requests.Load())
 
-	p = startPeer(t, 1)
+	p = startPeer(t)
 	request := p.request(http.MethodPost, "/", "a=1")
 	request.Header.Set("Idempotency-Key", "a\r\nb")
 	require.Equal(t, providers.FailureNotSent, p.transport.Send(t.Context(), request).Failure)
@@ -230,7 +231,7 @@ func TestEveryArrivalIsOneSend(t *testing.T) {
 
 // The figures include the server, which shares the process.
 func BenchmarkSend(b *testing.B) {
-	p := startPeer(b, 1)
+	p := startPeer(b)
 	request := p.request(http.MethodPost, "/", strings.Repeat("x", 400))
 	b.ReportAllocs()
 	for b.Loop() {

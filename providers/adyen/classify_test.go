@@ -111,7 +111,7 @@ func TestAReplyKeepsItsActionAndCodeButNoProse(t *testing.T) {
 	classify := func(call providers.Call, body string) events.Classification {
 		return offline(t).Classify(call, replyOf(http.StatusOK, "", body))
 	}
-	require.Equal(t, events.JSON(`{"type":"redirect"}`), classify(payCall, resultJSON("RedirectShopper", action)).Action)
+	require.JSONEq(t, `{"type":"redirect"}`, string(classify(payCall, resultJSON("RedirectShopper", action)).Action))
 	require.Equal(t, events.Reason("refused_6"), classify(payCall, resultJSON("Refused", `,"refusalReasonCode":"6"`)).Reason)
 	require.Equal(t, events.Reason("refused"), classify(payCall, resultJSON("Refused", `,"refusalReasonCode":"No funds"`)).Reason)
 	require.Empty(t, classify(detailsCall, resultJSON("Pending", "")).Findings[0].Reference, "it may be another payment's")

@@ -54,6 +54,8 @@ func TestRequestsFitAdyensSpecification(t *testing.T) {
 		payCall, detailsCall, wrapped, captureCall, cancelCall, refundCall, reasoned,
 		execute(providertest.Change(payCall.Target, events.KindCancel, "", 0)),
 		execute(providertest.Payment("card_1", providertest.Manual, withParams(`{"metadata":{"cart":"7"},"channel":"Web"}`))),
+		execute(providertest.Payment("card_1", withParams(
+			`{"enhancedSchemeData":{"airline":{"passengerName":"Shopper","ticket":{"number":"123456789012"}}}}`))),
 		execute(providertest.Payment("", withParams(`{"paymentMethod":{"type":"ideal"},"countryCode":"NL"}`))),
 	} {
 		request := prepared(t, call)

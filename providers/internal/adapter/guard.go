@@ -62,6 +62,7 @@ func (v Value) CheckContent(owned []string) error {
 		case isCardNumber(value.Text) && !slices.Contains(networkIDs, folded):
 			return Refuse(value.Path, cardData)
 		case strings.HasPrefix(value.Path, metadata):
+		case strings.HasSuffix(value.Path, ".airline.ticket.number"): // The one other "number".
 		case slices.Contains(cardFields, folded):
 			return Refuse(value.Path, cardData)
 		case slices.Contains(owned, folded):
