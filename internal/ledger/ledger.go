@@ -140,6 +140,11 @@ func (l *Ledger) Policy(account events.AccountName) aggregate.Policy {
 	return l.config.Accounts[account].Policy
 }
 
+// Reads returns the transport of an account's read-only requests.
+func (l *Ledger) Reads(account events.AccountName) providers.Transport {
+	return l.config.Accounts[account].Reads
+}
+
 // now is wall time, since the monotonic clock stops while a machine is suspended.
 func (l *Ledger) now() time.Time { return l.config.Clock.Now().UTC().Truncate(time.Millisecond) }
 

@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
+)
+
+var feeds = []streams.Feed{streams.FeedReferences, streams.FeedFulfilments, streams.FeedOutcomes}
+
+// announce offers a batch's notices to the feeds. Every ledger derives the same
+// ones from the log, and the relays see to it that each is written once.
+func (e *Engine) announce(ctx context.Context, batch []streams.Stored) error {
+	notices := map[streams.Feed][]streams.Notice{}
+	for i := range batch {
+		stored := &batch[i]
+		for index, event := range stored.Record.Events {
+			feed, notice, err := noticeOf(&stored.Record, index, event)
+			if err != nil {
+				return err
+			}
+			if feed != "" {
+				notice.Source, notice.Index = stored.Sequence, index
+				notices[feed] = append(notices[feed], notice)
+			}
+		}
+	}
+	var err error
+	for _, feed := range feeds {
+		err = errors.Join(err, e.options.Log.Relay(feed).Offer(ctx, notices[feed]...))
+	}
+	return err
+}
+
+func noticeOf(record *events.Record, index int, event events.Event) (feed streams.Feed, notice streams.Notice, err error) {
+	id := events.OperationID(record.Entity)
+	switch event := event.(type) {
+	case events.StateChanged:
+		feed, notice.Subject = streams.FeedOutcomes, streams.OutcomeSubject(event.To, id)
+		notice.Data, err = json.Marshal(client.Outcome{
+			ID: id, OrderID: event.OrderID, Type: event.Kind, Reference: event.Reference, Account: event.Account,
+			Amount: event.Amount, Currency: event.Currency, State: event.To, PreviousState: event.From, Reason: event.Reason,
+			ProviderReference: event.ProviderReference, MayPayAgain: event.MayPayAgain,
+			CustomerMessage: aggregate.CustomerMessage(event.Kind, event.To, event.MayPayAgain),
+			Version:         record.Version + index, Time: record.Time,
+		})
+	case events.IntentRefused:
+		feed, notice.Subject = streams.FeedOutcomes, streams.RefusedSubject(event.Source)
+		notice.Data, err = json.Marshal(client.Refusal{
+			Source: event.Source, MessageID: event.MessageID, Sequence: event.Sequence, OrderID: event.OrderID, Time: record.Time,
+			Error: client.Error{Code: client.Code(event.Code), Message: event.Message, Field: event.Field},
+		})
+	case events.FulfilmentDecided:
+		feed, notice.Subject = streams.FeedFulfilments, streams.FulfilmentSubject(event.ID)
+		notice.Data, err = json.Marshal(client.Fulfilment{
+			ID: event.ID, OrderID: event.OrderID, OperationID: event.Operation, Amount: event.Amount, Currency: event.Currency, DecidedAt: record.Time,
+		})
+	case events.ReferenceLearned:
+		if event.Kind == events.KindPayment {
+			feed, notice = streams.FeedReferences, streams.ReferenceNotice(0, 0, event.Account, event.Reference, id)
+		}
+	}
+	return feed, notice, err
+}

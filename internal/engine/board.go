@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/streams"
+)
+
+// Board is the fold of the log that timers and gauges need. It is the checkpoint's content.
+type Board struct {
+	// Watches holds each entity whose last record asks for attention.
+	Watches map[events.EntityID]Watched `json:"watches"`
+	// Damaged holds the log's unreadable records, with their entity where that is known.
+	Damaged map[streams.Sequence]events.EntityID `json:"damaged"`
+	// LastWebhook is when each account was last heard from.
+	LastWebhook map[events.AccountName]time.Time `json:"last_webhook"`
+}
+
+// Watched is an entity's Watch, and the record that it came from.
+type Watched struct {
+	events.Watch
+	Sequence streams.Sequence `json:"sequence"`
+}
+
+// board is the Board as far as the follower has come.
+type board struct {
+	mu sync.RWMutex
+	Board
+	through streams.Sequence
+	ready   bool
+	// unmatched counts the watches of unmatched webhooks.
+	unmatched int
+	// unloadable holds the operations whose history has failed its checks.
+	unloadable map[events.EntityID]struct{}
+}
+
+func newBoard() *board {
+	return &board{unloadable: map[events.EntityID]struct{}{}, Board: Board{
+		Watches: map[events.EntityID]Watched{}, Damaged: map[streams.Sequence]events.EntityID{}, LastWebhook: map[events.AccountName]time.Time{},
+	}}
+}
+
+// fold applies a record, and returns the watch that the entity had.
+func (b *board) fold(stored *streams.Stored) (Watched, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	record := &stored.Record
+	b.through = stored.Sequence
+	if stored.Damage != nil {
+		b.Damaged[stored.Sequence] = record.Entity
+		return Watched{}, false
+	}
+	for _, event := range record.Events {
+		if webhook, ok := event.(events.WebhookReceived); ok {
+			b.LastWebhook[webhook.Account] = record.Time
+		}
+	}
+	old, had := b.Watches[record.Entity]
+	b.drop(record.Entity)
+	if record.Watch != nil {
+		b.put(record.Entity, Watched{Watch: *record.Watch, Sequence: stored.Sequence})
+	}
+	return old, had
+}
+
+func (b *board) put(entity events.EntityID, watched Watched) {
+	b.Watches[entity] = watched
+	if entity.Kind() == events.EntityUnmatched {
+		b.unmatched++
+	}
+}
+
+func (b *board) drop(entity events.EntityID) {
+	if _, ok := b.Watches[entity]; ok && entity.Kind() == events.EntityUnmatched {
+		b.unmatched--
+	}
+	delete(b.Watches, entity)
+}
+
+func (b *board) has(entity events.EntityID) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	_, ok := b.Watches[entity]
+	return ok
+}
+
+func (b *board) hasUnmatched() bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.unmatched > 0
+}
+
+func (b *board) position() (through streams.Sequence, watches int) {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.through, len(b.Watches)
+}
+
+func (b *board) caughtUp() bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.ready
+}
+
+// snapshot copies the board, after dropping the webhooks that have waited long enough.
+func (b *board) snapshot(now time.Time) (Board, streams.Sequence) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for entity, watched := range b.Watches {
+		if entity.Kind() == events.EntityUnmatched && now.Sub(watched.Since) > ledger.UnmatchedFor {
+			b.drop(entity)
+		}
+	}
+	return Board{Watches: maps.Clone(b.Watches), Damaged: maps.Clone(b.Damaged), LastWebhook: maps.Clone(b.LastWebhook)}, b.through
+}
+
+func (b *board) quarantine(entity events.EntityID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.unloadable[entity] = struct{}{}
+}
+
+func (b *board) lift(entity events.EntityID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.unloadable, entity)
+}
+
+// Status is what gauges are read from.
+type Status struct {
+	Board
+	// Quarantined counts damaged records, and histories that fail their checks without one.
+	Quarantined int
+	// Waiting counts each account's work that is due and has not started.
+	Waiting map[events.AccountName]int
+}
+
+// Status returns the state of all open work. It is right as soon as Start returns.
+func (e *Engine) Status() Status {
+	status := Status{Waiting: map[events.AccountName]int{}}
+	status.Board, _ = e.board.snapshot(e.options.Clock.Now())
+	e.board.mu.RLock()
+	others := maps.Clone(e.board.unloadable)
+	e.board.mu.RUnlock()
+	for _, entity := range status.Damaged {
+		delete(others, entity)
+	}
+	status.Quarantined = len(status.Damaged) + len(others)
+	for name, lane := range e.lanes {
+		queued, parked := lane.size()
+		status.Waiting[name] = queued + parked
+	}
+	return status
+}
+
+// Watched reports whether an operation is open or otherwise needs attention.
+func (e *Engine) Watched(id events.OperationID) bool { return e.board.has(id.Entity()) }
+
+// Quarantine notes that an operation's history has failed its checks.
+func (e *Engine) Quarantine(id events.OperationID) { e.board.quarantine(id.Entity()) }

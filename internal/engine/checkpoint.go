@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"time"
+
+	"github.com/opledger/opledger/streams"
+)
+
+const (
+	checkpointFormat = 1
+	checkpointCheck  = 2 * time.Second
+	// A checkpoint is saved once a restart would replay this many records, or
+	// twice as many as the checkpoint has entries, so saving never costs more than it spares.
+	checkpointAfterRecords = 20_000
+	checkpointTimeout      = 30 * time.Second
+	followerPoll           = 5 * time.Millisecond
+)
+
+// checkpoint only spares work: without one, the whole log is folded again.
+type checkpoint struct {
+	Format int `json:"format"`
+	Board
+}
+
+func (e *Engine) restoreCheckpoint(ctx context.Context) error {
+	through, data, err := e.options.Log.LoadCheckpoint(ctx)
+	if err != nil || through == 0 {
+		return err
+	}
+	var saved checkpoint
+	if unreadable := json.Unmarshal(data, &saved); unreadable != nil || saved.Format != checkpointFormat {
+		e.options.Logger.Warn("the checkpoint is unusable, so the whole log is read", "format", saved.Format, "error", unreadable)
+		return nil
+	}
+	e.board.mu.Lock()
+	defer e.board.mu.Unlock()
+	e.board.through = through
+	for entity, watched := range saved.Watches {
+		e.board.put(entity, watched)
+	}
+	maps.Copy(e.board.Damaged, saved.Damaged)
+	maps.Copy(e.board.LastWebhook, saved.LastWebhook)
+	return nil
+}
+
+func (e *Engine) checkpointRegularly(ctx context.Context) error {
+	ticker := time.NewTicker(checkpointCheck)
+	defer ticker.Stop()
+	var saved streams.Sequence
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return nil
+		}
+		through, watches := e.board.position()
+		if int(through-saved) < max(checkpointAfterRecords, 2*watches) {
+			continue
+		}
+		if err := e.saveCheckpoint(ctx); err == nil {
+			saved = through
+		} else if ctx.Err() == nil {
+			e.options.Logger.Warn("no checkpoint saved", "error", err)
+		}
+	}
+}
+
+// finalCheckpoint waits for the follower, so that a clean stop leaves no outcome unannounced.
+func (e *Engine) finalCheckpoint(ctx context.Context) error {
+	last, err := e.options.Log.Last(ctx)
+	for through, _ := e.board.position(); err == nil && through < last; through, _ = e.board.position() {
+		err = e.options.Clock.Sleep(ctx, followerPoll)
+	}
+	if err != nil {
+		return err
+	}
+	return e.saveCheckpoint(ctx)
+}
+
+func (e *Engine) saveCheckpoint(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkpointTimeout)
+	defer cancel()
+	board, through := e.board.snapshot(e.options.Clock.Now())
+	for _, feed := range feeds {
+		if err := e.options.Log.Relay(feed).Flush(ctx); err != nil {
+			return err
+		}
+	}
+	data, err := json.Marshal(checkpoint{Format: checkpointFormat, Board: board})
+	if err != nil {
+		return err
+	}
+	return e.options.Log.SaveCheckpoint(ctx, through, data)
+}

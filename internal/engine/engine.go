@@ -1,0 +1,183 @@
+// Package engine runs a ledger: it follows the log, times the work that falls
+// due, paces each account, takes published intents in and announces outcomes.
+// It decides nothing about money; package ledger does.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/streams"
+)
+
+// Options configures an Engine. Clock and Observer are optional.
+type Options struct {
+	Namespace events.Namespace
+	Accounts  map[events.AccountName]config.OpenAccount
+	Log       *streams.Log
+	Logger    *slog.Logger
+	Clock     ledger.Clock
+	Evidence  ledger.Evidence
+	Observer  Observer
+	// Exclusive means that no other ledger outlives this one, as with the embedded server.
+	Exclusive bool
+}
+
+// Observer is told what this process does, for metrics. It must not block.
+type Observer interface {
+	Committed(commit ledger.Commit)
+	// Submitted is told the result of each intent that could be read.
+	Submitted(intent events.Intent, result ledger.Submission, err error)
+}
+
+// ErrStopping refuses work once a shutdown has begun.
+var ErrStopping = fmt.Errorf("the ledger is shutting down: %w", streams.ErrUnavailable)
+
+// Engine is a running ledger.
+type Engine struct {
+	*ledger.Ledger
+	options    Options
+	transports []*providers.HTTPTransport
+	lanes      map[events.AccountName]*lane
+	// chores takes the work that calls no configured account.
+	chores  *lane
+	timers  *timers
+	board   *board
+	waiters waiters
+	locks   locks
+
+	// taking ends when a shutdown begins, and working when it gives up on what is under way.
+	taking, working       context.Context
+	stopTaking, stopWork  context.CancelFunc
+	takers, workers       sync.WaitGroup
+	failed                chan error
+	longestAttemptTimeout time.Duration
+}
+
+// New builds an engine. It does no I/O.
+func New(options Options) *Engine {
+	if options.Clock == nil {
+		options.Clock = ledger.SystemClock{}
+	}
+	e := &Engine{
+		options: options, lanes: map[events.AccountName]*lane{}, chores: newLane(choreRate, choreConcurrency),
+		timers: newTimers(), board: newBoard(), failed: make(chan error, 1),
+	}
+	e.working, e.stopWork = context.WithCancel(context.Background())
+	e.taking, e.stopTaking = context.WithCancel(e.working)
+	core := ledger.Config{
+		Namespace: options.Namespace, Accounts: map[events.AccountName]ledger.Account{},
+		Log: options.Log, Host: host{e}, Clock: options.Clock, Evidence: options.Evidence,
+	}
+	if options.Exclusive {
+		core.LostBefore = options.Clock.Now().Truncate(time.Millisecond)
+	}
+	for name, account := range options.Accounts {
+		transport := providers.NewHTTPTransport(account.Concurrency)
+		e.transports = append(e.transports, transport)
+		e.lanes[name] = newLane(account.Rate, account.Concurrency)
+		e.longestAttemptTimeout = max(e.longestAttemptTimeout, account.Policy.Timeout)
+		core.Accounts[name] = ledger.Account{
+			Provider: account.Provider, Transport: transport, Reads: paced{e.lanes[name], transport}, Policy: account.Policy,
+			InitialBackoff: account.InitialBackoff, MaxBackoff: account.MaxBackoff,
+		}
+	}
+	e.Ledger = ledger.New(core)
+	return e
+}
+
+// Start returns once the engine knows all open work and has begun on it. Call Stop even if it fails.
+func (e *Engine) Start(ctx context.Context) error {
+	if err := e.Claim(ctx); err != nil {
+		return err
+	}
+	if err := e.pauseIfRestored(ctx); err != nil {
+		return err
+	}
+	for _, feed := range feeds {
+		e.run(e.working, &e.workers, e.options.Log.Relay(feed).Run)
+	}
+	if err := e.catchUp(ctx); err != nil {
+		return fmt.Errorf("read the log: %w", err)
+	}
+	e.run(e.working, &e.workers, e.follow)
+	e.run(e.working, &e.workers, e.checkpointRegularly)
+	e.run(e.taking, &e.takers, func(ctx context.Context) error { return e.timers.run(ctx, e.options.Clock, e.enqueue) })
+	for _, lane := range e.allLanes() {
+		e.run(e.taking, &e.takers, func(ctx context.Context) error { return lane.dispatch(ctx, e.advance) })
+	}
+	e.run(e.taking, &e.takers, e.takeIntents)
+	return nil
+}
+
+// Failed yields an error if the engine cannot go on.
+func (e *Engine) Failed() <-chan error { return e.failed }
+
+// Stop starts no more attempts, lets those under way record their results,
+// announces what is left and saves a checkpoint. The context cuts that short.
+func (e *Engine) Stop(ctx context.Context) error {
+	const grace = 5 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, e.longestAttemptTimeout+grace)
+	defer cancel()
+	defer context.AfterFunc(ctx, e.stopWork)()
+	e.stopTaking()
+	e.takers.Wait()
+	var err error
+	for _, lane := range e.allLanes() {
+		err = errors.Join(err, lane.drain(ctx))
+	}
+	if err == nil && e.board.caughtUp() {
+		closing, cancel := context.WithTimeout(ctx, grace)
+		defer cancel()
+		err = e.finalCheckpoint(closing)
+	}
+	e.stopWork()
+	e.workers.Wait()
+	for _, transport := range e.transports {
+		transport.Close()
+	}
+	return err
+}
+
+func (e *Engine) run(ctx context.Context, group *sync.WaitGroup, loop func(context.Context) error) {
+	group.Go(func() {
+		if err := loop(ctx); err != nil && ctx.Err() == nil {
+			select {
+			case e.failed <- err:
+			default:
+			}
+		}
+	})
+}
+
+func (e *Engine) allLanes() []*lane {
+	all := []*lane{e.chores}
+	for _, lane := range e.lanes {
+		all = append(all, lane)
+	}
+	return all
+}
+
+// pauseIfRestored holds every account back after a restore, since the provider
+// may have performed operations that the log no longer knows.
+func (e *Engine) pauseIfRestored(ctx context.Context) error {
+	restored, err := e.options.Log.Restored(ctx)
+	if err != nil || !restored {
+		return err
+	}
+	const reason = "restored from a backup: compare with the provider, then resume"
+	for name := range e.lanes {
+		if err := e.SetPaused(ctx, ledger.Caller{Actor: events.ActorLedger}, name, true, reason); err != nil {
+			return err
+		}
+	}
+	return e.options.Log.ClearRestored(ctx)
+}

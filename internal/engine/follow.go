@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/streams"
+)
+
+// takeoverGrace gives the process that wrote a record the first go at the work
+// that follows from it. It only spares effort: attempt.started decides who sends.
+const takeoverGrace = 3 * time.Second
+
+// catchUp folds the log from the last checkpoint to its end, and arms the timers.
+func (e *Engine) catchUp(ctx context.Context) error {
+	if err := e.restoreCheckpoint(ctx); err != nil {
+		return err
+	}
+	last, err := e.options.Log.Last(ctx)
+	if err != nil {
+		return err
+	}
+	from, _ := e.board.position()
+	if err := e.options.Log.Read(ctx, from, last, func(batch []streams.Stored) error { return e.digest(ctx, batch, false) }); err != nil {
+		return err
+	}
+	board, _ := e.board.snapshot(e.options.Clock.Now())
+	for entity, watched := range board.Watches {
+		if entity.Kind() == events.EntityAccount {
+			e.setLanePaused(watched.Account, true, watched.Sequence)
+		}
+		if watched.InFlight && e.options.Exclusive {
+			watched.Due = watched.Since
+		}
+		e.arm(entity, watched, 0)
+	}
+	for sequence, entity := range board.Damaged {
+		e.options.Logger.Error("the log has a damaged record", "sequence", sequence, "entity", entity)
+	}
+	e.board.mu.Lock()
+	defer e.board.mu.Unlock()
+	e.board.ready = true
+	return nil
+}
+
+func (e *Engine) follow(ctx context.Context) error {
+	from, _ := e.board.position()
+	return e.options.Log.Follow(ctx, from, func(batch []streams.Stored) error { return e.digest(ctx, batch, true) })
+}
+
+// digest announces records before it folds them, so that a checkpoint never
+// covers a notice that has not been offered.
+func (e *Engine) digest(ctx context.Context, batch []streams.Stored, live bool) error {
+	for i := range batch {
+		if errors.Is(batch[i].Damage, events.ErrNewerFormat) {
+			return fmt.Errorf("record %d: upgrade this ledger: %w", batch[i].Sequence, batch[i].Damage)
+		}
+	}
+	if err := e.announce(ctx, batch); err != nil {
+		return err
+	}
+	for i := range batch {
+		stored := &batch[i]
+		old, had := e.board.fold(stored)
+		switch {
+		case !live:
+		case stored.Damage != nil:
+			e.options.Logger.Error("the log has a damaged record", "sequence", stored.Sequence, "entity", stored.Record.Entity, "error", stored.Damage)
+		default:
+			if had {
+				e.laneOf(stored.Record.Entity, old.Account).forget(stored.Record.Entity, stored.Sequence)
+			}
+			e.react(&stored.Record, stored.Sequence)
+		}
+	}
+	return nil
+}
+
+func (e *Engine) react(record *events.Record, sequence streams.Sequence) {
+	if record.Entity.Kind() == events.EntityAccount {
+		e.notePause(record, sequence)
+	}
+	if record.Watch == nil || record.Watch.Due.IsZero() {
+		e.timers.clear(record.Entity, sequence)
+	} else {
+		e.arm(record.Entity, Watched{Watch: *record.Watch, Sequence: sequence}, takeoverGrace)
+	}
+	e.waiters.wake(record.Entity, sequence, nil)
+	if !e.board.hasUnmatched() {
+		return
+	}
+	for _, event := range record.Events {
+		switch event := event.(type) {
+		case events.OperationRequested:
+			e.rematch(event.Account, string(record.Entity))
+		case events.ReferenceLearned:
+			e.rematch(event.Account, string(event.Reference))
+		}
+	}
+}
+
+func (e *Engine) arm(entity events.EntityID, watched Watched, grace time.Duration) {
+	if !watched.Due.IsZero() {
+		neverSent := watched.State == events.StatePending && watched.Due.Equal(watched.Since) && !watched.InFlight && watched.SendBefore.IsZero()
+		e.timers.replace(job{entity, watched.Account, watched.Sequence, neverSent}, watched.Due.Add(grace))
+	}
+}
+
+// rematch wakes the webhooks that were waiting for an id or a reference.
+func (e *Engine) rematch(account events.AccountName, awaited string) {
+	if entity := ledger.UnmatchedID(account, awaited); e.board.has(entity) {
+		e.timers.hasten(job{entity: entity, account: account}, e.options.Clock.Now())
+	}
+}

@@ -1,0 +1,233 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/streams"
+)
+
+const (
+	choreRate        = 500
+	choreConcurrency = 8
+	// maxBacklog bounds an account's waiting work, at about 150 MiB.
+	maxBacklog = 250_000
+	// liveSeconds is how much of an account's rate may wait before callers are turned away.
+	liveSeconds = 60
+	// Every backlogTurn-th job comes from the backlog, so that it drains under any load.
+	backlogTurn = 4
+)
+
+// lane paces one account, so that a slow provider holds up no other.
+type lane struct {
+	limiter *rate.Limiter
+	// refreshes bounds the queries that callers ask for, leaving most of the rate to payments.
+	refreshes *rate.Limiter
+	slots     chan struct{}
+	arrived   chan struct{}
+
+	mu            sync.Mutex
+	live, backlog []events.EntityID
+	// queued holds the jobs in live and backlog. An entity missing here is skipped there.
+	queued map[events.EntityID]job
+	// parked holds the jobs that wait for a resume.
+	parked   map[events.EntityID]job
+	paused   bool
+	pausedAt streams.Sequence
+	turns    int
+}
+
+func newLane(perSecond, concurrency int) *lane {
+	return &lane{
+		limiter:   rate.NewLimiter(rate.Limit(perSecond), max(1, perSecond/10)),
+		refreshes: rate.NewLimiter(rate.Limit(perSecond)/5, max(5, perSecond/5)),
+		slots:     make(chan struct{}, concurrency), arrived: make(chan struct{}, 1),
+		queued: map[events.EntityID]job{}, parked: map[events.EntityID]job{},
+	}
+}
+
+func (l *lane) add(j job) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.addLocked(j)
+}
+
+func (l *lane) addLocked(j job) {
+	old, waiting := l.queued[j.entity]
+	switch {
+	case waiting && (j.background || !old.background):
+		j.background = old.background
+	case j.background:
+		l.backlog = append(l.backlog, j.entity)
+	default:
+		l.live = append(l.live, j.entity)
+	}
+	j.sequence = max(j.sequence, old.sequence)
+	l.queued[j.entity] = j
+	select {
+	case l.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// forget drops a waiting job that a later record has made needless.
+func (l *lane) forget(entity events.EntityID, sequence streams.Sequence) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if j, ok := l.queued[entity]; ok && j.sequence < sequence {
+		delete(l.queued, entity)
+	}
+	if j, ok := l.parked[entity]; ok && j.sequence < sequence {
+		delete(l.parked, entity)
+	}
+}
+
+func (l *lane) take() (job, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.turns++
+	for len(l.live)+len(l.backlog) > 0 {
+		queue := &l.live
+		if len(l.live) == 0 || (len(l.backlog) > 0 && l.turns%backlogTurn == 0) {
+			queue = &l.backlog
+		}
+		entity := (*queue)[0]
+		*queue = (*queue)[1:]
+		if j, ok := l.queued[entity]; ok {
+			delete(l.queued, entity)
+			return j, true
+		}
+	}
+	return job{}, false
+}
+
+// dispatch runs jobs within the lane's limits. It picks each only once it may
+// start, so live work never waits behind a queue of reservations.
+func (l *lane) dispatch(ctx context.Context, run func(*lane, job)) error {
+	for ctx.Err() == nil {
+		if queued, _ := l.size(); queued == 0 {
+			select {
+			case <-l.arrived:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		select {
+		case l.slots <- struct{}{}:
+		case <-ctx.Done():
+			return nil
+		}
+		j, ok := job{}, false
+		if l.limiter.Wait(ctx) == nil {
+			j, ok = l.take()
+		}
+		if !ok {
+			l.release()
+			continue
+		}
+		go func() {
+			defer l.release()
+			run(l, j)
+		}()
+	}
+	return nil
+}
+
+// tryStart takes a slot and a share of the rate, if that jumps no queue.
+func (l *lane) tryStart() bool {
+	l.mu.Lock()
+	free := !l.paused && len(l.live) == 0
+	l.mu.Unlock()
+	if !free {
+		return false
+	}
+	select {
+	case l.slots <- struct{}{}:
+	default:
+		return false
+	}
+	if !l.limiter.Allow() {
+		l.release()
+		return false
+	}
+	return true
+}
+
+func (l *lane) release() { <-l.slots }
+
+// drain waits for every job under way, by taking all the slots.
+func (l *lane) drain(ctx context.Context) error {
+	for range cap(l.slots) {
+		select {
+		case l.slots <- struct{}{}:
+		case <-ctx.Done():
+			return fmt.Errorf("attempts were still under way: %w", ctx.Err())
+		}
+	}
+	return nil
+}
+
+func (l *lane) size() (queued, parked int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queued), len(l.parked)
+}
+
+// checkRoom refuses new work that could not start in reasonable time.
+func (l *lane) checkRoom(background bool) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queued)+len(l.parked) >= maxBacklog || (!background && !l.paused && len(l.live) >= liveSeconds*int(l.limiter.Limit())) {
+		return fmt.Errorf("the account has too much work waiting: %w", ErrOverloaded)
+	}
+	return nil
+}
+
+func (l *lane) isPaused() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.paused
+}
+
+func (l *lane) setPaused(paused bool, at streams.Sequence) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if at < l.pausedAt {
+		return
+	}
+	if l.paused, l.pausedAt = paused, at; !paused {
+		for _, j := range inLogOrder(l.parked) {
+			l.addLocked(j)
+		}
+		clear(l.parked)
+	}
+}
+
+// park keeps a job until the account is resumed, or reports that it is not paused.
+func (l *lane) park(j job) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.paused {
+		j.background = true
+		l.parked[j.entity] = j
+	}
+	return l.paused
+}
+
+// paced makes each read-only request wait for its share of the account's rate.
+type paced struct {
+	lane      *lane
+	transport providers.Transport
+}
+
+func (p paced) Send(ctx context.Context, request providers.Outgoing) providers.Reply {
+	if p.lane.limiter.Wait(ctx) != nil {
+		return providers.Reply{Failure: providers.FailureNotSent}
+	}
+	return p.transport.Send(ctx, request)
+}

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/streams"
+)
+
+const (
+	// LogTimeout bounds a request's use of the log, so that it is answered before a client's usual five seconds.
+	LogTimeout = 4 * time.Second
+	// closingWait is the least time that a successor waits for its predecessor to be cancelled.
+	closingWait = 3 * time.Second
+	// refreshInterval is the least time between the queries that callers ask for on one operation.
+	refreshInterval = time.Second
+)
+
+// Why a request is to be repeated later.
+var (
+	ErrOverloaded = errors.New("try again later")
+	errClosing    = fmt.Errorf("the payment to be superseded is still being cancelled at its provider, so submit again: %w", streams.ErrUnavailable)
+)
+
+// LeftPending is what a wait waits for.
+func LeftPending(op *aggregate.Operation) bool { return op.State != events.StatePending }
+
+// Accept records an intent, starts on it, and waits for it to leave pending.
+func (e *Engine) Accept(ctx context.Context, caller ledger.Caller, intent events.Intent, wait time.Duration) (ledger.View, error) {
+	began := time.Now()
+	for {
+		result, err := e.submit(ctx, caller, intent)
+		if err != nil {
+			return ledger.View{}, err
+		}
+		left := wait - time.Since(began)
+		if !result.Closing {
+			return e.launch(ctx, result, left), nil
+		}
+		if left = max(wait, closingWait) - time.Since(began); left <= 0 || caller.Background {
+			return ledger.View{}, errClosing
+		}
+		e.Await(ctx, result.View, left, func(op *aggregate.Operation) bool { return op.Version > result.Operation.Version })
+		if ctx.Err() != nil {
+			return ledger.View{}, errClosing
+		}
+	}
+}
+
+// submit holds a slot of the operation's lane if, and only if, it returns an attempt.
+func (e *Engine) submit(ctx context.Context, caller ledger.Caller, intent events.Intent) (ledger.Submission, error) {
+	if e.taking.Err() != nil {
+		return ledger.Submission{}, ErrStopping
+	}
+	if lane, ok := e.lanes[intent.Account]; ok {
+		if err := lane.checkRoom(caller.Background); err != nil {
+			return ledger.Submission{}, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, LogTimeout)
+	defer cancel()
+	var held *lane
+	result, err := e.Submit(ctx, caller, intent, func(account events.AccountName) bool {
+		if lane := e.lanes[account]; e.taking.Err() == nil && lane.tryStart() {
+			held = lane
+		}
+		return held != nil
+	})
+	if held != nil && result.Attempt == nil {
+		held.release()
+	}
+	if e.options.Observer != nil {
+		e.options.Observer.Submitted(intent, result, err)
+	}
+	return result, err
+}
+
+// launch performs a submission's attempt apart from its request, which may end first.
+func (e *Engine) launch(ctx context.Context, result ledger.Submission, wait time.Duration) ledger.View {
+	if result.Attempt == nil {
+		return e.Await(ctx, result.View, wait, LeftPending)
+	}
+	op, lane := result.Operation, e.lanes[result.Operation.Account]
+	var w *waiter
+	if wait > 0 {
+		w = e.waiters.add(result.View)
+	}
+	go func() {
+		defer lane.release()
+		admit, _ := e.admission(lane, false)
+		if _, err := e.Perform(e.working, result.Attempt, admit); err != nil {
+			e.schedule(job{entity: op.ID.Entity(), account: op.Account, sequence: result.Sequence}, time.Time{}, err)
+		}
+	}()
+	if w == nil {
+		return result.View
+	}
+	return e.await(ctx, w, result.View, wait, LeftPending)
+}
+
+// Refresh queries the provider now. Within a second of an operation's last
+// query it waits that second out, and callers who waited together share one.
+func (e *Engine) Refresh(ctx context.Context, caller ledger.Caller, id events.OperationID) (ledger.View, error) {
+	asked := e.options.Clock.Now()
+	unlock, err := e.locks.lock(ctx, "refresh:"+id.Entity())
+	if err != nil {
+		return ledger.View{}, err
+	}
+	defer unlock()
+	view, err := e.Get(ctx, id)
+	if err != nil || !e.Policy(view.Operation.Account).Queryable || view.Operation.QueriedAt.After(asked) {
+		return view, err
+	}
+	if !e.lanes[view.Operation.Account].refreshes.Allow() {
+		return ledger.View{}, fmt.Errorf("the account is being refreshed too often: %w", ErrOverloaded)
+	}
+	if err := e.options.Clock.Sleep(ctx, min(view.Operation.QueriedAt.Add(refreshInterval).Sub(asked), refreshInterval)); err != nil {
+		return ledger.View{}, err
+	}
+	return e.Query(ctx, caller, id)
+}
