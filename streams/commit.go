@@ -13,7 +13,7 @@ import (
 const (
 	// minBatch is the number of plain writes that cost as much as one batch,
 	// for which an unreplicated stream creates, syncs and removes a store.
-	minBatch = 10
+	minBatch = 16
 	// maxBatchRounds bounds how often a refused batch is sifted and sent again.
 	maxBatchRounds = 3
 	// maxApart bounds the decisions sent side by side. It is below the server's
