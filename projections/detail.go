@@ -2,6 +2,7 @@ package projections
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -49,12 +50,13 @@ func (s *Store) Operation(ctx context.Context, id events.OperationID) (detail De
 	return detail, detail.ID != "", err
 }
 
-// Accounts returns the accounts that have operations, in order.
+// Accounts returns the accounts that have operations, breaks or payouts, in order.
 func (s *Store) Accounts(ctx context.Context) (accounts []events.AccountName, err error) {
 	err = s.read(ctx, func(db session) error {
 		var account events.AccountName
 		return db.each(ctx, []any{&account}, func() error { accounts = append(accounts, account); return nil },
-			"SELECT DISTINCT account FROM operation_totals WHERE account <> '' ORDER BY account")
+			`SELECT account FROM operation_totals WHERE account <> ''
+			UNION SELECT account FROM break_totals UNION SELECT account FROM payouts ORDER BY account`)
 	})
 	return accounts, err
 }
@@ -72,6 +74,21 @@ func (s *Store) UnmatchedWebhooks(ctx context.Context, payment events.Reference,
 // CountUnmatchedWebhooks returns how many webhooks still have no operation.
 func (s *Store) CountUnmatchedWebhooks(ctx context.Context) (int64, error) {
 	return s.count(ctx, countUnmatched)
+}
+
+// WriteUnmatchedWebhooksCSV streams every webhook that still has no operation.
+func (s *Store) WriteUnmatchedWebhooksCSV(ctx context.Context, w io.Writer) error {
+	columns := []string{"account", "received_at", "name", "provider_reference", "amount", "currency", "receipt_id"}
+	return s.read(ctx, func(db session) error {
+		return writeCSV(w, columns, func(write func(cells) error) error {
+			var hook UnmatchedWebhook
+			return db.each(ctx, hook.fields(), func() error {
+				return write(cells{}.text("account", string(hook.Account)).time("received_at", hook.ReceivedAt).
+					text("name", hook.Name).text("provider_reference", string(hook.Payment)).amount("amount", hook.Amount, hook.Currency).
+					text("currency", string(hook.Currency)).text("receipt_id", string(hook.ReceiptID)))
+			}, unmatchedTable.selectAll()+"WHERE matched_at IS NULL ORDER BY sequence DESC")
+		})
+	})
 }
 
 // RefusedIntents returns a page of the published intents that were refused: all, or one order's.

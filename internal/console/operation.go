@@ -1,0 +1,159 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections"
+)
+
+var errNoOperation = &problemError{http.StatusNotFound, "There is no such operation", "Check the id, or search for the order instead."}
+
+type operationPage struct {
+	client.Operation
+	Order    client.Order
+	Timeline []entry
+	Money    answer
+	// View is what only the views know. It is empty if they have not caught up.
+	View projections.Detail
+	// Stale, if set, says why all of the page comes from the views.
+	Stale string
+	Form  form
+}
+
+// entry is one event of the timeline.
+type entry struct {
+	client.Event
+	// Changed means that the event gave the operation its State.
+	Changed bool
+	// NewDay means that the date differs from the entry's before.
+	NewDay bool
+}
+
+// Fields returns the event's data, indented.
+func (e entry) Fields() (string, error) {
+	var indented bytes.Buffer
+	err := json.Indent(&indented, []byte(cmp.Or(e.Data, "{}")), "", "  ")
+	return indented.String(), err
+}
+
+func (c *Console) operation(v *visit) error {
+	return c.showOperation(v, form{Done: done[v.r.FormValue("done")]})
+}
+
+func (c *Console) showOperation(v *visit, sent form) error {
+	id := events.OperationID(v.r.PathValue("id"))
+	if !id.Valid() {
+		return errNoOperation
+	}
+	page := operationPage{Form: sent}
+	view, inViews, viewsErr := c.views.Operation(v.ctx(), id)
+	page.View = view
+	switch err := page.ask(v, id); {
+	case err == nil:
+	case inViews && viewsErr == nil:
+		page.fromViews(err)
+	case errors.Is(err, client.ErrNotFound):
+		return errNoOperation
+	default:
+		return &problemError{http.StatusServiceUnavailable, "This operation cannot be shown", cause(err) + " The views do not have it either."}
+	}
+	page.Money = moneyAnswer(page.Operation)
+	v.self = operationPath(id)
+	c.render(v, sent.status(), "operation", label(page.Type)+" "+string(page.OrderID), page)
+	return nil
+}
+
+// ask fills the page from the log, through the API.
+func (p *operationPage) ask(v *visit, id events.OperationID) error {
+	ledger, err := v.session.ledger()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(v.ctx(), askTimeout)
+	defer cancel()
+	if p.Operation, err = ledger.Get(ctx, id); err != nil {
+		return err
+	}
+	if p.Order, err = ledger.Order(ctx, p.OrderID); err != nil {
+		return err
+	}
+	history, err := ledger.History(ctx, id, "")
+	p.Timeline = timeline(history.Events)
+	return err
+}
+
+func timeline(history []client.Event) []entry {
+	var (
+		entries []entry
+		last    client.Event
+	)
+	for _, event := range history {
+		// A link only guards the order, whose operations the page lists anyway.
+		if event.Type != events.TypeOf(events.OperationLinked{}) {
+			entries = append(entries, entry{event, event.State != last.State, !event.Time.Truncate(day).Equal(last.Time.Truncate(day))})
+			last = event
+		}
+	}
+	return entries
+}
+
+func cause(err error) string {
+	if refused, ok := errors.AsType[*client.Error](err); ok {
+		return "The ledger did not give it: " + refused.Message + "."
+	}
+	return "The ledger cannot be reached."
+}
+
+func (p *operationPage) fromViews(err error) {
+	p.Stale, p.Operation, p.Order = cause(err), fromRow(p.View.Operation), client.Order{}
+	for _, d := range p.View.Discrepancies {
+		p.Discrepancies = append(p.Discrepancies, client.Discrepancy{
+			Kind: d.Kind, Reference: d.Reference, Detail: d.Detail, RaisedAt: d.RaisedAt, Reviewed: !d.ReviewedAt.IsZero(),
+		})
+	}
+	for _, row := range p.View.Order {
+		p.Order.Operations = append(p.Order.Operations, fromRow(row))
+		if row.FulfilmentID != "" {
+			p.Order.Fulfilment = &client.Fulfilment{ID: row.FulfilmentID, OperationID: row.FulfilledBy, DecidedAt: row.FulfilledAt}
+		}
+		if t := row.Totals; row.ID == cmp.Or(p.PaymentID, p.ID) {
+			p.Order.Totals = client.Totals{
+				Currency: row.Currency, Authorized: t.Authorized, Captured: t.Captured, Refunded: t.Refunded,
+				Disputed: t.Disputed, Capturing: t.Capturing, Refunding: t.Refunding,
+			}
+		}
+	}
+}
+
+func fromRow(row projections.Operation) client.Operation {
+	operation := client.Operation{
+		ID: row.ID, OrderID: row.OrderID, Type: row.Type, Reference: row.Reference, Account: row.Account,
+		Amount: row.Amount, Currency: row.Currency, Capture: row.Capture, State: row.State, Reason: row.Reason,
+		IdempotencyKey: row.Key, Fingerprint: row.Fingerprint, ProviderReference: row.ProviderReference, Attempts: row.Attempts,
+		PaymentID: row.Payment, Supersedes: row.Supersedes, SupersededBy: row.SupersededBy,
+		CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
+	}
+	if !row.KeyExpiresAt.IsZero() {
+		operation.KeyExpiresAt = &row.KeyExpiresAt
+	}
+	return operation
+}
+
+// CanResend and the next two only choose which forms to offer. The ledger decides.
+func (p operationPage) CanResend() bool { return p.State == events.StateUnknown }
+
+func (p operationPage) CanResolve() bool { return p.State.Open() && p.State != events.StatePending }
+
+func (p operationPage) CanReview() bool { return hasOpenDiscrepancy(p.Operation) }
+
+func hasOpenDiscrepancy(operation client.Operation) bool {
+	return slices.ContainsFunc(operation.Discrepancies, func(d client.Discrepancy) bool { return !d.Reviewed })
+}

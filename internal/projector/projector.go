@@ -1,0 +1,157 @@
+// Package projector is the running service: it follows the log into the views
+// and serves the console, /metrics and /healthz.
+package projector
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/opledger/opledger/internal/console"
+	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/streams"
+)
+
+// shutdownGrace lets pages that are being drawn finish.
+const shutdownGrace = 2 * time.Second
+
+// Options configures a projector.
+type Options struct {
+	// NATS needs a URL even beside an embedded server, as people sign in through it.
+	NATS streams.Connection
+	// Database is a SQLite file or a postgres:// URL.
+	Database string
+	// Listen is host:port, where port 0 is any free one.
+	Listen string
+	Logger *slog.Logger
+}
+
+// Projector is a running projector.
+type Projector struct {
+	url      string
+	conn     *nats.Conn
+	log      *streams.Log
+	views    *projections.Store
+	stop     context.CancelFunc
+	finished chan struct{}
+	err      error
+}
+
+// Start returns once the projector is listening. It runs until ctx ends or it is closed.
+func Start(ctx context.Context, options Options) (*Projector, error) {
+	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	conn, err := streams.Connect(options.NATS, nats.Name("opledger projector"))
+	if err != nil {
+		return nil, err
+	}
+	listener, err := listen(ctx, options.Listen, conn.AuthRequired())
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	views, err := projections.Open(ctx, options.Database)
+	if err != nil {
+		conn.Close()
+		return nil, errors.Join(err, listener.Close())
+	}
+	p := &Projector{url: "http://" + listener.Addr().String(), conn: conn, log: streams.Open(conn), views: views, finished: make(chan struct{})}
+	pages := console.Options{Views: views, Log: p.log, Logger: logger, Shared: conn}
+	if conn.AuthRequired() {
+		pages.SignIn = signIn(options.NATS, conn)
+	}
+	ctx, p.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(p.finished)
+		p.err = p.run(ctx, listener, console.New(pages), logger)
+	}()
+	return p, nil
+}
+
+// listen resolves the address first, so that nothing is ever open that should not be.
+func listen(ctx context.Context, address string, hasLogin bool) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("the console's address %q is not host:port: %w", address, err)
+	}
+	if !hasLogin && !resolved.IP.IsLoopback() {
+		return nil, fmt.Errorf("refusing to serve the console on %q without a login: use a loopback address, or give NATS users", address)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", resolved.String())
+	if err != nil {
+		return nil, fmt.Errorf("serve the console: %w", err)
+	}
+	return listener, nil
+}
+
+func (p *Projector) run(ctx context.Context, listener net.Listener, pages *console.Console, logger *slog.Logger) error {
+	mux := http.NewServeMux()
+	mux.Handle("/", pages)
+	mux.Handle("GET /metrics", metricsHandler(p.views, p.log, logger))
+	mux.HandleFunc("GET /healthz", p.healthz)
+	server := &http.Server{
+		Handler: mux, ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		ReadTimeout: 15 * time.Second, WriteTimeout: 10 * time.Minute, IdleTimeout: time.Minute,
+	}
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return p.views.Follow(running, p.log, logger) })
+	group.Go(func() error {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	<-running.Done()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close() // Only a listener's error is returned, and Shutdown closed that.
+	}
+	err := group.Wait()
+	if ctx.Err() != nil {
+		err = nil
+	}
+	pages.Close()
+	p.log.Close()
+	p.conn.Close()
+	return errors.Join(err, p.views.Close())
+}
+
+// healthz leaves the log out: restarting the projector would not bring it back.
+func (p *Projector) healthz(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
+	defer cancel()
+	if _, err := p.views.Position(ctx); err != nil {
+		http.Error(w, "the views cannot be read", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+// URL returns the console's address.
+func (p *Projector) URL() string { return p.url }
+
+// Views returns the views, which stay open until the projector stops.
+func (p *Projector) Views() *projections.Store { return p.views }
+
+// CatchUp returns once the views hold all that the log holds now.
+func (p *Projector) CatchUp(ctx context.Context) error { return p.views.CatchUp(ctx, p.log, nil) }
+
+// Wait returns when the projector has stopped, with the cause unless it was told to.
+func (p *Projector) Wait() error {
+	<-p.finished
+	return p.err
+}
+
+// Close stops the projector and waits for it.
+func (p *Projector) Close() error {
+	p.stop()
+	return p.Wait()
+}
