@@ -1,8 +1,10 @@
 package projections
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
+	"iter"
 	"reflect"
 	"strconv"
 	"strings"
@@ -21,10 +23,9 @@ type dialect struct {
 	// analyze gives the planner what it needs to know of a table, if anything.
 	analyze  string
 	snapshot sql.IsolationLevel
-	// valuesPerInsert trades round trips against the cost of parsing.
-	valuesPerInsert int
-	numbered        bool
-	time            func(time.Time) any
+	insert   func(ctx context.Context, db session, t *table, onConflict string, rows iter.Seq[[]any]) error
+	numbered bool
+	time     func(time.Time) any
 	// indexedBy names the index to use, for a planner that keeps no statistics.
 	indexedBy func(index string) string
 }
@@ -37,21 +38,22 @@ var sqlite = dialect{
 	lock:      "SELECT 1", // The transaction began with the write lock.
 	hasState:  "SELECT count(*) FROM sqlite_schema WHERE name = 'projection_state'",
 	empty:     "DELETE FROM ",
+	insert:    insertEach,
 	time:      func(t time.Time) any { return t.UTC().Format(sqliteTime) },
 	indexedBy: func(index string) string { return " INDEXED BY " + index },
 }
 
 var postgres = dialect{
-	types:           strings.NewReplacer("TEXT", `TEXT COLLATE "C"`, "TIMESTAMP", "TIMESTAMPTZ"),
-	lock:            "SELECT pg_advisory_xact_lock(hashtext('opledger views ' || current_schema()))",
-	hasState:        "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'projection_state'",
-	empty:           "TRUNCATE ",
-	analyze:         "ANALYZE ",
-	snapshot:        sql.LevelRepeatableRead,
-	valuesPerInsert: 4000,
-	numbered:        true,
-	time:            func(t time.Time) any { return t.Truncate(time.Microsecond) },
-	indexedBy:       func(string) string { return "" },
+	types:     strings.NewReplacer("TEXT", `TEXT COLLATE "C"`, "TIMESTAMP", "TIMESTAMPTZ"),
+	lock:      "SELECT pg_advisory_xact_lock(hashtext('opledger views ' || current_schema()))",
+	hasState:  "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'projection_state'",
+	empty:     "TRUNCATE ",
+	analyze:   "ANALYZE ",
+	snapshot:  sql.LevelRepeatableRead,
+	insert:    insertArrays,
+	numbered:  true,
+	time:      func(t time.Time) any { return t.Truncate(time.Microsecond) },
+	indexedBy: func(string) string { return "" },
 }
 
 // statement turns each ? into the database's own placeholder.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -89,37 +90,61 @@ func listIn[T any, P row[T], K any](ctx context.Context, db session, query strin
 // insert writes whole rows. onConflict is the table's replacing, keeping or
 // adding clause; under the first and last, no two rows may share a key.
 func insert[P interface{ fields() []any }](ctx context.Context, db session, t *table, onConflict string, rows []P) error {
-	var (
-		statement *sql.Stmt // Closed with the transaction.
-		prepared  int
-		args      []any
-		err       error
-	)
-	for chunk := range slices.Chunk(rows, max(1, db.dialect.valuesPerInsert/len(t.columns))) {
-		if len(chunk) != prepared {
-			prepared = len(chunk)
-			values := strings.Repeat(", "+placeholders(len(t.columns)), prepared)[1:]
-			query := "INSERT INTO " + t.name + " (" + t.names() + ") VALUES" + values + " " + onConflict
-			if statement, err = db.tx.PrepareContext(ctx, db.dialect.statement(query)); err != nil {
-				return fmt.Errorf("write %s: %w", t.name, err)
+	if len(rows) == 0 {
+		return nil
+	}
+	err := db.dialect.insert(ctx, db, t, onConflict, func(yield func([]any) bool) {
+		var values []any
+		for _, r := range rows {
+			if values = db.dialect.bind(values[:0], r.fields()); !yield(values) {
+				return
 			}
 		}
-		args = args[:0]
-		for _, r := range chunk {
-			args = db.dialect.bind(args, r.fields())
-		}
-		// A context that can end costs the SQLite driver a goroutine for each
-		// row. The transaction's own context still stops the work.
-		if _, err := statement.ExecContext(context.WithoutCancel(ctx), args...); err != nil {
-			return fmt.Errorf("write %s: %w", t.name, err)
+	})
+	if err != nil {
+		return fmt.Errorf("write %s: %w", t.name, err)
+	}
+	return nil
+}
+
+// insertEach suits SQLite, where a statement costs no round trip.
+func insertEach(ctx context.Context, db session, t *table, onConflict string, rows iter.Seq[[]any]) error {
+	statement, err := db.tx.PrepareContext(ctx, t.insertInto()+"VALUES "+placeholders(len(t.columns))+" "+onConflict)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	// A context that can end costs the driver a goroutine for each row. The
+	// transaction's own context still stops the work.
+	ctx = context.WithoutCancel(ctx)
+	for values := range rows {
+		if _, err := statement.ExecContext(ctx, values...); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// insertArrays sends PostgreSQL an array for each column: one small plan for any number of rows.
+func insertArrays(ctx context.Context, db session, t *table, onConflict string, rows iter.Seq[[]any]) error {
+	columns := make([][]any, len(t.columns))
+	for values := range rows {
+		for i, value := range values {
+			columns[i] = append(columns[i], value)
+		}
+	}
+	casts, args := make([]string, len(columns)), make([]any, len(columns))
+	for i, column := range t.columns {
+		_, kind, _ := strings.Cut(column, " ")
+		casts[i], args[i] = fmt.Sprintf("$%d::%s[]", i+1, strings.Replace(kind, "TIMESTAMP", "TIMESTAMPTZ", 1)), columns[i]
+	}
+	_, err := db.tx.ExecContext(ctx, t.insertInto()+"SELECT * FROM unnest("+strings.Join(casts, ", ")+") "+onConflict, args...)
+	return err
 }
 
 func placeholders(count int) string { return "(?" + strings.Repeat(", ?", count-1) + ")" }
 
 // put writes one row, in place of any under the same key.
 func (db session) put(ctx context.Context, t *table, fields []any) error {
-	return db.exec(ctx, "INSERT INTO "+t.name+" ("+t.names()+") VALUES "+placeholders(len(fields))+" "+t.replacing(), fields...)
+	return db.exec(ctx, t.insertInto()+"VALUES "+placeholders(len(fields))+" "+t.replacing(), fields...)
 }

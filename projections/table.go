@@ -39,6 +39,8 @@ func (t *table) names() string { return strings.Join(t.columnNames(), ", ") }
 // selectAll starts a query for whole rows.
 func (t *table) selectAll() string { return "SELECT " + t.names() + " FROM " + t.name + " " }
 
+func (t *table) insertInto() string { return "INSERT INTO " + t.name + " (" + t.names() + ") " }
+
 // keeping lets the first row under a key stand.
 func (t *table) keeping() string { return "ON CONFLICT DO NOTHING" }
 
