@@ -13,6 +13,7 @@ import (
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/evidence"
 	"github.com/opledger/opledger/providers"
 )
 
@@ -21,6 +22,7 @@ const (
 	fulfilOnAuthorization = "authorization"
 	mostAttempts          = 100
 	mostConcurrency       = 10_000
+	defaultSettleMargin   = 14 * 24 * time.Hour
 )
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
@@ -39,9 +41,13 @@ type Account struct {
 	Concurrency     int      `toml:"concurrency"`
 	FulfilOn        string   `toml:"fulfil_on"`
 
-	ReportURL    string `toml:"report_url"`
-	ReportAPIKey string `toml:"report_api_key"`
-	TimeZone     string `toml:"time_zone"`
+	ReportURL    string   `toml:"report_url"`
+	ReportAPIKey string   `toml:"report_api_key"`
+	TimeZone     string   `toml:"time_zone"`
+	SettleMargin Duration `toml:"settle_margin"`
+	PullInterval Duration `toml:"pull_interval"`
+	// Pull is true unless it is set.
+	Pull *bool `toml:"pull"`
 
 	// The keys of [retry] may stand in the account's table, or in a retry table within it.
 	Retry
@@ -54,6 +60,8 @@ type OpenAccount struct {
 	Policy                     aggregate.Policy
 	InitialBackoff, MaxBackoff time.Duration
 	Rate, Concurrency          int
+	// Evidence lacks only its Transport.
+	Evidence evidence.Account
 }
 
 // OpenAccounts checks all that a ledger needs to start, and builds its accounts. It does no I/O.
@@ -115,7 +123,19 @@ func (a Account) open() (OpenAccount, error) {
 	return OpenAccount{
 		Provider: provider, Policy: a.policy(contract), InitialBackoff: min(a.Initial.Duration, a.Max.Duration), MaxBackoff: a.Max.Duration,
 		Rate: cmp.Or(a.Rate, contract.Rate), Concurrency: cmp.Or(a.Concurrency, contract.Concurrency),
+		Evidence: a.evidence(provider, settings.TimeZone),
 	}, a.check(contract)
+}
+
+func (a Account) evidence(provider providers.Provider, zone *time.Location) evidence.Account {
+	account := evidence.Account{
+		Provider: provider, MerchantAccount: strings.TrimSpace(a.MerchantAccount), TimeZone: zone,
+		SettleMargin: cmp.Or(a.SettleMargin.Duration, defaultSettleMargin),
+	}
+	if a.Pull == nil || *a.Pull {
+		account.PullInterval = cmp.Or(a.PullInterval.Duration, time.Hour)
+	}
+	return account
 }
 
 func (a Account) check(contract providers.Contract) error {
