@@ -270,3 +270,19 @@ func TestLagCountsWhatTheViewsLack(t *testing.T) {
 	_, err = store.Lag(t.Context(), unreachableLog{})
 	require.ErrorIs(t, err, streams.ErrUnavailable)
 }
+
+func TestARealLogIsFollowedAndRebuilt(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, database string) {
+		script, log, tips := busyLog(11, 60), startLog(t), map[events.EntityID]streams.Sequence{}
+		store := openStore(t, database)
+		follow(t, store, log)
+		for record := range slices.Chunk(script.records, 1) {
+			copyRecords(t, log, tips, record)
+		}
+		awaitLog(t, store, log)
+		expected := expectedRows(t, database, script)
+		require.Equal(t, expected, dump(t, store))
+		require.NoError(t, openStore(t, database).Rebuild(t.Context(), log, nil))
+		require.Equal(t, expected, dump(t, store))
+	})
+}
