@@ -3,7 +3,6 @@ package streams
 import (
 	"encoding/json"
 	"errors"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -113,10 +112,12 @@ func TestAStaleReplicaCannotMakeAReaderSkip(t *testing.T) {
 	// This replica has only the fourth record.
 	_, err = s.nc.Subscribe("$JS.API.DIRECT.GET.LEDGER", func(request *nats.Msg) {
 		var asked query
-		assert.NoError(t, json.Unmarshal(request.Data, &asked))
+		if !assert.NoError(t, json.Unmarshal(request.Data, &asked)) {
+			return
+		}
 		if msg, _, _ := s.wire.get(t.Context(), streamLog, query{Sequence: 4}); asked.Sequence <= 4 {
-			header := nats.Header{"Nats-Sequence": {strconv.Itoa(4)}, "Nats-Subject": {msg.Subject}}
-			assert.NoError(t, request.RespondMsg(&nats.Msg{Header: header, Data: msg.Data}))
+			header := nats.Header{"Nats-Sequence": {"4"}, "Nats-Subject": {msg.Subject}}
+			_ = request.RespondMsg(&nats.Msg{Header: header, Data: msg.Data})
 		}
 		assert.NoError(t, request.RespondMsg(&nats.Msg{Header: nats.Header{"Status": {"204"}}}))
 	})

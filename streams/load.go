@@ -35,10 +35,11 @@ func (l *Log) Load(ctx context.Context, entity events.EntityID, after Tip) ([]St
 			return nil, damaged(entity, at, "does not name the record before it")
 		}
 		if at = Sequence(guard); at > after.Sequence {
-			if msg, _, err = l.wire.get(ctx, streamLog, query{Sequence: guard}); err != nil {
+			// Asked by sequence alone, the server would pin the whole block in memory.
+			if msg, _, err = l.wire.get(ctx, streamLog, query{Sequence: guard, NextOf: msg.Subject}); err != nil {
 				return nil, err
 			}
-			if msg.Subject != entitySubject(entity) {
+			if msg.Sequence != guard {
 				return nil, damaged(entity, at, "is missing")
 			}
 		}

@@ -103,6 +103,12 @@ func (o ServerOptions) config() (*server.Options, error) {
 		}
 		config.Host, config.Port = host, cmp.Or(int(number), server.RANDOM_PORT)
 	}
+	for _, user := range config.Users {
+		// An empty variable would otherwise let anyone in under that name.
+		if user.Password == "" && !config.TLSMap {
+			return nil, fmt.Errorf("%s gives the user %s an empty password", o.ConfigFile, user.Username)
+		}
+	}
 	loopback := config.Host == "localhost" || net.ParseIP(config.Host).IsLoopback()
 	if !loopback && (len(config.Users) == 0 || config.NoAuthUser != "") {
 		return nil, fmt.Errorf("refusing to listen on %q without authentication: use a loopback address or a nats.conf with users", config.Host)

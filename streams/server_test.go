@@ -43,6 +43,10 @@ func TestTheServerAlwaysSyncsAndIsPrivateWithoutUsers(t *testing.T) {
 	lax := writeFile(t, t.TempDir(), "lax.conf", `jetstream {sync_interval: "2m"}`)
 	assert.True(t, start(t, ServerOptions{ConfigFile: lax}).server.nats.JetStreamConfig().SyncAlways)
 
+	_, err = StartServer(ServerOptions{DataDir: t.TempDir(), ConfigFile: writeFile(t, t.TempDir(), "empty.conf",
+		`authorization {users: [{user: ledger, password: ""}]}`)})
+	require.ErrorContains(t, err, "empty password")
+
 	// Only the settings are built here; nothing listens.
 	for file, allowed := range map[string]bool{"": false, lax: false, writeConfig(t, "no_auth_user: support"): false, "../nats.conf": true} {
 		for _, address := range []string{"0.0.0.0:4222", ":4222"} {

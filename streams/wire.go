@@ -128,6 +128,8 @@ func (w *wire) holds(ctx context.Context, stream, subject string) (bool, error) 
 type query struct {
 	Sequence uint64 `json:"seq,omitempty"`
 	LastOf   string `json:"last_by_subj,omitempty"`
+	// NextOf selects a subject's first message from Sequence on.
+	NextOf string `json:"next_by_subj,omitempty"`
 }
 
 // message is a stream's message as its leader returns it.
