@@ -79,10 +79,6 @@ func (l *Ledger) Continue(ctx context.Context, caller Caller, id events.Operatio
 	if err != nil {
 		return View{}, err
 	}
-	if !account.Policy.TakesDetails {
-		// The browser told the provider itself, so there is only the outcome to fetch.
-		return l.Query(ctx, caller, id)
-	}
 	request, err := account.Provider.Prepare(providers.Call{Target: target(view.Order, view.Operation), Step: events.StepDetails, Details: details})
 	if err != nil {
 		return View{}, asRefusal(err)

@@ -187,6 +187,17 @@ func (f *Fields) OperationID(name string) events.OperationID {
 	return id
 }
 
+// Reference returns a provider's id, which may later become part of a URL.
+func (f *Fields) Reference(name string) events.Reference {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	reference := strings.TrimSpace(f.Token(name))
+	if strings.Trim(reference, allowed) != "" {
+		f.Refuse(name, "may hold only letters, digits, hyphens and underscores")
+		return ""
+	}
+	return events.Reference(reference)
+}
+
 // Count returns a whole number between least and most.
 func (f *Fields) Count(name string, least, most int64, unit string) int64 {
 	if !f.Has(name) {

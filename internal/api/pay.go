@@ -1,0 +1,70 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/request"
+	"github.com/opledger/opledger/streams"
+)
+
+// defaultWait applies to continue and resend, whose callers always want the outcome.
+const defaultWait = 4 * time.Second
+
+func (s *Service) submit(ctx context.Context, c call) (any, error) {
+	intent, wait, err := request.Intent(c.data)
+	if err != nil {
+		return nil, err
+	}
+	view, err := s.Engine.Accept(ctx, c.caller, intent, wait)
+	if err != nil {
+		return nil, err
+	}
+	return s.showWithAction(ctx, view), nil
+}
+
+func (s *Service) proceed(ctx context.Context, c call) (any, error) {
+	f := request.Read(c.data, "id", "details", "wait")
+	f.Require("id")
+	id, details, wait := f.OperationID("id"), f.Object("details"), f.Wait(defaultWait)
+	if f.Err() != nil {
+		return nil, f.Err()
+	}
+	view, err := s.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if s.Engine.Policy(view.Operation.Account).TakesDetails {
+		recording, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+		defer cancel()
+		view, err = s.Engine.Continue(recording, c.caller, id, details)
+	} else {
+		// The browser told the provider itself, so there is only the outcome to fetch.
+		view, err = s.Engine.Refresh(ctx, c.caller, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.showWithAction(ctx, s.Engine.Await(ctx, view, wait, engine.LeftPending)), nil
+}
+
+func (s *Service) subscribe(ctx context.Context, c call) (any, error) {
+	f := request.Read(c.data, "feed", "name", "filter")
+	f.Require("feed", "name")
+	feed := map[string]streams.Feed{"outcomes": streams.FeedOutcomes, "fulfilments": streams.FeedFulfilments}[request.OneOf(f, "feed", "outcomes", "fulfilments")]
+	name, filter := f.Token("name"), f.Token("filter")
+	if f.Err() != nil {
+		return nil, f.Err()
+	}
+	subscription, err := s.Log.Subscribe(ctx, feed, name, filter)
+	return map[string]string{"stream": subscription.Stream, "consumer": subscription.Consumer}, err
+}
+
+func (s *Service) whoami(_ context.Context, c call) (any, error) {
+	return struct {
+		Actor         events.Actor `json:"actor"`
+		Authenticated bool         `json:"authenticated"`
+	}{c.caller.Actor, s.Authenticated}, nil
+}

@@ -1,0 +1,134 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/internal/present"
+	"github.com/opledger/opledger/internal/request"
+	"github.com/opledger/opledger/streams"
+)
+
+const maxHistoryPage = 1000
+
+func readID(data []byte) (events.OperationID, error) {
+	f := request.Read(data, "id")
+	f.Require("id")
+	id := f.OperationID("id")
+	return id, f.Err()
+}
+
+func (s *Service) load(ctx context.Context, id events.OperationID) (ledger.View, error) {
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	view, err := s.Engine.Get(ctx, id)
+	if errors.Is(err, streams.ErrDamaged) {
+		s.Engine.Quarantine(id)
+	}
+	return view, err
+}
+
+func (s *Service) get(ctx context.Context, c call) (any, error) {
+	id, err := readID(c.data)
+	if err != nil {
+		return nil, err
+	}
+	view, err := s.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.showTo(ctx, c.caller, view), nil
+}
+
+func (s *Service) refresh(ctx context.Context, c call) (any, error) {
+	id, err := readID(c.data)
+	if err != nil {
+		return nil, err
+	}
+	view, err := s.Engine.Refresh(ctx, c.caller, id)
+	if err != nil {
+		return nil, err
+	}
+	reply := s.showTo(ctx, c.caller, view)
+	switch op := view.Operation; {
+	case !s.Engine.Policy(op.Account).Queryable:
+		reply.Notice = "This provider has no status query, so nothing was asked: its outcomes come by webhook or report."
+		if op.Type == events.KindPayment && op.State == events.StateUnknown {
+			reply.Notice += " To end the wait, submit a cancel for the order: it goes out as a technical cancel, by our own reference."
+		}
+	case op.LastQuery == events.QueryFailed:
+		reply.Notice = "The provider did not answer the status query in full; the history has the cause."
+	case op.LastQuery == events.QueryNotFound:
+		reply.Notice = "The provider found nothing. That is no proof that nothing happened."
+	}
+	return reply, nil
+}
+
+func (s *Service) order(ctx context.Context, c call) (any, error) {
+	f := request.Read(c.data, "order_id")
+	f.Require("order_id")
+	id := f.OrderID()
+	if f.Err() != nil {
+		return nil, f.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	order, err := s.Engine.Order(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return present.Order(order, s.outlook), nil
+}
+
+func (s *Service) history(ctx context.Context, c call) (any, error) {
+	f := request.Read(c.data, "id", "as_of", "after", "limit")
+	f.Require("id")
+	id := f.OperationID("id")
+	window := present.Window{After: int(f.Count("after", 0, math.MaxInt32, "events")), Limit: int(f.Count("limit", 1, maxHistoryPage, "events"))}
+	if window.Until, window.Through = f.AsOf(); f.Err() != nil {
+		return nil, f.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	records, err := s.Engine.History(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return present.History(records, window)
+}
+
+func (s *Service) outlook(account events.AccountName) present.Outlook {
+	return present.Outlook{Policy: s.Engine.Policy(account), Paused: s.Engine.Paused(account)}
+}
+
+func (s *Service) show(view ledger.View) client.Operation {
+	return present.Operation(view.Order, view.Operation, s.outlook(view.Operation.Account))
+}
+
+// showTo keeps the shopper's client secret from staff, who share the verb with services.
+func (s *Service) showTo(ctx context.Context, caller ledger.Caller, view ledger.View) client.Operation {
+	if s.Authenticated && !slices.Contains(s.ActionUsers, caller.Actor) {
+		return s.show(view)
+	}
+	return s.showWithAction(ctx, view)
+}
+
+func (s *Service) showWithAction(ctx context.Context, view ledger.View) client.Operation {
+	reply := s.show(view)
+	if reply.State != events.StateRequiresAction {
+		return reply
+	}
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	var err error
+	if reply.NextAction, err = s.Engine.NextAction(ctx, view.Operation); err != nil {
+		reply.Notice = "next_action could not be fetched, so ask again: " + err.Error()
+	}
+	return reply
+}

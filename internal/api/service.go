@@ -1,0 +1,177 @@
+// Package api serves the ledger's verbs as a NATS micro service. docs/api.md describes them.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/internal/request"
+	"github.com/opledger/opledger/streams"
+)
+
+const (
+	// maxInFlight and maxBytesInFlight bound the requests being served. More are answered overloaded.
+	maxInFlight      = 8192
+	maxBytesInFlight = 64 << 20
+	// apiVersion is the version of the interface, not of the build.
+	apiVersion = "1.0.0"
+)
+
+// Anonymous is the actor on a server that has no users.
+const Anonymous events.Actor = "anonymous"
+
+// Options configures the service. Answered is optional.
+type Options struct {
+	Conn   *nats.Conn
+	Log    *streams.Log
+	Engine *engine.Engine
+	Logger *slog.Logger
+	// Authenticated means that NATS has users, and says which one is calling.
+	Authenticated bool
+	// ActionUsers are shown next_action by the verbs that every role has.
+	ActionUsers []events.Actor
+	// Answered is told of each reply; the code is empty for a success.
+	Answered func(verb string, code client.Code, took time.Duration)
+}
+
+// Service is the running API.
+type Service struct {
+	Options
+	micro micro.Service
+	room  *semaphore.Weighted
+	// serving ends when a shutdown cuts waits short.
+	serving context.Context
+	cut     context.CancelFunc
+}
+
+// call is one request.
+type call struct {
+	caller ledger.Caller
+	data   []byte
+}
+
+// verb returns what is to be replied, as JSON.
+type verb func(ctx context.Context, c call) (any, error)
+
+func (s *Service) verbs() map[string]verb {
+	return map[string]verb{
+		"submit": s.submit, "continue": s.proceed, "subscribe": s.subscribe,
+		"get": s.get, "order": s.order, "history": s.history, "refresh": s.refresh, "whoami": s.whoami,
+		"resend": s.resend, "resolve": s.resolve, "pause": s.setPaused(true), "resume": s.setPaused(false),
+	}
+}
+
+// Start returns once the service is subscribed.
+func Start(options Options) (*Service, error) {
+	s := &Service{Options: options, room: semaphore.NewWeighted(maxBytesInFlight)}
+	s.serving, s.cut = context.WithCancel(context.Background())
+	var err error
+	s.micro, err = micro.AddService(s.Conn, micro.Config{Name: "ledger", Version: apiVersion, Description: "opledger: the ledger of payment operations"})
+	if err != nil {
+		return nil, err
+	}
+	for name, serve := range s.verbs() {
+		handler := micro.HandlerFunc(func(r micro.Request) { s.take(name, serve, r) })
+		if err := s.micro.AddEndpoint(name, handler, micro.WithEndpointSubject("ledger.api."+name)); err != nil {
+			return nil, err
+		}
+	}
+	return s, s.Conn.Flush()
+}
+
+// Unsubscribe takes no more requests, so that they go to other ledgers.
+func (s *Service) Unsubscribe() error { return s.micro.Stop() }
+
+// Finish answers the requests that are still waiting, with what is known now.
+func (s *Service) Finish(ctx context.Context) error {
+	s.cut()
+	return s.room.Acquire(ctx, maxBytesInFlight)
+}
+
+// take leaves the endpoint's goroutine at once, as micro serves an endpoint's requests one by one.
+func (s *Service) take(name string, serve verb, r micro.Request) {
+	// A reply to anything but an inbox could land in a stream.
+	if r.Reply() != "" && !streams.IsInbox(r.Reply()) {
+		s.Logger.Warn("request dropped: its reply subject is no inbox", "verb", name)
+		return
+	}
+	began, weight := time.Now(), int64(max(len(r.Data()), maxBytesInFlight/maxInFlight))
+	caller, err := s.callerOf(r)
+	if err == nil && !s.room.TryAcquire(weight) {
+		err = fmt.Errorf("too many requests are being served: %w", engine.ErrOverloaded)
+	}
+	if err != nil {
+		s.reply(name, r.Reply(), began, nil, err)
+		return
+	}
+	inbox, data := r.Reply(), r.Data()
+	go func() {
+		defer s.room.Release(weight)
+		answer, err := s.serve(serve, call{caller: caller, data: data})
+		s.reply(name, inbox, began, answer, err)
+	}()
+}
+
+func (s *Service) serve(serve verb, c call) (answer any, err error) {
+	defer func() {
+		// One bad operation must not take down every payment under way.
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
+		}
+	}()
+	return serve(s.serving, c)
+}
+
+func (s *Service) callerOf(r micro.Request) (ledger.Caller, error) {
+	caller := ledger.Caller{Actor: Anonymous}
+	for name, values := range r.Headers() {
+		if strings.EqualFold(name, "traceparent") && len(values) > 0 {
+			caller.Trace = request.Trace(values[0])
+		}
+	}
+	if !s.Authenticated {
+		return caller, nil
+	}
+	var vouched bool
+	if caller.Actor, vouched = streams.RequestCaller(r); !vouched {
+		return caller, &client.Error{Code: client.ErrForbidden, Message: "NATS did not say who is calling: import ledger.api.> from another account with share: true, as nats.conf does"}
+	}
+	return caller, nil
+}
+
+// reply publishes by itself, since micro's request must not be used after its handler has returned.
+func (s *Service) reply(name, inbox string, began time.Time, answer any, err error) {
+	msg := &nats.Msg{Subject: inbox}
+	if err == nil {
+		msg.Data, err = json.Marshal(answer)
+	}
+	if err == nil && int64(len(msg.Data)) > s.Conn.MaxPayload() {
+		err = &client.Error{Code: client.ErrInvalidRequest, Message: "the reply is larger than NATS allows; ask for less"}
+	}
+	var code client.Code
+	if err != nil {
+		refusal := s.asError(name, err)
+		code = refusal.Code
+		msg.Header = nats.Header{micro.ErrorHeader: {strings.Join(strings.Fields(refusal.Message), " ")}, micro.ErrorCodeHeader: {string(code)}}
+		msg.Data, _ = json.Marshal(map[string]*client.Error{"error": refusal}) // Three strings always encode.
+	}
+	if s.Answered != nil {
+		s.Answered(name, code, time.Since(began))
+	}
+	if inbox != "" {
+		_ = s.Conn.PublishMsg(msg) // The caller times out and asks again.
+	}
+}

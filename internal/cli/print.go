@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/events"
+)
+
+const timeLayout = "2006-01-02 15:04:05 MST"
+
+// Table prints aligned rows. Callers' text stays text: it cannot move a terminal's cursor.
+type Table struct{ w *tabwriter.Writer }
+
+// NewTable starts a table.
+func NewTable(w io.Writer) Table { return Table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+// Row adds a row.
+func (t Table) Row(cells ...string) {
+	for i, cell := range cells {
+		if strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+			cells[i] = strconv.QuoteToGraphic(cell)
+		}
+	}
+	fmt.Fprintln(t.w, strings.Join(cells, "\t"))
+}
+
+// Field adds a labelled value, unless it is empty.
+func (t Table) Field(label, value string) {
+	if value != "" {
+		t.Row(label, value)
+	}
+}
+
+// Flush prints the table.
+func (t Table) Flush() error { return t.w.Flush() }
+
+// PrintOperation prints an operation for a person.
+func PrintOperation(w io.Writer, op client.Operation) error {
+	t := NewTable(w)
+	t.Field("Operation", string(op.ID))
+	t.Field("Order", string(op.OrderID))
+	t.Field("What", describe(op)+" on "+string(op.Account))
+	t.Field("State", state(op))
+	t.Field("Tell the customer", op.CustomerMessage)
+	if op.Type == events.KindPayment {
+		t.Field("May pay again", map[bool]string{true: "yes, with --supersedes " + string(op.ID), false: "no"}[op.MayPayAgain])
+	}
+	t.Field("Provider reference", string(op.ProviderReference))
+	t.Field("Key", string(op.IdempotencyKey))
+	if op.KeyExpiresAt != nil {
+		t.Field("Key expires", op.KeyExpiresAt.UTC().Format(timeLayout))
+	}
+	t.Field("Attempts", strconv.Itoa(op.Attempts))
+	t.Field("Payment", string(op.PaymentID))
+	t.Field("Supersedes", string(op.Supersedes))
+	t.Field("Superseded by", string(op.SupersededBy))
+	t.Field("Next action", string(op.NextAction))
+	if step := op.NextStep; step != nil {
+		t.Field("Next", step.What)
+		if !step.At.IsZero() {
+			t.Field("Next at", step.At.UTC().Format(timeLayout))
+		}
+	}
+	for _, d := range op.Discrepancies {
+		t.Field("Discrepancy", string(d.Kind)+": "+d.Detail+map[bool]string{true: " (reviewed)"}[d.Reviewed])
+	}
+	t.Field("Note", op.Notice)
+	return t.Flush()
+}
+
+// PrintOrder prints an order for a person.
+func PrintOrder(w io.Writer, order client.Order) error {
+	t := NewTable(w)
+	money := func(amount events.Amount) string {
+		return events.Money{Amount: amount, Currency: order.Totals.Currency}.String()
+	}
+	t.Field("Order", string(order.OrderID))
+	t.Field("Tell the customer", order.CustomerMessage)
+	if f := order.Fulfilment; f != nil {
+		t.Field("Fulfilment", fmt.Sprintf("%s, decided %s", f.ID, f.DecidedAt.UTC().Format(timeLayout)))
+	} else {
+		t.Field("Fulfilment", "not decided")
+	}
+	totals := order.Totals
+	t.Field("Captured", money(totals.Captured))
+	labels := []string{"Authorized", "Being captured", "Refunded", "Being refunded", "Disputed", "Refundable"}
+	for i, amount := range []events.Amount{totals.Authorized, totals.Capturing, totals.Refunded, totals.Refunding, totals.Disputed, totals.Refundable} {
+		if amount != 0 {
+			t.Field(labels[i], money(amount))
+		}
+	}
+	t.Row()
+	t.Row("OPERATION", "WHAT", "ACCOUNT", "STATE")
+	for _, op := range order.Operations {
+		t.Row(string(op.ID), describe(op), string(op.Account), state(op))
+	}
+	return t.Flush()
+}
+
+// PrintHistory prints a timeline: one line for each event, with the state after it.
+func PrintHistory(w io.Writer, history client.History) error {
+	t := NewTable(w)
+	if len(history.Events) == 0 {
+		t.Row("The operation had not been requested by then.")
+		return t.Flush()
+	}
+	t.Row("#", "TIME (UTC)", "BY", "STATE", "WHAT HAPPENED")
+	day := ""
+	for _, event := range history.Events {
+		at := event.Time.UTC()
+		date := at.Format(time.DateOnly)
+		shown := date
+		if date == day {
+			shown = strings.Repeat(" ", len(date))
+		}
+		day = date
+		t.Row(strconv.Itoa(event.Version), shown+at.Format(" 15:04:05.000"), string(event.Actor), string(event.State), event.Summary)
+	}
+	return t.Flush()
+}
+
+func describe(op client.Operation) string {
+	text := string(op.Type)
+	if op.Reference != "" {
+		text += " " + strconv.QuoteToGraphic(op.Reference)
+	}
+	if op.Amount > 0 {
+		text += " of " + events.Money{Amount: op.Amount, Currency: op.Currency}.String()
+	}
+	return text
+}
+
+func state(op client.Operation) string {
+	if op.Reason == "" {
+		return string(op.State)
+	}
+	return fmt.Sprintf("%s (%s)", op.State, op.Reason)
+}

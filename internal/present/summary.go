@@ -1,0 +1,152 @@
+package present
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+)
+
+// summary tells an event in words. op is the operation after it.
+func summary(op *aggregate.Operation, event events.Event) string {
+	switch e := event.(type) {
+	case events.OperationRequested:
+		return requested(e)
+	case events.StateChanged:
+		return fmt.Sprintf("Now %s%s", e.To, inBrackets(string(e.Reason)))
+	case events.WebhookReceived:
+		return "Webhook " + e.Name + findings(e.Findings)
+	case events.ReportMatched:
+		return "Report line " + e.Name + findings(e.Findings)
+	case events.StatusQueried:
+		return fmt.Sprintf("Asked the provider, %s%s%s", words(e.Result), inBrackets(string(e.Rule)), findings(e.Findings))
+	case events.ReferenceLearned:
+		return fmt.Sprintf("The provider calls this %s %s", e.Kind, e.Reference)
+	case events.OperationLinked:
+		return fmt.Sprintf("The order's %s %s is %s", e.Kind, e.Operation, e.State)
+	case events.OperationSuperseded:
+		return fmt.Sprintf("Superseded by %s", e.By)
+	case events.TotalsChanged:
+		return totals(e.Totals, op.Currency)
+	case events.FulfilmentDecided:
+		return fmt.Sprintf("Decided to fulfil the order for %s (%s)", e.Money, e.ID)
+	case events.DiscrepancyRaised:
+		return fmt.Sprintf("Discrepancy, %s: %s", words(e.Kind), e.Detail)
+	case events.ResolutionProposed:
+		return fmt.Sprintf("Override proposed, %s: %s", words(e.Verdict), grounds(e.Resolution))
+	case events.OperationResolved:
+		return resolved(e)
+	default:
+		return sending(event)
+	}
+}
+
+func sending(event events.Event) string {
+	switch e := event.(type) {
+	case events.RequestFrozen:
+		return fmt.Sprintf("Froze the %s call, POST %s, under key %s", e.CallID, e.Path, e.Key)
+	case events.AttemptStarted:
+		return fmt.Sprintf("Started attempt %d of %s", e.Attempt, e.CallID)
+	case events.AttemptClassified:
+		return classified(e)
+	case events.SendingStopped:
+		return fmt.Sprintf("Stopped sending %s: %s", e.CallID, words(e.Reason))
+	case events.ResendRequested:
+		return fmt.Sprintf("Resend of %s ordered: %s", e.CallID, e.Reason)
+	case events.ClosingRequested:
+		if e.Unsent {
+			return fmt.Sprintf("Closed (%s); nothing that moves money was sent", words(e.Reason))
+		}
+		return fmt.Sprintf("Cancelling at the provider (%s)", words(e.Reason))
+	default:
+		return string(events.TypeOf(event))
+	}
+}
+
+func requested(e events.OperationRequested) string {
+	text := fmt.Sprintf("Requested a %s", e.Type)
+	if e.Amount > 0 {
+		text += " of " + e.Money().String()
+	}
+	text += fmt.Sprintf(" for order %q on %s", e.OrderID, e.Account)
+	if e.Supersedes != "" {
+		text += ", superseding " + string(e.Supersedes)
+	}
+	return text
+}
+
+func classified(e events.AttemptClassified) string {
+	var facts []string
+	if e.HTTPStatus != 0 {
+		facts = append(facts, fmt.Sprintf("HTTP %d", e.HTTPStatus))
+	}
+	if e.Replayed {
+		facts = append(facts, "replayed")
+	}
+	if e.Reason != "" {
+		facts = append(facts, string(e.Reason))
+	}
+	text := fmt.Sprintf("Attempt %d of %s: %s by rule %s%s", e.Attempt, e.CallID, words(e.Class), e.Rule, inBrackets(strings.Join(facts, ", ")))
+	if !e.RetryAt.IsZero() {
+		text += "; retry at " + e.RetryAt.Format(time.TimeOnly+".000")
+	}
+	return text
+}
+
+func resolved(e events.OperationResolved) string {
+	text := "Resolved as " + words(e.Verdict)
+	switch {
+	case e.ProposedBy != "":
+		text += ", approving the override by " + string(e.ProposedBy)
+	case e.Covered:
+		text += ", with reconciliation covering its window"
+	}
+	return text + ": " + grounds(e.Resolution)
+}
+
+func grounds(r events.Resolution) string {
+	if r.Evidence == "" {
+		return r.Reason
+	}
+	return r.Reason + " (evidence: " + r.Evidence + ")"
+}
+
+func totals(t events.Totals, currency events.Currency) string {
+	var parts []string
+	names := []string{"authorized", "captured", "refunded", "disputed", "reserved for captures", "reserved for refunds"}
+	for i, amount := range []events.Amount{t.Authorized, t.Captured, t.Refunded, t.Disputed, t.Capturing, t.Refunding} {
+		if amount != 0 {
+			parts = append(parts, events.Money{Amount: amount, Currency: currency}.String()+" "+names[i])
+		}
+	}
+	if len(parts) == 0 {
+		return "Totals: nothing held or taken"
+	}
+	return "Totals: " + strings.Join(parts, ", ")
+}
+
+func findings(all []events.Finding) string {
+	const most = 4
+	var parts []string
+	for _, f := range all[:min(len(all), most)] {
+		parts = append(parts, strings.Join(strings.Fields(fmt.Sprintf("%s %s %s", f.Kind, f.Reference, words(f.Status))), " "))
+	}
+	if len(all) > most {
+		parts = append(parts, fmt.Sprintf("%d more", len(all)-most))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return ": " + strings.Join(parts, ", ")
+}
+
+func words[Code ~string](code Code) string { return strings.ReplaceAll(string(code), "_", " ") }
+
+func inBrackets(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
+}

@@ -1,0 +1,68 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/webhooks"
+	"github.com/opledger/opledger/providers"
+)
+
+const (
+	readyTimeout   = 2 * time.Second
+	maxHeaderBytes = 32 << 10
+)
+
+// listen answers health checks at once, while the engine may still be reading the log.
+func (s *Server) listen(ctx context.Context) (err error) {
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.options.Config.HTTP.Listen); err != nil {
+		return fmt.Errorf("http.listen: %w", err)
+	}
+	adapters := map[events.AccountName]providers.Provider{}
+	for name, account := range s.accounts {
+		adapters[name] = account.Provider
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.Handle("GET /readyz", s.whenReady(http.HandlerFunc(s.readyz)))
+	mux.Handle("POST /webhooks/{account}", s.whenReady(webhooks.Handler(webhooks.Options{
+		Providers: adapters, Receive: s.engine.Receive, Logger: s.options.Logger,
+	})))
+	s.http = &http.Server{
+		Handler: mux, MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelWarn),
+		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	go func() { _ = s.http.Serve(s.listener) }() // It returns only once it is shut down.
+	s.onStop(func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, closeTimeout)
+		defer cancel()
+		defer s.http.Close()
+		return s.http.Shutdown(ctx)
+	})
+	return nil
+}
+
+func (s *Server) whenReady(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.ready.Load() {
+			http.Error(w, "the ledger is starting or stopping", http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) readyz(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+	defer cancel()
+	if _, err := s.log.Last(ctx); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ready")
+}

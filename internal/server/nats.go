@@ -1,0 +1,57 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/opledger/opledger/streams"
+)
+
+// connect starts the embedded server unless there is a URL, and opens the log.
+func (s *Server) connect(ctx context.Context) (err error) {
+	settings, logger := s.options.Config.NATS, s.options.Logger
+	connection := settings.Connection()
+	options := []nats.Option{
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("NATS error", "error", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				logger.Warn("NATS connection lost", "error", err)
+			}
+		}),
+	}
+	if settings.Embedded() {
+		if err := s.options.Config.Need("nats.listen", "nats.data_dir", "nats.config_file"); err != nil {
+			return err
+		}
+		embedded, err := streams.StartServer(streams.ServerOptions{
+			Listen: settings.Listen, DataDir: settings.DataDir, ConfigFile: settings.ConfigFile, Logger: logger,
+		})
+		if err != nil {
+			return err
+		}
+		s.onStop(func(context.Context) error { embedded.Close(); return nil })
+		s.natsURL, connection, options = embedded.URL(), streams.Connection{}, append(options, embedded.ConnectOption())
+	} else if err := s.options.Config.NeedConnection(); err != nil {
+		return err
+	}
+	if s.conn, err = streams.Connect(connection, options...); err != nil {
+		return err
+	}
+	s.onStop(func(context.Context) error { s.conn.Close(); return nil })
+	if !settings.Embedded() {
+		s.natsURL = "nats://" + s.conn.ConnectedAddr()
+		if address, _ := netip.ParseAddrPort(s.conn.ConnectedAddr()); !s.conn.AuthRequired() && !address.Addr().IsLoopback() {
+			return errors.New("nats.url: the server is not on loopback and has no authentication, so anyone could move money; see nats.conf")
+		}
+	}
+	if err := streams.Setup(ctx, s.conn, settings.Replicas); err != nil {
+		return fmt.Errorf("set up the streams: %w", err)
+	}
+	s.log = streams.Open(s.conn)
+	s.onStop(func(context.Context) error { s.log.Close(); return nil })
+	return nil
+}

@@ -1,0 +1,130 @@
+// Package server joins NATS, the engine, the API and HTTP into a running ledger.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api"
+	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/streams"
+)
+
+// closeTimeout bounds each step of a shutdown, other than waiting for attempts.
+const closeTimeout = 10 * time.Second
+
+// Options is what a ledger is started with. Clock is optional.
+type Options struct {
+	Config config.Config
+	Logger *slog.Logger
+	Clock  ledger.Clock
+}
+
+// Server is a running ledger.
+type Server struct {
+	options  Options
+	accounts map[events.AccountName]config.OpenAccount
+	natsURL  string
+	conn     *nats.Conn
+	log      *streams.Log
+	engine   *engine.Engine
+	api      *api.Service
+	listener net.Listener
+	http     *http.Server
+	ready    atomic.Bool
+	// closers run in reverse.
+	closers []func(context.Context) error
+}
+
+// Start returns once the ledger is serving. The context bounds only the start.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	if options.Clock == nil {
+		options.Clock = ledger.SystemClock{}
+	}
+	s := &Server{options: options}
+	if err := s.start(ctx); err != nil {
+		_ = s.Stop(context.WithoutCancel(ctx)) // The cause is what matters.
+		return nil, err
+	}
+	s.ready.Store(true)
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context) (err error) {
+	settings := &s.options.Config
+	if s.accounts, err = settings.OpenAccounts(); err != nil {
+		return err
+	}
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	s.engine = engine.New(engine.Options{
+		Namespace: settings.Namespace, Accounts: s.accounts, Log: s.log,
+		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(),
+	})
+	// Registered first, so that waiting callers are answered only after the attempts under way have ended.
+	s.onStop(s.finishRequests)
+	s.onStop(s.engine.Stop)
+	if err := s.listen(ctx); err != nil {
+		return err
+	}
+	if err := s.engine.Start(ctx); err != nil {
+		return err
+	}
+	s.api, err = api.Start(api.Options{
+		Conn: s.conn, Log: s.log, Engine: s.engine, Logger: s.options.Logger,
+		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers,
+	})
+	if err != nil {
+		return fmt.Errorf("start the API: %w", err)
+	}
+	s.onStop(func(context.Context) error { return s.api.Unsubscribe() })
+	return nil
+}
+
+func (s *Server) finishRequests(ctx context.Context) error {
+	if s.api == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
+	defer cancel()
+	if err := s.api.Finish(ctx); err != nil || !s.conn.IsConnected() {
+		return err
+	}
+	return s.conn.FlushWithContext(ctx)
+}
+
+func (s *Server) onStop(closer func(context.Context) error) { s.closers = append(s.closers, closer) }
+
+// Stop drains the ledger: it takes nothing new and finishes what is under way.
+// Ending the context abandons that, which is as safe as a kill.
+func (s *Server) Stop(ctx context.Context) error {
+	s.ready.Store(false)
+	var err error
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer(ctx))
+	}
+	s.closers = nil
+	return err
+}
+
+// Failed yields an error if the ledger cannot go on. It must then be stopped.
+func (s *Server) Failed() <-chan error { return s.engine.Failed() }
+
+// NATSURL returns where clients connect. It holds no credential.
+func (s *Server) NATSURL() string { return s.natsURL }
+
+// HTTPURL returns where webhooks, health checks and metrics are served.
+func (s *Server) HTTPURL() string { return "http://" + s.listener.Addr().String() }
