@@ -43,6 +43,9 @@ func (r *reportReader) settlementLine(foreignMerchant string) events.ReportLine 
 	switch {
 	case line.Type.OfPayment():
 		line.Gross = r.balance(columnGrossCurrency, columnGrossCredit, columnGrossDebit)
+		if r.Text(columnGrossCredit) == "" && r.Text(columnGrossDebit) == "" {
+			r.Fail("%s and %s are both empty", columnGrossDebit, columnGrossCredit)
+		}
 		// What was withheld is the fee, in whichever columns the merchant has it shown.
 		if line.Gross.Currency == net.Currency && !strings.Contains(line.Name, "externally") {
 			line.Fee = line.Gross.Amount - net.Amount

@@ -3,26 +3,26 @@ package reportcsv
 import (
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/opledger/opledger/events"
 )
 
-// MaxTextBytes bounds every id and name that is kept from a report.
-const MaxTextBytes = 128
+// maxTextBytes bounds every id and name that is kept from a report.
+const maxTextBytes = 128
 
-var scientific = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
+// reformatted is an id of digits as a spreadsheet shows a number. It keeps only fifteen of them.
+var reformatted = regexp.MustCompile(`^\d+([.,'’\p{Zs}]\d+)+$|^\d([.,]\d+)?[eE]\+\d+$`)
 
 // ID returns a cell that holds an id or a name, or nothing.
 func (t *Table) ID(column Column) string {
 	id := t.Text(column)
 	switch {
-	case len(id) > MaxTextBytes:
+	case len(id) > maxTextBytes:
 		t.failCell(column, "too long")
-	case strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):
-		t.failCell(column, "it has a character that is not printable UTF-8")
-	case strings.Contains(id, "+") && scientific.MatchString(id):
-		t.failCell(column, "a spreadsheet has rounded this id to a number; import the file as it was downloaded")
+	case reformatted.MatchString(id):
+		t.failCell(column, "a spreadsheet has turned this id into a number; import the file as it was downloaded")
+	case strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r > '~' }):
+		t.failCell(column, "it has a character that is not printable ASCII")
 	}
 	// A cell shares the memory of its whole row.
 	return strings.Clone(id)
