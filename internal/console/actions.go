@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -33,15 +34,19 @@ func (f form) Typed(action, field string) string {
 	return f.Values.Get(field)
 }
 
-// done holds what the address may ask a page to say, so that a link cannot put words in its mouth.
-var done = map[string]string{
-	"refresh": "The provider was asked. Its answer is at the end of the timeline.",
-	"unasked": "Nothing new: this provider cannot be asked. Its news comes by webhook or report.",
-	"resend":  "One more attempt was ordered, under the same key.",
-	"resolve": "Your decision is recorded.",
-	"propose": "Your override is proposed. It takes effect when another operator gives it too.",
-	"review":  "Your review is recorded.",
-	"explain": "Your explanation is recorded.",
+// noticeCookie carries an action's outcome to the page that follows it. Unlike
+// a part of the address, it is shown once and cannot be put into a link.
+const noticeCookie = "opledger_notice"
+
+// lastOutcome returns how the action before this page went, if there was one.
+func (v *visit) lastOutcome() form {
+	cookie, err := v.r.Cookie(noticeCookie)
+	if err != nil {
+		return form{}
+	}
+	v.setCookie(noticeCookie, v.r.URL.Path, "", -1)
+	done, _ := url.QueryUnescape(cookie.Value) // A garbled one says nothing.
+	return form{Done: done}
 }
 
 var errNoReason = &problemError{http.StatusUnprocessableEntity, "Give a reason.", "It is recorded with your name. Nothing was done."}
@@ -67,7 +72,8 @@ func (v *visit) perform(action, path string, call func(context.Context, *client.
 	if err != nil {
 		return form{Action: action, Values: v.r.PostForm, Problem: refusal(err, v.session, action)}, true
 	}
-	v.redirect(path + "?done=" + outcome)
+	v.setCookie(noticeCookie, path, url.QueryEscape(outcome), 30)
+	v.redirect(path)
 	return form{}, false
 }
 
@@ -76,12 +82,12 @@ var actions = map[string]func(context.Context, *client.Client, events.OperationI
 	"refresh": refresh,
 	"resend": func(ctx context.Context, ledger *client.Client, id events.OperationID, v *visit) (string, error) {
 		_, err := ledger.Resend(ctx, id, v.field("reason"))
-		return "resend", err
+		return "One more attempt was ordered, under the same key.", err
 	},
 	"resolve": resolve,
 	"review": func(ctx context.Context, ledger *client.Client, id events.OperationID, v *visit) (string, error) {
 		_, err := ledger.Resolve(ctx, id, events.Resolution{Verdict: events.VerdictReviewed, Reason: v.field("reason")}, false)
-		return "review", err
+		return "Your review is recorded.", err
 	},
 }
 
@@ -102,10 +108,7 @@ func (c *Console) act(v *visit) error {
 
 func refresh(ctx context.Context, ledger *client.Client, id events.OperationID, _ *visit) (string, error) {
 	operation, err := ledger.Refresh(ctx, id)
-	if operation.Notice != "" {
-		return "unasked", err
-	}
-	return "refresh", err
+	return cmp.Or(operation.Notice, "The provider was asked. Its answer is in the timeline."), err
 }
 
 func resolve(ctx context.Context, ledger *client.Client, id events.OperationID, v *visit) (string, error) {
@@ -113,8 +116,5 @@ func resolve(ctx context.Context, ledger *client.Client, id events.OperationID, 
 		Verdict: events.Verdict(v.field("outcome")), Reason: v.field("reason"), Evidence: v.field("evidence"),
 		ProviderReference: events.Reference(v.field("provider_reference")),
 	}, v.field("override") != "")
-	if operation.OverrideProposedBy != "" && operation.State.Open() {
-		return "propose", err
-	}
-	return "resolve", err
+	return cmp.Or(operation.Notice, "Your decision is recorded."), err
 }

@@ -34,13 +34,14 @@ func (s *session) ledger() (*client.Client, error) {
 // vouch checks that the ledger sees the user behind a connection.
 func vouch(ctx context.Context, conn *nats.Conn, user string) *problemError {
 	var caller struct {
-		User string `json:"user"`
+		Actor         string `json:"actor"`
+		Authenticated bool   `json:"authenticated"`
 	}
 	err := client.New(conn).Call(ctx, "whoami", struct{}{}, &caller)
 	switch {
 	case err != nil && !errors.Is(err, client.ErrForbidden):
 		return errNoLoginCheck
-	case caller.User != user:
+	case !caller.Authenticated || caller.Actor != user:
 		return errNoRole
 	}
 	return nil

@@ -54,7 +54,7 @@ func (c *Console) login(w http.ResponseWriter, r *http.Request) {
 	}
 	c.logins.forgive(r, form.Name)
 	c.logger.Info("console login", "user", form.Name, "from", r.RemoteAddr)
-	setCookie(v, c.sessions.start(form.Name, conn), int(sessionLifetime.Seconds()))
+	v.setCookie(sessionCookie, "/", c.sessions.start(form.Name, conn), int(sessionLifetime.Seconds()))
 	v.redirect(form.Next)
 }
 
@@ -88,15 +88,15 @@ func (c *Console) authenticate(r *http.Request, user, password string) (*nats.Co
 func (c *Console) logout(v *visit) error {
 	if c.anybody == nil {
 		c.sessions.end(v.session)
-		setCookie(v, "", -1)
+		v.setCookie(sessionCookie, "/", "", -1)
 	}
 	v.redirect("/login")
 	return nil
 }
 
-func setCookie(v *visit, value string, seconds int) {
+func (v *visit) setCookie(name, path, value string, seconds int) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name: sessionCookie, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true,
+		Name: name, Value: value, Path: path, MaxAge: seconds, HttpOnly: true,
 		// Lax lets a link in an alert open its page. No GET changes anything.
 		SameSite: http.SameSiteLaxMode,
 		Secure:   v.r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(v.r.Header.Get("Origin"), "https://"),

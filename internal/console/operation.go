@@ -45,7 +45,7 @@ func (e entry) Fields() (string, error) {
 }
 
 func (c *Console) operation(v *visit) error {
-	return c.showOperation(v, form{Done: done[v.r.FormValue("done")]})
+	return c.showOperation(v, v.lastOutcome())
 }
 
 func (c *Console) showOperation(v *visit, sent form) error {

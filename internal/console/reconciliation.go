@@ -122,7 +122,7 @@ type breakPage struct {
 }
 
 func (c *Console) oneBreak(v *visit) error {
-	return c.showBreak(v, form{Done: done[v.r.FormValue("done")]})
+	return c.showBreak(v, v.lastOutcome())
 }
 
 func (c *Console) findBreak(v *visit) (*projections.Break, error) {
@@ -148,7 +148,8 @@ func (c *Console) explain(v *visit) error {
 		return err
 	}
 	again, refused := v.perform("explain", v.self, func(ctx context.Context, ledger *client.Client) (string, error) {
-		return "explain", ledger.Call(ctx, "explain", map[string]string{"id": string(found.ID), "reason": v.field("reason")}, &struct{}{})
+		request := map[string]string{"id": string(found.ID), "reason": v.field("reason")}
+		return "Your explanation is recorded.", ledger.Call(ctx, "explain", request, &struct{}{})
 	})
 	if refused {
 		return c.showBreak(v, again)
