@@ -42,6 +42,8 @@ func rootCommand(app *cli.App) *cobra.Command {
 	group("operate", "For operators:",
 		resendCommand(app),
 		resolveCommand(app),
+		importCommand(app),
+		explainCommand(app),
 		pauseCommand(app),
 		resumeCommand(app),
 	)

@@ -17,6 +17,7 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/evidence"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/internal/request"
 	"github.com/opledger/opledger/streams"
@@ -35,10 +36,11 @@ const Anonymous events.Actor = "anonymous"
 
 // Options configures the service. Answered is optional.
 type Options struct {
-	Conn   *nats.Conn
-	Log    *streams.Log
-	Engine *engine.Engine
-	Logger *slog.Logger
+	Conn     *nats.Conn
+	Log      *streams.Log
+	Engine   *engine.Engine
+	Evidence *evidence.Evidence
+	Logger   *slog.Logger
 	// Authenticated means that NATS has users, and says which one is calling.
 	Authenticated bool
 	// ActionUsers are shown next_action by the verbs that every role has.
@@ -71,6 +73,7 @@ func (s *Service) verbs() map[string]verb {
 		"submit": s.submit, "continue": s.proceed, "subscribe": s.subscribe,
 		"get": s.get, "order": s.order, "history": s.history, "refresh": s.refresh, "whoami": s.whoami,
 		"resend": s.resend, "resolve": s.resolve, "pause": s.setPaused(true), "resume": s.setPaused(false),
+		"import": s.importReport, "explain": s.explain,
 	}
 }
 

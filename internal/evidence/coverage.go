@@ -18,6 +18,21 @@ const (
 	maxPeriods = 256
 )
 
+// period runs from one time up to, and not including, another.
+type period struct{ from, to time.Time }
+
+func (p period) check(now time.Time) error {
+	switch {
+	case p.from.IsZero() || p.to.IsZero():
+		return invalid("from", "a period needs both its start and its end")
+	case !p.from.Before(p.to):
+		return invalid("to", "a period must end after it starts; its end is not included")
+	case p.to.After(now):
+		return invalid("to", "the period ends at %s, which is still to come", p.to.Format(time.RFC3339))
+	}
+	return nil
+}
+
 // margin is how long evidence of a basis may lag. A short settle margin, as in a test, shortens every allowance.
 func (a Account) margin(basis events.Basis) time.Duration {
 	if basis == events.BasisSettlement {
@@ -47,9 +62,9 @@ func (e *Evidence) Covers(ctx context.Context, name events.AccountName, from, to
 		return false, nil
 	}
 	periods, err := e.coverage(ctx, name)
-	return slices.ContainsFunc(periods, func(period events.CoverageRecorded) bool {
-		return (!holds || period.Basis == events.BasisAttempts) &&
-			!period.From.After(from.Add(-account.skew())) && to.Add(account.margin(period.Basis)).Before(period.To)
+	return slices.ContainsFunc(periods, func(known events.CoverageRecorded) bool {
+		return (!holds || known.Basis == events.BasisAttempts) &&
+			!known.From.After(from.Add(-account.skew())) && to.Add(account.margin(known.Basis)).Before(known.To)
 	}), err
 }
 
@@ -63,8 +78,8 @@ func (e *Evidence) cover(ctx context.Context, actor events.Actor, name events.Ac
 	added := events.CoverageRecorded{Account: name, Basis: basis, From: from, To: to, DueBefore: to.Add(-e.config.Accounts[name].margin(basis))}
 	_, err := e.update(ctx, coverageEntity(name), actor, func(last events.Record) []events.Event {
 		var restated []events.Event
-		for _, period := range join(eventsOf[events.CoverageRecorded](last), added) {
-			restated = append(restated, period)
+		for _, known := range join(eventsOf[events.CoverageRecorded](last), added) {
+			restated = append(restated, known)
 		}
 		return restated
 	})
@@ -75,14 +90,14 @@ func (e *Evidence) cover(ctx context.Context, actor events.Actor, name events.Ac
 func join(periods []events.CoverageRecorded, added events.CoverageRecorded) []events.CoverageRecorded {
 	var joined []events.CoverageRecorded
 	merged := added
-	for _, period := range periods {
+	for _, known := range periods {
 		switch {
-		case period.Basis != added.Basis || period.To.Before(added.From) || added.To.Before(period.From):
-			joined = append(joined, period)
-		case !period.From.After(added.From) && !period.To.Before(added.To):
+		case known.Basis != added.Basis || known.To.Before(added.From) || added.To.Before(known.From):
+			joined = append(joined, known)
+		case !known.From.After(added.From) && !known.To.Before(added.To):
 			return nil
 		default:
-			merged.From, merged.To, merged.DueBefore = earlier(merged.From, period.From), later(merged.To, period.To), later(merged.DueBefore, period.DueBefore)
+			merged.From, merged.To, merged.DueBefore = earlier(merged.From, known.From), later(merged.To, known.To), later(merged.DueBefore, known.DueBefore)
 		}
 	}
 	joined = append(joined, merged)

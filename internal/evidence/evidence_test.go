@@ -21,29 +21,42 @@ func TestAnInterruptedImportCarriesOnAndARepeatWritesNothing(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)
 	d.charge(sandbox.Stripe, 500)
-	to := d.Importer("operator")
-	file := check(t, to, "stripe", reportOf(t, d.sandbox, sandbox.StripeBalanceChanges))
-	requests := 0
-	_, err := file.Send(t.Context(), func(ctx context.Context, request evidence.Request) (evidence.Reply, error) {
-		if requests++; requests == 2 {
+	d.sandbox.Advance(30 * day)
+	to, content, requests := d.Importer("operator"), reportOf(t, d.sandbox, sandbox.StripeBalanceChanges), 0
+	job := importOf(func(ctx context.Context, request evidence.Request) (evidence.Reply, error) {
+		if requests++; requests == 3 {
 			d.refuse = streams.ErrUnavailable
 		}
 		return to(ctx, request)
-	}, nil)
+	}, "stripe", content)
+	_, err := during(job, began.Add(-day), began.Add(day)).Run(t.Context())
 	require.ErrorIs(t, err, streams.ErrUnavailable)
 	assert.Equal(t, 200, d.linesLogged(), "lines that their orders have not seen are not stored")
 
 	d.refuse, d.witnessed = nil, nil
-	recorded, err := file.Send(t.Context(), to, nil)
+	imported, err := job.Run(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []int{300, 300, 500}, []int{recorded, len(d.witnessed), d.linesLogged()})
+	assert.Equal(t, []int{300, 300, 500}, []int{imported.Recorded, len(d.witnessed), d.linesLogged()})
 
 	before := d.records()
-	_, err = file.Send(t.Context(), to, nil)
+	_, err = job.Run(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, before, d.records())
-	d.sandbox.Advance(30 * day)
 	assert.False(t, d.covers("stripe", began, false), "a file may have been filtered")
+	_, err = during(job, began.Add(-day), began.Add(day)).Run(t.Context())
+	require.NoError(t, err)
+	assert.True(t, d.covers("stripe", began, false))
+}
+
+func TestAFaultInTheLastFileImportsNothing(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.charge(sandbox.Stripe, 300)
+	content := reportOf(t, d.sandbox, sandbox.StripeBalanceChanges)
+	_, err := importOf(d.Importer("operator"), "stripe", content, content[:len(content)-60]).Run(t.Context())
+	require.ErrorContains(t, err, "nothing was imported: report.csv: line 301: the last row has")
+	assert.EqualValues(t, 1, d.records())
+	assert.Empty(t, d.witnessed)
 }
 
 func TestCoverageProvesOnlyWhatItsBasisLists(t *testing.T) {
@@ -80,15 +93,18 @@ func TestAFileCannotCoverWhatItIsNotOf(t *testing.T) {
 	d := newDesk(t)
 	d.charge(sandbox.Adyen, 2)
 	to, content := d.Importer("operator"), reportOf(t, d.sandbox, sandbox.AdyenPaymentAccounting)
-	period, now := evidence.Period{From: began.Add(-day), To: began.Add(day)}, began.Add(9*day)
-	ours := []*evidence.File{check(t, to, "adyen", content)}
-	require.NoError(t, evidence.CheckPeriod(ours, period, now))
-	require.ErrorContains(t, evidence.CheckPeriod(ours, evidence.Period{From: began.Add(day), To: now}, now), "is not of that period")
+	d.sandbox.Advance(9 * day)
+	_, err := during(importOf(to, "adyen", content), began.Add(day), began.Add(2*day)).Run(t.Context())
+	require.ErrorContains(t, err, "is not of that period")
+	foreign := importOf(to, "adyen", bytes.ReplaceAll(content, []byte("ShopECOM"), []byte("Other")))
+	_, err = during(foreign, began, began.Add(day)).Run(t.Context())
+	require.ErrorContains(t, err, "none of its rows is of the merchant account ShopECOM")
+	assert.EqualValues(t, 1, d.records())
 
-	foreign := check(t, to, "adyen", bytes.ReplaceAll(content, []byte("ShopECOM"), []byte("Other")))
-	require.ErrorContains(t, evidence.CheckPeriod([]*evidence.File{foreign}, period, now), "none of its rows is of the merchant account ShopECOM")
-	mixed := check(t, to, "adyen", bytes.Replace(content, []byte("ShopECOM"), []byte("Other"), 3))
-	assert.Equal(t, []int{3, 3}, []int{mixed.Lines, mixed.Skipped()})
+	imported, err := importOf(to, "adyen", bytes.Replace(content, []byte("ShopECOM"), []byte("Other"), 3)).Run(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 3, imported.Recorded)
+	assert.Equal(t, []string{"report.csv: 3 rows of other merchant accounts were left out"}, imported.Warnings)
 }
 
 func TestAPullStoresEachLineOnceAndCoversBehindThePresent(t *testing.T) {
@@ -147,7 +163,7 @@ func TestTwoNodesPullOnSchedule(t *testing.T) {
 	defer nodes.Wait()
 	defer cancel()
 	for _, node := range []*evidence.Evidence{d.Evidence, evidence.New(d.config)} {
-		nodes.Go(func() { assert.ErrorIs(t, node.Run(ctx), context.Canceled) })
+		nodes.Go(func() { node.Run(ctx) })
 	}
 	require.Eventually(t, func() bool { return d.covers("stripe", began, false) }, time.Minute, 10*time.Millisecond)
 	assert.Equal(t, 130, d.linesLogged())

@@ -4,12 +4,9 @@ import (
 	"context"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/opledger/opledger/events"
 )
-
-const maxReasonBytes = 2000
 
 // Explanation is the explain verb's request and, with who gave it when, its reply.
 type Explanation struct {
@@ -28,8 +25,6 @@ func (e *Evidence) Explain(ctx context.Context, actor events.Actor, id events.Br
 		return Explanation{}, invalid("id", "%.64q is not a break's id, which begins with break_ and stands in the reconciliation report", id)
 	case reason == "":
 		return Explanation{}, invalid("reason", "an explanation needs a reason")
-	case len(reason) > maxReasonBytes || !utf8.ValidString(reason):
-		return Explanation{}, invalid("reason", "the reason must be UTF-8 of at most %d bytes", maxReasonBytes)
 	}
 	explained := events.BreakExplained{Reason: reason}
 	record, err := e.update(ctx, id.Entity(), actor, func(last events.Record) []events.Event {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -15,65 +16,72 @@ import (
 	"github.com/opledger/opledger/providers/stripe"
 )
 
-// Period runs from From up to, and not including, To.
-type Period struct{ From, To time.Time }
-
-func (p Period) check(now time.Time) error {
-	switch {
-	case p.From.IsZero() || p.To.IsZero():
-		return invalid("from", "a period needs both its start and its end")
-	case !p.From.Before(p.To):
-		return invalid("to", "a period must end after it starts; its end is not included")
-	case p.To.After(now):
-		return invalid("to", "the period ends at %s, which is still to come", p.To.Format(time.RFC3339))
-	}
-	return nil
+// Source is a report's name and bytes, which are read more than once.
+type Source struct {
+	Name    string
+	Content *io.SectionReader
 }
 
-// File is a report that has been read to its end without fault.
-type File struct {
-	providers.ReportSummary
-	Name string
+// Spool makes a source of what can be read only once. done removes its temporary file.
+func Spool(name string, write func(into io.Writer) error) (source Source, done func(), err error) {
+	spool, err := os.CreateTemp("", "opledger-report-*.csv")
+	if err != nil {
+		return source, nil, err
+	}
+	done = func() { _, _ = spool.Close(), os.Remove(spool.Name()) } // Nothing rests on it any more.
+	var size int64
+	if err = write(spool); err == nil {
+		size, err = spool.Seek(0, io.SeekCurrent)
+	}
+	if err != nil {
+		done()
+		return source, nil, err
+	}
+	return Source{name, io.NewSectionReader(spool, 0, size)}, done, nil
+}
 
+func (s Source) sum() (events.Hash, error) {
+	hash := sha256.New()
+	_, err := io.Copy(hash, io.NewSectionReader(s.Content, 0, s.Content.Size()))
+	return events.Hash(hex.EncodeToString(hash.Sum(nil))), err
+}
+
+// file is a report that has been read to its end without fault.
+type file struct {
+	Source
+	providers.ReportSummary
 	account events.AccountName
-	content *io.SectionReader
 	digest  events.Hash
 	read    providers.ReportReader
 	options providers.ReportOptions
 }
 
-// Zone returns the account's time zone, or nil if it has none.
-func (d Description) Zone() (*time.Location, error) {
-	if d.TimeZone == "" {
-		return nil, nil
-	}
-	return time.LoadLocation(d.TimeZone)
-}
+var readers = map[string]providers.ReportReader{providerStripe: stripe.ReadReport, providerAdyen: adyen.ReadReport}
 
-// Check reads a whole file of the described account, and records nothing.
-func Check(ctx context.Context, account events.AccountName, d Description, name string, content *io.SectionReader, options providers.ReportOptions) (*File, error) {
-	read, ok := map[string]providers.ReportReader{providerStripe: stripe.ReadReport, providerAdyen: adyen.ReadReport}[d.Provider]
+// checkFile reads a whole file of the described account, and records nothing.
+func checkFile(ctx context.Context, account events.AccountName, d Description, source Source, options providers.ReportOptions) (*file, error) {
+	read, ok := readers[d.Provider]
 	if !ok {
 		return nil, fmt.Errorf("the provider of account %s has no reports", account)
 	}
-	zone, err := d.Zone()
+	zone, err := d.zone()
 	if err != nil {
 		return nil, err
 	}
 	options.TimeZone, options.MerchantAccount = zone, d.MerchantAccount
-	f := &File{Name: name, account: account, content: content, read: read, options: options}
+	f := &file{Source: source, account: account, read: read, options: options}
 	accept := func(events.ReportLine) error { return ctx.Err() }
-	f.ReportSummary, err = read(content, f.options, accept)
+	f.ReportSummary, err = read(f.Content, f.options, accept)
 	// A company's report has every merchant account's rows, of which only ours belong here.
 	if err == nil && f.Foreign > 0 && f.Foreign < f.Lines {
 		f.options.SkipForeign = true
-		f.ReportSummary, err = read(content, f.options, accept)
+		f.ReportSummary, err = read(f.Content, f.options, accept)
 	}
 	if err == nil {
-		f.digest, err = digestOf(content)
+		f.digest, err = f.sum()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", f.Name, err)
 	}
 	if f.Foreign > 0 && !f.options.SkipForeign {
 		f.Unfit = fmt.Sprintf("none of its rows is of the merchant account %s", d.MerchantAccount)
@@ -81,39 +89,51 @@ func Check(ctx context.Context, account events.AccountName, d Description, name 
 	return f, nil
 }
 
-func digestOf(content *io.SectionReader) (events.Hash, error) {
-	hash := sha256.New()
-	_, err := io.Copy(hash, io.NewSectionReader(content, 0, content.Size()))
-	return events.Hash(hex.EncodeToString(hash.Sum(nil))), err
-}
-
-// Skipped counts the rows of other merchant accounts that are left out.
-func (f *File) Skipped() int {
+func (f *file) warnings() (warnings []string) {
 	if f.options.SkipForeign {
-		return f.Foreign
+		warnings = append(warnings, fmt.Sprintf("%s: %d rows of other merchant accounts were left out", f.Name, f.Foreign))
 	}
-	return 0
+	if f.Unfit != "" {
+		warnings = append(warnings, f.Name+": "+f.Unfit)
+	}
+	if f.ZoneGuessed {
+		warnings = append(warnings, f.Name+": its times may be off, since the account has no time_zone")
+	}
+	return warnings
 }
 
 // proves is the basis on which the file can cover a period.
-func (f *File) proves() events.Basis {
+func (f *file) proves() events.Basis {
 	if f.PaidOutOnly {
 		return events.BasisSettlement
 	}
 	return f.Basis
 }
 
-// Send records the file's lines, and returns how many were written. After an
-// interruption, sending it again passes quickly over what is already stored.
-func (f *File) Send(ctx context.Context, to Importer, progress func(bytes int64)) (recorded int, err error) {
+// canCover refuses a period that the file cannot be the evidence of.
+func (f *file) canCover(p period) error {
+	switch {
+	case f.Unfit != "":
+		return fmt.Errorf("%s cannot cover a period, because %s", f.Name, f.Unfit)
+	case f.ZoneGuessed:
+		return fmt.Errorf("%s cannot cover a period, because its times are not in UTC and the account has no time_zone", f.Name)
+	// What settles in a period can have been booked before it.
+	case f.Lines > 0 && (!f.First.Before(p.to) || f.Last.Before(p.from) && f.proves() != events.BasisSettlement):
+		return fmt.Errorf("%s is not of that period: its lines run from %s to %s", f.Name, f.First.Format(time.RFC3339), f.Last.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// send records the file, and returns how many lines were written.
+func (f *file) send(ctx context.Context, to Importer, progress func(bytes int64)) (recorded int, err error) {
 	if recorded, err = f.sendLines(ctx, to, progress); err == nil {
-		name := f.Name[max(0, len(f.Name)-maxNameBytes/3):] // A cut character grows to three bytes.
+		name := f.Name[max(0, len(f.Name)-maxNameBytes/3):] // A byte that is not UTF-8 grows to three.
 		_, err = to(ctx, Request{Step: StepFile, Account: f.account, Basis: f.Basis, Name: name, Digest: f.digest, Count: f.Lines})
 	}
 	return recorded, err
 }
 
-func (f *File) sendLines(ctx context.Context, to Importer, progress func(bytes int64)) (recorded int, err error) {
+func (f *file) sendLines(ctx context.Context, to Importer, progress func(bytes int64)) (recorded int, err error) {
 	var lines []events.ReportLine
 	flush := func() error {
 		reply, err := to(ctx, Request{Step: StepLines, Account: f.account, Basis: f.Basis, Lines: lines})
@@ -123,7 +143,7 @@ func (f *File) sendLines(ctx context.Context, to Importer, progress func(bytes i
 	}
 	options := f.options
 	options.Progress = progress
-	_, err = f.read(f.content, options, func(line events.ReportLine) error {
+	_, err = f.read(f.Content, options, func(line events.ReportLine) error {
 		if lines = append(lines, line); len(lines) < chunkLines {
 			return nil
 		}
@@ -135,36 +155,9 @@ func (f *File) sendLines(ctx context.Context, to Importer, progress func(bytes i
 	if err != nil {
 		return recorded, err
 	}
-	digest, err := digestOf(f.content)
+	digest, err := f.sum()
 	if err == nil && digest != f.digest {
-		err = errors.New("the file changed while it was being imported")
+		err = errors.New("the file changed while it was being read")
 	}
 	return recorded, err
-}
-
-// CheckPeriod refuses a period that the files cannot be all the evidence of.
-func CheckPeriod(files []*File, period Period, now time.Time) error {
-	if err := period.check(now); err != nil {
-		return err
-	}
-	for _, f := range files {
-		switch {
-		case f.Unfit != "":
-			return fmt.Errorf("%s cannot cover a period, because %s", f.Name, f.Unfit)
-		// What settles in a period can have been booked before it.
-		case f.Lines > 0 && (!f.First.Before(period.To) || f.Last.Before(period.From) && f.proves() != events.BasisSettlement):
-			return fmt.Errorf("%s is not of that period: its lines run from %s to %s", f.Name, f.First.Format(time.RFC3339), f.Last.Format(time.RFC3339))
-		}
-	}
-	return nil
-}
-
-// Cover records that the files, all of them sent, list a period in full.
-func Cover(ctx context.Context, to Importer, files []*File, period Period) error {
-	for _, f := range files {
-		if _, err := to(ctx, Request{Step: StepCover, Account: f.account, Basis: f.proves(), From: period.From, To: period.To}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

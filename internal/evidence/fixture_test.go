@@ -136,11 +136,15 @@ func reportOf(t *testing.T, sb *sandbox.Sandbox, report sandbox.Report) []byte {
 	return content.Bytes()
 }
 
-func check(t *testing.T, to evidence.Importer, account events.AccountName, content []byte) *evidence.File {
-	reply, err := to(t.Context(), evidence.Request{Step: evidence.StepDescribe, Account: account})
-	require.NoError(t, err)
-	section := io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
-	file, err := evidence.Check(t.Context(), account, reply.Description, "report.csv", section, providers.ReportOptions{})
-	require.NoError(t, err)
-	return file
+func importOf(to evidence.Importer, account events.AccountName, contents ...[]byte) evidence.Import {
+	job := evidence.Import{To: to, Account: account}
+	for _, content := range contents {
+		job.Sources = append(job.Sources, evidence.Source{Name: "report.csv", Content: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))})
+	}
+	return job
+}
+
+func during(job evidence.Import, from, to time.Time) evidence.Import {
+	job.Period = func(*time.Location) (time.Time, time.Time, error) { return from, to, nil }
+	return job
 }

@@ -29,6 +29,14 @@ const (
 	StepPull Step = "pull"
 )
 
+// Timeout is how long the step may take. A first pull can have months to read.
+func (s Step) Timeout() time.Duration {
+	if s == StepPull {
+		return time.Hour
+	}
+	return 2 * time.Minute
+}
+
 // Request is the import verb's.
 type Request struct {
 	Step    Step                `json:"step"`
@@ -56,6 +64,14 @@ type Description struct {
 	TimeZone        string `json:"time_zone,omitempty"`
 	// Now is the ledger's time, beyond which no period can be covered.
 	Now time.Time `json:"now,omitzero"`
+}
+
+// zone is nil for an account that has none.
+func (d Description) zone() (*time.Location, error) {
+	if d.TimeZone == "" {
+		return nil, nil
+	}
+	return time.LoadLocation(d.TimeZone)
 }
 
 const (
@@ -126,7 +142,7 @@ func (e *Evidence) store(ctx context.Context, actor events.Actor, r Request) (Re
 		imported := events.ReportImported{Account: r.Account, Name: r.Name, Basis: r.Basis, Digest: r.Digest, Lines: r.Count}
 		return Reply{}, e.noteFile(ctx, actor, reportEntity(r.Account, "file", string(r.Digest)), imported)
 	default:
-		if err := (Period{r.From, r.To}).check(e.config.Now()); err != nil {
+		if err := (period{r.From, r.To}).check(e.config.Now()); err != nil {
 			return Reply{}, err
 		}
 		return Reply{}, e.cover(ctx, actor, r.Account, r.Basis, r.From, r.To)

@@ -59,8 +59,8 @@ func (t timed) Send(ctx context.Context, request providers.Outgoing) providers.R
 	return t.Transport.Send(ctx, request)
 }
 
-// Run pulls each Stripe account at its interval, until ctx ends.
-func (e *Evidence) Run(ctx context.Context) error {
+// Run pulls each Stripe account at its interval, until ctx ends. Without one it returns at once.
+func (e *Evidence) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, p := range e.pullers {
 		if p.account.PullInterval > 0 {
@@ -68,8 +68,6 @@ func (e *Evidence) Run(ctx context.Context) error {
 		}
 	}
 	running.Wait()
-	<-ctx.Done()
-	return ctx.Err()
 }
 
 func (p *puller) run(ctx context.Context) {
@@ -147,9 +145,9 @@ func (p *puller) position(ctx context.Context) (start, position time.Time, err e
 	}
 	start = first.Record.Time.Add(-p.account.skew()).Truncate(time.Second)
 	periods, err := p.coverage(ctx, p.name)
-	for _, period := range periods {
-		if period.Basis == events.BasisBalance && !period.From.After(start) && period.To.After(start) {
-			return start, period.To, err
+	for _, known := range periods {
+		if known.Basis == events.BasisBalance && !known.From.After(start) && known.To.After(start) {
+			return start, known.To, err
 		}
 	}
 	return start, start, err

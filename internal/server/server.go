@@ -18,6 +18,7 @@ import (
 	"github.com/opledger/opledger/internal/api"
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/evidence"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/streams"
 )
@@ -40,6 +41,7 @@ type Server struct {
 	conn     *nats.Conn
 	log      *streams.Log
 	engine   *engine.Engine
+	evidence *evidence.Evidence
 	api      *api.Service
 	listener net.Listener
 	http     *http.Server
@@ -70,8 +72,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
+	s.evidence = s.newEvidence()
 	s.engine = engine.New(engine.Options{
-		Namespace: settings.Namespace, Accounts: s.accounts, Log: s.log,
+		Namespace: settings.Namespace, Accounts: s.accounts, Log: s.log, Evidence: s.evidence,
 		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(),
 	})
 	// Registered first, so that waiting callers are answered only after the attempts under way have ended.
@@ -83,8 +86,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.engine.Start(ctx); err != nil {
 		return err
 	}
+	s.pullOnSchedule(ctx)
 	s.api, err = api.Start(api.Options{
-		Conn: s.conn, Log: s.log, Engine: s.engine, Logger: s.options.Logger,
+		Conn: s.conn, Log: s.log, Engine: s.engine, Evidence: s.evidence, Logger: s.options.Logger,
 		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers,
 	})
 	if err != nil {

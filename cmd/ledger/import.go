@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/internal/cli"
+	"github.com/opledger/opledger/internal/evidence"
+	"github.com/opledger/opledger/providers"
+)
+
+func importCommand(app *cli.App) *cobra.Command {
+	var (
+		job    evidence.Import
+		period cli.PeriodFlags
+		pull   bool
+	)
+	cmd := &cobra.Command{
+		Use:   "import --account NAME FILE...",
+		Short: "Record a provider's reports, for reconciliation",
+		Long: "Records Stripe's itemized reports, and Adyen's settlement details and payment accounting reports.\n" +
+			"Every file is checked before anything is recorded, and importing a line again changes nothing.\n" +
+			"With --from and --to you vouch that the files list that period in full. What they lack then\n" +
+			"counts as missing, and an unknown operation of the period can be declared not charged.",
+		Example: "  ledger import --account adyen-main settlement_detail_report_batch_12.csv\n" +
+			"  ledger import --account stripe-main --from 2026-11-01 --to 2026-12-01 balance.csv\n" +
+			"  ledger import --account stripe-main --pull",
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if pull == (len(paths) > 0) || pull && period.Given() {
+				return errors.New("give either files, with or without a period, or --pull")
+			}
+			return ask(cmd, app, printImport, func(ctx context.Context, c *client.Client) (evidence.Imported, error) {
+				job.To = importerOf(c)
+				if pull {
+					return job.Pull(ctx)
+				}
+				for _, path := range paths {
+					source, done, err := openSource(path)
+					if err != nil {
+						return evidence.Imported{}, err
+					}
+					defer done()
+					job.Sources = append(job.Sources, source)
+				}
+				if period.Given() {
+					job.Period = period.In
+				}
+				job.Progress = showProgress(cmd.ErrOrStderr())
+				return job.Run(ctx)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&job.Account), "account", "", "the account that the reports are of (required)")
+	flags.BoolVar(&pull, "pull", false, "read a Stripe account's balance transactions and payouts now")
+	flags.StringVar((*string)(&job.DateOrder), "date-order", "", "day-first or month-first, for a file whose dates do not show it")
+	flags.StringVar((*string)(&job.DecimalMark), "decimal-mark", "", "point or comma, for a file whose amounts do not show it")
+	period.Add(cmd, "the period that the files list in full", "the account's time_zone")
+	cobra.CheckErr(cmd.MarkFlagRequired("account"))
+	return cmd
+}
+
+func importerOf(c *client.Client) evidence.Importer {
+	return func(ctx context.Context, request evidence.Request) (reply evidence.Reply, err error) {
+		ctx, cancel := context.WithTimeout(ctx, request.Step.Timeout())
+		defer cancel()
+		err = c.Call(ctx, "import", request, &reply)
+		return reply, err
+	}
+}
+
+// openSource copies a pipe to a file, since a report is read more than once.
+func openSource(path string) (source evidence.Source, done func(), err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return source, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && info.Mode().IsRegular() {
+		return evidence.Source{Name: filepath.Base(path), Content: io.NewSectionReader(file, 0, info.Size())}, func() { _ = file.Close() }, nil
+	}
+	defer file.Close()
+	return evidence.Spool(filepath.Base(path), func(into io.Writer) error {
+		_, err := io.Copy(into, io.LimitReader(file, providers.MaxReportBytes+1))
+		return err
+	})
+}
+
+// showProgress draws a bar on a terminal, and elsewhere writes a line now and then.
+func showProgress(w io.Writer) evidence.Progress {
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return func(task string, size int64) func(int64) {
+			bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(task),
+				progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+			return func(read int64) { _ = bar.Set64(read) } // A bar that cannot be drawn stops no import.
+		}
+	}
+	last := time.Now()
+	return func(task string, size int64) func(int64) {
+		return func(read int64) {
+			if time.Since(last) >= 5*time.Second {
+				last = time.Now()
+				fmt.Fprintf(w, "%s: %d%%\n", task, 100*read/size)
+			}
+		}
+	}
+}
+
+func printImport(w io.Writer, imported evidence.Imported) error {
+	t := cli.NewTable(w)
+	for _, file := range imported.Files {
+		t.Row(file.Name, file.Format, fmt.Sprintf("%d lines", file.Lines))
+	}
+	t.Row(fmt.Sprintf("Lines written to the log: %d.", imported.Recorded))
+	if !imported.From.IsZero() {
+		t.Row("Covered: " + imported.From.Format(time.RFC3339) + " up to " + imported.To.Format(time.RFC3339) + ".")
+	} else if len(imported.Files) > 0 {
+		t.Row("No period is covered. If the files list one in full, import them with --from and --to.")
+	}
+	for _, warning := range imported.Warnings {
+		t.Row("Warning: " + warning + ".")
+	}
+	return t.Flush()
+}
