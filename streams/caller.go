@@ -36,7 +36,7 @@ func MessageCaller(msg *nats.Msg) (events.Actor, bool) {
 	if slack > maxHeaderSlack {
 		return "", false
 	}
-	return Caller(msg.Header)
+	return vouchedUser(msg.Header)
 }
 
 // RequestCaller is MessageCaller for a service's request.
@@ -49,8 +49,7 @@ func RequestCaller(request micro.Request) (events.Actor, bool) {
 	return MessageCaller((*nats.Msg)(field.UnsafePointer()))
 }
 
-// Caller reads the user from headers that MessageCaller has found to be whole.
-func Caller(header nats.Header) (events.Actor, bool) {
+func vouchedUser(header nats.Header) (events.Actor, bool) {
 	values := header["Nats-Request-Info"]
 	var info struct {
 		User string `json:"user"`

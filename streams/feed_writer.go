@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,18 +95,7 @@ func (f *feedWriter) locate(ctx context.Context) error {
 	}
 	last := info.State.LastSeq
 	if info.State.Msgs > 0 {
-		// The stream's state may show a batch in part; this read waits for all of it.
-		msg, found, err := f.wire.get(ctx, string(f.feed), query{LastOf: ">"})
-		if err != nil {
-			return err
-		}
-		end := feedEnd{Sequence: msg.Sequence}
-		_, err = fmt.Sscanf(msg.header(headerPosition), "%d.%d", &end.Position.Source, &end.Position.Index)
-		if !found || err != nil {
-			return fmt.Errorf("%w: the last message of %s has no position", ErrDamaged, f.feed)
-		}
-		f.end, f.expired, f.located = end, 0, true
-		return nil
+		return f.readEnd(ctx, info.State.FirstSeq)
 	}
 	marked, _, err := readMark[feedEnd](ctx, f.wire, string(f.feed))
 	if err != nil {
@@ -119,6 +109,30 @@ func (f *feedWriter) locate(ctx context.Context) error {
 		f.end.Sequence = last
 	}
 	f.expired, f.located = last-f.end.Sequence, true
+	return nil
+}
+
+// readEnd takes the position from the feed's last notice, passing over what a
+// stray publisher added on a server without users.
+func (f *feedWriter) readEnd(ctx context.Context, first uint64) error {
+	// The stream's state may show a batch in part; this read waits for all of it.
+	msg, found, err := f.wire.get(ctx, string(f.feed), query{LastOf: ">"})
+	end := feedEnd{Sequence: msg.Sequence, Position: f.end.Position}
+	for found {
+		var at position
+		if _, err := fmt.Sscanf(msg.header(headerPosition), "%d.%d", &at.Source, &at.Index); err == nil {
+			end.Position = at
+			break
+		}
+		if msg.Sequence <= first {
+			break
+		}
+		msg, found, err = f.wire.get(ctx, string(f.feed), query{Sequence: msg.Sequence - 1})
+	}
+	if !found {
+		return cmp.Or(err, fmt.Errorf("%w: the last notice of %s cannot be read", ErrDamaged, f.feed))
+	}
+	f.end, f.expired, f.located = end, 0, true
 	return nil
 }
 

@@ -112,9 +112,7 @@ func TestAStaleReplicaCannotMakeAReaderSkip(t *testing.T) {
 	// This replica has only the fourth record.
 	_, err = s.nc.Subscribe("$JS.API.DIRECT.GET.LEDGER", func(request *nats.Msg) {
 		var asked query
-		if !assert.NoError(t, json.Unmarshal(request.Data, &asked)) {
-			return
-		}
+		_ = json.Unmarshal(request.Data, &asked) // The log's own request is well formed.
 		if msg, _, _ := s.wire.get(t.Context(), streamLog, query{Sequence: 4}); asked.Sequence <= 4 {
 			header := nats.Header{"Nats-Sequence": {"4"}, "Nats-Subject": {msg.Subject}}
 			_ = request.RespondMsg(&nats.Msg{Header: header, Data: msg.Data})

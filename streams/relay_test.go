@@ -87,6 +87,20 @@ func TestARelayThatLostAnAcknowledgementDoublesNothing(t *testing.T) {
 	assertFeed(t, s.Log, FeedOutcomes, 1, 40)
 }
 
+func TestAStrayMessageDoesNotStopARelay(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	for through := 2; through <= 4; through += 2 {
+		_, err := jetStream(t, s.nc).Publish(t.Context(), prefixOutcomes+"stray", nil)
+		require.NoError(t, err)
+		relayAll(t, s.other(t), FeedOutcomes, notices(FeedOutcomes, 1, through))
+	}
+	last, _, err := s.wire.get(t.Context(), streamOutcomes, query{LastOf: ">"})
+	require.NoError(t, err)
+	assert.Equal(t, "n4", string(last.Data))
+	assert.EqualValues(t, 6, last.Sequence)
+}
+
 func TestAFeedsPositionOutlivesItsMessages(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
