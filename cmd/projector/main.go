@@ -32,6 +32,7 @@ func rootCommand(app *app) *cobra.Command {
 	root.AddCommand(
 		runCommand(app),
 		rebuildCommand(app),
+		reportCommand(app),
 	)
 	return root
 }
