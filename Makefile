@@ -1,0 +1,52 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PREFIX ?= $(HOME)/.local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
+LINTER_VERSION := v2.15.0
+LINTER ?= $(CURDIR)/.tools/golangci-lint
+BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/opledger/opledger/internal/cli.version=$(VERSION)"
+# The race detector needs cgo, and so a C compiler.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: help build demo run test check lint install dist simulate torture bench bench-scale clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/ledger and bin/projector
+	$(BUILD) -o bin/ ./cmd/...
+
+demo: build ## Play the failure windows against the sandbox, and check the charges
+	bin/ledger demo
+
+run: build ## Start the ledger, the sandbox with sample traffic, the projector and the console
+	bin/ledger dev
+
+test: ## Run the tests, with the race detector where cgo is available
+	go test $(RACE) -timeout 30m ./...
+
+check: ## Run the type checks
+	go build ./...
+	go vet ./...
+	go mod tidy -diff
+	go -C bench vet ./...
+
+lint: $(LINTER) ## Run golangci-lint
+	$(LINTER) run ./...
+	cd bench && $(LINTER) run ./...
+
+$(CURDIR)/.tools/golangci-lint:
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+
+install: ## Install static binaries in PREFIX/bin (default ~/.local/bin)
+	$(BUILD) -o $(DESTDIR)$(PREFIX)/bin/ ./cmd/...
+
+dist: ## Pack static binaries for each of PLATFORMS in dist/
+	set -e; for platform in $(PLATFORMS); do \
+		name=opledger-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o dist/$$name/ ./cmd/...; \
+		cp -R README.md nats.conf examples/ledger.toml docs monitoring dist/$$name/; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+	done
+
+clean: ## Remove what was built
+	rm -rf bin dist .tools
