@@ -75,20 +75,28 @@ func Start(ctx context.Context, options Options) (*Projector, error) {
 	return p, nil
 }
 
-// listen resolves the address first, so that nothing is ever open that should not be.
 func listen(ctx context.Context, address string, hasLogin bool) (net.Listener, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
+	allowed, err := allowedAddress(address, hasLogin)
 	if err != nil {
-		return nil, fmt.Errorf("the console's address %q is not host:port: %w", address, err)
+		return nil, err
 	}
-	if !hasLogin && !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("refusing to serve the console on %q without a login: use a loopback address, or give NATS users", address)
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", resolved.String())
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", allowed)
 	if err != nil {
 		return nil, fmt.Errorf("serve the console: %w", err)
 	}
 	return listener, nil
+}
+
+// allowedAddress resolves a name once, so that what is checked is what is opened.
+func allowedAddress(address string, hasLogin bool) (string, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return "", fmt.Errorf("the console's address %q is not host:port: %w", address, err)
+	}
+	if !hasLogin && !resolved.IP.IsLoopback() {
+		return "", fmt.Errorf("refusing to serve the console on %q without a login: use a loopback address, or give NATS users", address)
+	}
+	return resolved.String(), nil
 }
 
 func (p *Projector) run(ctx context.Context, listener net.Listener, pages *console.Console, logger *slog.Logger) error {

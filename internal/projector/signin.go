@@ -20,7 +20,7 @@ func signIn(own streams.Connection, conn *nats.Conn) func(user, password string)
 			// Unlike the configured URL, these carry no user.
 			URL:  strings.Join(conn.Servers(), ","),
 			User: user, Password: password, CAFile: own.CAFile, CertFile: own.CertFile, KeyFile: own.KeyFile,
-		}, nats.Name("opledger console"), closeWhenRevoked, nats.ReconnectBufSize(-1))
+		}, nats.Name("opledger console"), forPerson)
 	}
 	if own.CertFile == "" {
 		return connect
@@ -36,8 +36,10 @@ func signIn(own streams.Connection, conn *nats.Conn) func(user, password string)
 	}
 }
 
-// closeWhenRevoked ends a person's session once NATS refuses their password.
-func closeWhenRevoked(options *nats.Options) error {
-	options.IgnoreAuthErrorAbort = false
+// forPerson ends a session once NATS refuses its password, and keeps no request
+// for later. A denied request is shown to the person, and so is not printed.
+func forPerson(options *nats.Options) error {
+	options.IgnoreAuthErrorAbort, options.ReconnectBufSize = false, -1
+	options.AsyncErrorCB = func(*nats.Conn, *nats.Subscription, error) {}
 	return nil
 }

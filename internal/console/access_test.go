@@ -1,0 +1,112 @@
+package console_test
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/internal/ledgertest"
+)
+
+func TestNothingIsShownWithoutALogin(t *testing.T) {
+	s := securedSite(t)
+	paid := s.pay(ledgertest.Adyen, "A-1")
+	s.catchUp()
+	v := s.visitor()
+	for _, address := range []string{
+		"/", "/search?q=A-1", "/operations", path(paid), "/breaks", "/breaks.csv", "/breaks/x", "/payouts", "/payouts.csv",
+		"/webhooks", "/webhooks.csv", "/refusals", "/damage",
+	} {
+		shown := v.get(address)
+		require.True(t, strings.HasPrefix(shown.at, "/login"), address)
+		require.NotContains(t, shown.body, "42.00")
+	}
+	require.Equal(t, "/login", v.send(http.MethodPost, path(paid)+"/refresh", nil).at)
+
+	next := v.get(path(paid)).find(t, `name="next" value="([^"]+)"`)
+	arrived := v.send(http.MethodPost, "/login", url.Values{"user": {" support "}, "password": {password("support")}, "next": {next}})
+	require.Equal(t, path(paid), arrived.at)
+}
+
+func TestALoginTakesTheUsersOwnPasswordAndARole(t *testing.T) {
+	v := securedSite(t).visitor()
+	v.login("support", "").says(t, http.StatusBadRequest, "Enter your user name and password")
+	for user, wrong := range map[string]string{
+		"support": password("operator1"), "projector": "wrong", "nobody": password("nobody"), "a b.*": "x", "long": strings.Repeat("x", 5000),
+	} {
+		refused := v.login(user, wrong)
+		refused.says(t, http.StatusUnauthorized, "not accepted")
+		require.NotContains(t, refused.body, `value="`+wrong)
+	}
+	v.login("admin", password("admin")).says(t, http.StatusForbidden, "no role in the ledger")
+	require.Equal(t, "/login", v.get("/").at)
+}
+
+func TestLoginAttemptsAreLimited(t *testing.T) {
+	v := securedSite(t).visitor()
+	for range 5 {
+		v.login("support", "wrong").says(t, http.StatusUnauthorized)
+	}
+	v.login("support", password("support")).says(t, http.StatusTooManyRequests, "Too many attempts")
+	v.login("operator1", password("operator1")).says(t, http.StatusOK, "Overview")
+}
+
+func TestSessionsEnd(t *testing.T) {
+	s := securedSite(t)
+	other, oldest := s.signedIn("auditor"), s.signedIn("support")
+	var newest *visitor
+	for range 8 {
+		newest = s.signedIn("support")
+	}
+	require.Equal(t, "/login", oldest.get("/").at)
+	require.Equal(t, "/", other.get("/").at)
+
+	address, err := url.Parse(s.projector.URL())
+	require.NoError(t, err)
+	cookies := newest.client.Jar.Cookies(address)
+	require.Equal(t, "/login", newest.send(http.MethodPost, "/logout", url.Values{"token": {newest.token("/")}}).at)
+	newest.client.Jar.SetCookies(address, cookies)
+	require.Equal(t, "/login", newest.get("/").at)
+}
+
+func TestTheSessionCookieIsKeptFromScriptsAndPlainHTTP(t *testing.T) {
+	v := securedSite(t).visitor()
+	v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	v.header.Set("X-Forwarded-Proto", "https")
+	require.Contains(t, v.login("support", password("support")).header.Get("Set-Cookie"), "HttpOnly; Secure; SameSite=Lax")
+}
+
+func TestAFormMustComeFromItsOwnSession(t *testing.T) {
+	s := securedSite(t)
+	paid := s.pay(ledgertest.Stripe, "A-1")
+	v := s.signedIn("support")
+	for _, token := range []string{"", s.signedIn("auditor").token("/")} {
+		v.send(http.MethodPost, path(paid)+"/refresh", url.Values{"token": {token}}).says(t, http.StatusForbidden, "That form has expired")
+	}
+	v.get(path(paid)+"/refresh").says(t, http.StatusNotFound)
+	v.act(path(paid), "refresh", "padding", strings.Repeat("x", 70_000)).says(t, http.StatusBadRequest, "longer than 64 KiB")
+	v.header.Set("Sec-Fetch-Site", "same-site")
+	v.act(path(paid), "refresh").says(t, http.StatusForbidden, "came from another site")
+	v.login("support", password("support")).says(t, http.StatusForbidden, "came from another site")
+
+	after, err := s.Get(t.Context(), paid.ID)
+	require.NoError(t, err)
+	require.Equal(t, paid.Version, after.Version)
+}
+
+func TestWithoutALoginOnlyLoopbackNamesAreAnswered(t *testing.T) {
+	v := openSite(t).visitor()
+	for host, status := range map[string]int{
+		"localhost:8081": http.StatusOK, "[::1]:8081": http.StatusOK, "127.0.0.1": http.StatusOK,
+		"shop.example": http.StatusMisdirectedRequest, "127.0.0.1.shop.example:8081": http.StatusMisdirectedRequest,
+	} {
+		v.header.Set("Host", host)
+		shown := v.get("/")
+		require.Equal(t, status, shown.status, host)
+		require.Contains(t, shown.header.Get("Content-Security-Policy"), "default-src 'none'")
+		require.NotContains(t, shown.header.Get("Content-Security-Policy"), "unsafe")
+	}
+}
