@@ -59,7 +59,7 @@ func (b *Break) Open() bool { return b.Explanation.At.IsZero() }
 
 // identified derives the id from the amounts too, so that an explanation
 // never closes a difference other than the one that its author saw.
-func (b Break) identified(subject string) Break { //nolint:recvcheck // It finishes a literal.
+func identified(subject string, b Break) Break {
 	b.ID = events.BreakID(events.NewEntityID(events.EntityBreak, string(b.Account), string(b.Kind), subject, b.Ours.String(), b.Theirs.String()))
 	b.scope = scope(b.ID)
 	return b

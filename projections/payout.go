@@ -178,10 +178,10 @@ func (p *Payout) tieOut() []Break {
 		p.Status = PayoutIncomplete
 	default:
 		in := func(amount events.Amount) events.Money { return events.Money{Amount: amount, Currency: p.Currency} }
-		found := Break{
+		found := identified(string(p.ID), Break{
 			Kind: BreakPayout, Account: p.Account, At: p.At, Reference: events.Reference(p.ID), Ours: in(p.Net), Theirs: in(p.Paid),
 			Detail: fmt.Sprintf("its lines less what was paid out leave %s", in(p.Remainder)),
-		}.identified(string(p.ID))
+		})
 		found.scope = p.scope()
 		p.Status, p.Break = PayoutRemainder, found.ID
 		return []Break{found}

@@ -129,7 +129,7 @@ func (b *evidenceBatch) noteCorrection(record *events.Record, change events.Stat
 	default:
 		return
 	}
-	b.lasting = append(b.lasting, found.identified(string(record.Entity)+" "+strconv.Itoa(record.Version)))
+	b.lasting = append(b.lasting, identified(string(record.Entity)+" "+strconv.Itoa(record.Version), found))
 }
 
 // noteOperations picks the changed operations that evidence already bears on: seldom any.

@@ -151,7 +151,7 @@ func (m *matcher) raise(kind BreakKind, c *claim, theirs *movement, ours events.
 }
 
 func (m *matcher) add(found Break, subject string) {
-	found = found.identified(subject)
+	found = identified(subject, found)
 	found.scope = m.scope
 	m.breaks = append(m.breaks, found)
 }

@@ -134,11 +134,11 @@ func (b *evidenceBatch) foldLine(known map[lineKey]*line, recorded events.LinesR
 }
 
 func conflictBreak(first, second *line) Break {
-	return Break{
+	return identified(string(first.ID), Break{
 		Kind: BreakAmount, Account: first.account, At: first.At, Line: first.ID, Reference: second.Payment,
 		Ours: first.net(), Theirs: second.net(),
 		Detail: fmt.Sprintf("two reports disagree on the net of %s; the first stands", first.ID),
-	}.identified(string(first.ID))
+	})
 }
 
 // placeByOperation needs only the index that exists during a rebuild.
