@@ -1,0 +1,156 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Violation is something in the log that the rules do not allow.
+type Violation struct {
+	Operation events.OperationID
+	// Rule is the rule's number in docs/guarantees.md.
+	Rule    int
+	Message string
+}
+
+// The rules that a log can be seen to break.
+const (
+	ruleOneOperation  = 1
+	ruleDerivedKey    = 2
+	ruleFrozen        = 3
+	ruleWriteThenSend = 4
+	ruleBounded       = 7
+	ruleKeyLifetime   = 8
+	ruleEvidence      = 9
+	ruleSuccessor     = 10
+	ruleAmounts       = 11
+	ruleArrival       = 12
+	ruleFulfilment    = 13
+	ruleLog           = 15
+)
+
+// Audit evolves the order by the records of one decision, and returns the ways
+// in which they break the rules. It uses no setting, so it accepts whatever a
+// ledger could have written under any. After a violation the order is not fit
+// for further use.
+func (o *Order) Audit(namespace events.Namespace, decision []events.Record) []Violation {
+	if len(decision) == 0 {
+		return nil
+	}
+	a := audit{namespace: namespace, order: o, decision: decision}
+	// Each stage relies on the shape that those before it have checked.
+	for _, stage := range []func(){a.checkRequests, a.replay, a.checkLinks, a.checkConclusions} {
+		if stage(); len(a.violations) > 0 {
+			break
+		}
+	}
+	return a.violations
+}
+
+type audit struct {
+	namespace  events.Namespace
+	order      *Order
+	decision   []events.Record
+	violations []Violation
+	// claims are the decision's changes of state. Their evidence may be in a later record of it.
+	claims []claim
+	// payable is what each payment was good for at some moment of the decision.
+	payable []events.FulfilmentDecided
+}
+
+func (a *audit) flag(id events.OperationID, rule int, format string, args ...any) {
+	a.violations = append(a.violations, Violation{Operation: id, Rule: rule, Message: fmt.Sprintf(format, args...)})
+}
+
+func (a *audit) replay() {
+	for _, op := range a.order.Operations {
+		a.notePayable(op)
+	}
+	for i := range a.decision {
+		record := &a.decision[i]
+		id := events.OperationID(record.Entity)
+		for _, event := range record.Events {
+			if op := a.order.Find(id); op != nil {
+				a.checkEvent(op, record, event)
+			}
+			a.order.apply(record, event)
+			a.notePayable(a.order.Find(id))
+		}
+	}
+}
+
+// checkEvent sees the operation as it was just before the event.
+func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Event) {
+	switch event := event.(type) {
+	case events.OperationRequested:
+		a.flag(op.ID, ruleOneOperation, "it is requested a second time")
+	case events.RequestFrozen:
+		a.checkFrozen(op, event)
+	case events.AttemptStarted:
+		a.checkStarted(op, event, record.Time)
+	case events.AttemptClassified:
+		a.checkClassified(op, event)
+	case events.SendingStopped:
+		a.frozen(op, event.CallID)
+	case events.ResendRequested:
+		a.frozen(op, event.CallID)
+	case events.ClosingRequested:
+		if event.Unsent && !op.unsent() {
+			a.flag(op.ID, ruleEvidence, "it is closed as never sent, though it may have reached the provider")
+		}
+	case events.WebhookReceived:
+		a.checkReceipt(op, event.Account)
+	case events.ReportMatched:
+		a.checkReceipt(op, event.Account)
+	case events.StateChanged:
+		a.checkChange(op, event)
+	case events.OperationResolved:
+		a.checkVerdict(op, event, record.Actor)
+	case events.FulfilmentDecided:
+		if a.order.Fulfilment != nil {
+			a.flag(op.ID, ruleFulfilment, "the order is fulfilled a second time")
+		}
+	case events.StatusQueried, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
+		events.TotalsChanged, events.DiscrepancyRaised, events.ResolutionProposed:
+	default:
+		a.flag(op.ID, ruleLog, "%s is not an event of an operation", events.TypeOf(event))
+	}
+}
+
+// checkLinks holds the decision to the shape that Decision.Records gives it.
+func (a *audit) checkLinks() {
+	root, last := a.order.Operations[0], len(a.decision)-1
+	if a.decision[last].Entity != root.ID.Entity() {
+		a.flag(events.OperationID(a.decision[last].Entity), ruleLog, "its record has no link on the order's first payment, %s", root.ID)
+		return
+	}
+	var expected []events.OperationLinked
+	for _, record := range a.decision[:last] {
+		op := a.order.Find(events.OperationID(record.Entity))
+		expected = append(expected, events.OperationLinked{Operation: op.ID, Kind: op.Type, Version: op.Version, State: op.State})
+	}
+	each(a.decision, func(on events.OperationID, link events.OperationLinked) {
+		if i := slices.Index(expected, link); i >= 0 && on == root.ID {
+			expected = slices.Delete(expected, i, i+1)
+			return
+		}
+		a.flag(link.Operation, ruleLog, "%s links this %s as %s after %d events, but no such record is here", on, link.Kind, link.State, link.Version)
+	})
+	for _, link := range expected {
+		a.flag(link.Operation, ruleLog, "its record has no link on the order's first payment, %s", root.ID)
+	}
+	a.checkSuccessions()
+}
+
+// each visits a decision's events of one type.
+func each[E events.Event](decision []events.Record, visit func(on events.OperationID, event E)) {
+	for _, record := range decision {
+		for _, event := range record.Events {
+			if typed, ok := event.(E); ok {
+				visit(events.OperationID(record.Entity), typed)
+			}
+		}
+	}
+}

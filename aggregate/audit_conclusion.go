@@ -1,0 +1,124 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// claim is a recorded change of state.
+type claim struct {
+	op *Operation
+	to events.State
+	// inDoubt means that an attempt may have taken effect, and had no answer.
+	inDoubt bool
+}
+
+func (a *audit) checkChange(op *Operation, event events.StateChanged) {
+	if event.From != op.State {
+		a.flag(op.ID, ruleLog, "it leaves the state %q, but was %s", event.From, op.State)
+	}
+	if event.OrderID != op.OrderID || event.Kind != op.Type || event.Reference != op.Reference || event.Account != op.Account || event.Money != op.Money() {
+		a.flag(op.ID, ruleFrozen, "its change of state names another order, type, account or amount than its request")
+	}
+	if event.MayPayAgain && !event.To.Void() {
+		a.flag(op.ID, ruleSuccessor, "it invites another payment while it is %q", event.To)
+	}
+	call := op.MainCall()
+	a.claims = append(a.claims, claim{op: op, to: event.To, inDoubt: call != nil && call.inDoubt() && !call.answered})
+}
+
+func (a *audit) checkVerdict(op *Operation, event events.OperationResolved, actor events.Actor) {
+	notCharged := event.Verdict == events.VerdictNotCharged
+	switch {
+	case event.Verdict == events.VerdictReviewed, notCharged && op.State == events.StateCanceled:
+	case !op.State.Open() || op.State == events.StatePending:
+		a.flag(op.ID, ruleEvidence, "it is resolved while it is %s", op.State)
+	case event.ProposedBy != "" && event.ProposedBy != op.ProposedBy:
+		a.flag(op.ID, ruleEvidence, "its override names %q as first approver, who has no proposal standing", event.ProposedBy)
+	case event.ProposedBy != "" && event.ProposedBy == actor:
+		a.flag(op.ID, ruleEvidence, "%q is both approvers of its override", actor)
+	case event.ProposedBy == "" && !event.Covered && notCharged != (op.Type == events.KindCancel):
+		a.flag(op.ID, ruleEvidence, "it is declared %s with neither reconciliation's cover nor a second approver", event.Verdict)
+	}
+}
+
+func (a *audit) notePayable(op *Operation) {
+	if op.Type != events.KindPayment || !op.paid() {
+		return
+	}
+	amount := op.Totals.Captured
+	if op.State == events.StateAuthorized {
+		amount = op.Totals.Authorized
+	}
+	a.payable = append(a.payable, events.FulfilmentDecided{
+		OrderID: op.OrderID, Operation: op.ID, Money: events.Money{Amount: amount, Currency: op.Currency},
+	})
+}
+
+func (a *audit) checkConclusions() {
+	for _, c := range a.claims {
+		a.checkClaim(c)
+	}
+	root := a.order.Operations[0]
+	each(a.decision, func(on events.OperationID, fulfilment events.FulfilmentDecided) {
+		if on != root.ID || fulfilment.ID != events.NewFulfilmentID(a.namespace, root.OrderID) {
+			a.flag(on, ruleFulfilment, "its fulfilment is not the one that derives from the namespace and the order")
+		}
+		if fulfilment.ID = ""; fulfilment.Amount < 1 || !slices.Contains(a.payable, fulfilment) {
+			a.flag(on, ruleFulfilment, "the order is fulfilled on %s, which %s had not paid", fulfilment.Money, fulfilment.Operation)
+		}
+	})
+	if len(a.violations) == 0 {
+		a.checkSettled()
+	}
+}
+
+// checkClaim asks only whether there is evidence of the right sort. It shares no
+// logic with the weighing, and also sees states that lasted less than a decision.
+func (a *audit) checkClaim(c claim) {
+	switch c.to {
+	case events.StateRejected, events.StateFailed:
+		refuted := a.heard(c.op, events.VerdictNotCharged, events.StatusFailed, events.StatusCanceled, events.StatusUndone, events.StatusPrecluded)
+		tooLate := c.op.Type == events.KindCancel && a.heard(c.op, events.VerdictNotCharged, events.StatusSucceeded)
+		if c.inDoubt && !refuted && !tooLate {
+			a.flag(c.op.ID, ruleEvidence, "it is called %s without evidence, though an attempt may have taken effect", c.to)
+		}
+	case events.StateAuthorized, events.StateSucceeded, events.StateReversed:
+		if c.op.Type != events.KindCancel && !a.heard(c.op, events.VerdictCharged, events.StatusAuthorized, events.StatusSucceeded) {
+			a.flag(c.op.ID, ruleEvidence, "it is called %s without evidence", c.to)
+		}
+	}
+}
+
+// heard reports whether an operation's family has a verdict, or a finding with one of some statuses.
+func (a *audit) heard(op *Operation, verdict events.Verdict, statuses ...events.Status) bool {
+	payment := a.order.PaymentOf(op)
+	return slices.ContainsFunc(a.order.Operations, func(member *Operation) bool {
+		return (member == payment || member.Payment == payment.ID) && (member.resolvedAs(verdict) ||
+			slices.ContainsFunc(member.findings, func(f events.Finding) bool { return slices.Contains(statuses, f.Status) }))
+	})
+}
+
+// checkSettled weighs the evidence again. If the decision drew every conclusion, none is left to draw.
+func (a *audit) checkSettled() {
+	// The zero Policy fulfils the fewest orders, and no other conclusion reads it.
+	d := NewDecision(a.order, Env{Namespace: a.namespace, Policy: func(events.AccountName) Policy { return Policy{} }})
+	d.conclude()
+	d.decideFulfilment()
+	each(d.records, func(id events.OperationID, change events.StateChanged) {
+		a.flag(id, ruleArrival, "it is recorded as %q, but the evidence makes it %s", change.From, change.To)
+	})
+	each(d.records, func(id events.OperationID, totals events.TotalsChanged) {
+		a.flag(id, ruleAmounts, "its totals are recorded as %+v, but the evidence makes them %+v", a.order.Find(id).Totals, totals.Totals)
+	})
+	if len(a.violations) > 0 {
+		return
+	}
+	each(d.records, func(id events.OperationID, discrepancy events.DiscrepancyRaised) {
+		a.flag(id, ruleArrival, "a discrepancy of the kind %s was not raised", discrepancy.Kind)
+	})
+	each(d.records, func(_ events.OperationID, fulfilment events.FulfilmentDecided) {
+		a.flag(fulfilment.Operation, ruleFulfilment, "it paid the order, but no fulfilment was decided")
+	})
+}

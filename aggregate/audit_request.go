@@ -1,0 +1,110 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// checkRequests judges a new operation by the order as it stood before the decision.
+func (a *audit) checkRequests() {
+	requests := 0
+	for i, record := range a.decision {
+		id := events.OperationID(record.Entity)
+		repeated := slices.ContainsFunc(a.decision[:i], func(r events.Record) bool { return r.Entity == record.Entity })
+		if repeated || len(record.Events) == 0 {
+			a.flag(id, ruleLog, "a decision must have one record of it, with events")
+			continue
+		}
+		if a.order.Find(id) != nil {
+			continue
+		}
+		requested, ok := record.Events[0].(events.OperationRequested)
+		if !ok {
+			a.flag(id, ruleLog, "its history does not begin with its request")
+			continue
+		}
+		if requests++; requests > 1 {
+			a.flag(id, ruleOneOperation, "one decision requests two operations")
+		}
+		a.checkIdentity(id, requested)
+		a.checkSuccessor(id, requested)
+		a.checkAmount(id, requested)
+	}
+}
+
+func (a *audit) checkIdentity(id events.OperationID, r events.OperationRequested) {
+	if derived := events.NewOperationID(a.namespace, r.OrderID, r.Type, r.Reference, r.Generation); id != derived {
+		a.flag(id, ruleDerivedKey, "its id does not derive from the namespace and its intent, which give %s", derived)
+	}
+	if r.Key != id.Key(events.CallID{Step: events.StepExecute}) {
+		a.flag(id, ruleDerivedKey, "its key does not derive from its id")
+	}
+	if r.Fingerprint != r.Intent.Fingerprint() {
+		a.flag(id, ruleFrozen, "its parameters do not match its fingerprint")
+	}
+	if existing := a.order.Match(r.Intent); existing != nil {
+		a.flag(id, ruleOneOperation, "its intent already has the operation %s", existing.ID)
+	}
+	first := id
+	if len(a.order.Operations) > 0 {
+		first = a.order.Operations[0].ID
+	}
+	if root := RootID(a.namespace, r.OrderID); first != root {
+		a.flag(id, ruleLog, "it is not recorded with its order's first payment, %s", root)
+	}
+}
+
+func (a *audit) checkSuccessor(id events.OperationID, r events.OperationRequested) {
+	old, err := a.order.predecessor(r.Intent)
+	switch {
+	case err != nil:
+		a.flag(id, ruleSuccessor, "it should have been refused: %s", err)
+	case old == nil && r.Generation != 0, old != nil && r.Generation != old.Generation+1:
+		a.flag(id, ruleSuccessor, "its generation, %d, is not its place in the supersede chain", r.Generation)
+	case old != nil && old.Type == events.KindPayment && a.order.confirmable(old):
+		a.flag(id, ruleSuccessor, "it supersedes %s, which could still be confirmed", old.ID)
+	}
+}
+
+func (a *audit) checkAmount(id events.OperationID, r events.OperationRequested) {
+	if r.Type != events.KindCancel && (r.Amount < 1 || r.Amount > events.MaxAmount) {
+		a.flag(id, ruleAmounts, "its amount, %d, is out of range", r.Amount)
+	}
+	if r.Type == events.KindPayment && r.Payment == "" && r.Reference == "" {
+		return
+	}
+	payment := a.order.Find(r.Payment)
+	if payment == nil || payment.Type != events.KindPayment || payment.Account != r.Account || payment.Currency != r.Currency {
+		a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", r.Payment)
+		return
+	}
+	var err error
+	switch r.Type {
+	case events.KindCapture:
+		err = a.order.checkCapture(payment, r.Intent)
+	case events.KindRefund:
+		err = checkRefund(payment, r.Intent)
+	case events.KindCancel:
+		// Whether a cancel is in time depends on settings.
+	default:
+		a.flag(id, ruleOneOperation, "a %q cannot act on a payment", r.Type)
+	}
+	if err != nil {
+		a.flag(id, ruleAmounts, "it should have been refused: %s", err)
+	}
+}
+
+// checkSuccessions requires a successor and its predecessor to name each other.
+func (a *audit) checkSuccessions() {
+	each(a.decision, func(id events.OperationID, r events.OperationRequested) {
+		if old := a.order.Find(r.Supersedes); old != nil && old.SupersededBy != id {
+			a.flag(id, ruleSuccessor, "it supersedes %s, which does not say so", old.ID)
+		}
+	})
+	each(a.decision, func(id events.OperationID, superseded events.OperationSuperseded) {
+		if successor := a.order.Find(superseded.By); successor == nil || successor.Supersedes != id {
+			a.flag(id, ruleSuccessor, "its successor, %s, is missing", superseded.By)
+		}
+	})
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/audit"
+	"github.com/opledger/opledger/internal/cli"
+	"github.com/opledger/opledger/streams"
+)
+
+func exportCommand(app *cli.App) *cobra.Command {
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "export --out DIR",
+		Short: "Write an auditor's copy of the log",
+		Long: "Copies the log, as far as it reaches now, with a manifest of counts, totals and a digest. The manifest is\n" +
+			"signed if the settings have [audit] signing_key_file. It only reads, so an auditor can run it while\n" +
+			"the ledger serves. It exits non-zero if a record is damaged.",
+		Example: "  ledger export --out audit/2026-q1",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			manifest, err := export(cmd, app, dir)
+			if err != nil {
+				return err
+			}
+			if app.JSON {
+				err = cli.PrintJSON(cmd.OutOrStdout(), manifest)
+			} else {
+				err = printExport(cmd.OutOrStdout(), dir, manifest)
+			}
+			if err == nil && manifest.Counts.Damaged > 0 {
+				err = fmt.Errorf("the export is written, but %d of the log's records are damaged: ledger verify lists them", manifest.Counts.Damaged)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&dir, "out", "", "a new or empty `directory`")
+	cobra.CheckErr(cmd.MarkFlagRequired("out"))
+	return cmd
+}
+
+func export(cmd *cobra.Command, app *cli.App, dir string) (audit.Manifest, error) {
+	settings, err := app.Config()
+	if err != nil {
+		return audit.Manifest{}, err
+	}
+	if err := settings.Need("audit."); err != nil {
+		return audit.Manifest{}, err
+	}
+	options := audit.ExportOptions{Progress: auditProgress(cmd.ErrOrStderr(), "Exporting")}
+	if path := settings.Audit.SigningKeyFile; path != "" {
+		if options.Key, err = audit.ReadSigningKey(path); err != nil {
+			return audit.Manifest{}, fmt.Errorf("audit.signing_key_file: %w", err)
+		}
+	}
+	conn, err := app.Connect()
+	if err != nil {
+		return audit.Manifest{}, err
+	}
+	defer conn.Close()
+	log := streams.Open(conn)
+	defer log.Close()
+	return audit.Export(cmd.Context(), log, dir, options)
+}
+
+func printExport(w io.Writer, dir string, m audit.Manifest) error {
+	t := cli.NewTable(w)
+	t.Field("Export", dir)
+	describeManifest(t, m)
+	if m.SignedBy == "" {
+		t.Field("Signature", "none: the settings have no [audit] signing_key_file")
+	}
+	t.Field("Signed by", string(m.SignedBy))
+	return t.Flush()
+}
+
+func describeManifest(t cli.Table, m audit.Manifest) {
+	t.Field("Namespace", string(m.Namespace))
+	t.Field("Exported at", m.ExportedAt.Format(time.RFC3339))
+	t.Field("Records", strconv.FormatUint(uint64(m.Position), 10))
+	t.Field("Orders", fmt.Sprintf("%d, of which %d fulfilled", m.Counts.Orders, m.Counts.Fulfilments))
+	operations := strconv.FormatInt(m.Counts.Operations, 10)
+	for i, state := range slices.Sorted(maps.Keys(m.States)) {
+		separator := ","
+		if i == 0 {
+			separator = ":"
+		}
+		operations += fmt.Sprintf("%s %d %s", separator, m.States[state], state)
+	}
+	t.Field("Operations", operations)
+	for _, total := range m.Totals {
+		decimal := func(amount events.Amount) string {
+			return events.Money{Amount: amount, Currency: total.Currency}.Decimal()
+		}
+		t.Field(string(total.Currency), fmt.Sprintf("%s captured, %s refunded, %s disputed", decimal(total.Captured), decimal(total.Refunded), decimal(total.Disputed)))
+	}
+	t.Field("Digest", string(m.Digest))
+}
+
+// auditProgress draws a bar for work that has taken a second and is not done.
+func auditProgress(w io.Writer, doing string) audit.Progress {
+	var bar *progressbar.ProgressBar
+	started := time.Now()
+	return func(done, total int64) {
+		if bar == nil && done < total && time.Since(started) > time.Second {
+			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(doing),
+				progressbar.OptionThrottle(time.Second), progressbar.OptionClearOnFinish())
+		}
+		if bar != nil {
+			_ = bar.Set64(done) // A bar that cannot be drawn is no reason to stop.
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"os"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
+)
+
+// A batch of lines ends at whichever of these comes first.
+const (
+	batchLines = 256
+	batchBytes = 1 << 20
+)
+
+// scanner reads an export's lines. It digests them as they were written, so a
+// byte order mark, CRLF and blank lines make no difference.
+type scanner struct {
+	file     *os.File
+	progress Progress
+	// earlier is the line at which earlierDigest is taken.
+	earlier       streams.Sequence
+	earlierDigest events.Hash
+
+	digest hash.Hash
+	lines  streams.Sequence
+	// start and end are the offsets of the latest line and of the next.
+	start, end int64
+}
+
+func (s *scanner) run(ctx context.Context, batches chan<- []entry) error {
+	info, err := s.file.Stat()
+	if err != nil {
+		return err
+	}
+	s.digest = sha256.New()
+	lines := bufio.NewScanner(s.file)
+	lines.Buffer(make([]byte, batchBytes), maxLine)
+	lines.Split(s.split)
+	for ctx.Err() == nil {
+		batch := s.batch(lines)
+		if len(batch) == 0 {
+			break
+		}
+		select {
+		case batches <- batch:
+		case <-ctx.Done():
+		}
+		s.progress.report(s.end, info.Size())
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("%s: line %d is over %d MiB, which no record is: the file has lost its line breaks, or is no export", s.file.Name(), s.lines+1, maxLine>>20)
+	}
+	return errors.Join(lines.Err(), ctx.Err())
+}
+
+func (s *scanner) split(data []byte, atEOF bool) (int, []byte, error) {
+	if s.end == 0 {
+		if err := refuseUTF16(s.file.Name(), data); err != nil {
+			return 0, nil, err
+		}
+	}
+	advance, line, err := bufio.ScanLines(data, atEOF)
+	s.start, s.end = s.end, s.end+int64(advance)
+	if rest, marked := bytes.CutPrefix(line, []byte(utf8BOM)); marked && s.start == 0 {
+		s.start, line = int64(len(utf8BOM)), rest
+	}
+	return advance, line, err
+}
+
+func (s *scanner) batch(lines *bufio.Scanner) []entry {
+	batch := make([]entry, 0, batchLines)
+	for size := 0; len(batch) < batchLines && size < batchBytes && lines.Scan(); {
+		line := lines.Bytes()
+		if len(line) == 0 {
+			continue
+		}
+		s.digest.Write(line)
+		s.digest.Write([]byte{'\n'})
+		if s.lines++; s.lines == s.earlier {
+			s.earlierDigest = sumOf(s.digest)
+		}
+		e := parseLine(line)
+		e.place = place{offset: s.start, length: uint32(len(line))}
+		batch, size = append(batch, e), size+len(line)
+	}
+	return batch
+}
