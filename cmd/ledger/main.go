@@ -29,6 +29,8 @@ func rootCommand(app *cli.App) *cobra.Command {
 		}
 	}
 	group("run", "Run it:",
+		demoCommand(app),
+		devCommand(app),
 		serveCommand(app),
 		sandboxCommand(app),
 	)
@@ -46,6 +48,12 @@ func rootCommand(app *cli.App) *cobra.Command {
 		explainCommand(app),
 		pauseCommand(app),
 		resumeCommand(app),
+		backupCommand(app),
+		restoreCommand(app),
+	)
+	group("audit", "For auditors:",
+		exportCommand(app),
+		verifyCommand(app),
 	)
 	return root
 }

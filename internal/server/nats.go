@@ -11,8 +11,33 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// connect starts the embedded server unless there is a URL, and opens the log.
-func (s *Server) connect(ctx context.Context) (err error) {
+// connect opens the log, and creates its streams if they are missing.
+func (s *Server) connect(ctx context.Context) error {
+	if err := s.dial(); err != nil {
+		return err
+	}
+	if err := streams.Setup(ctx, s.conn, s.options.Config.NATS.Replicas); err != nil {
+		return fmt.Errorf("set up the streams: %w", err)
+	}
+	s.log = streams.Open(s.conn)
+	s.onStop(func(context.Context) error { s.log.Close(); return nil })
+	return nil
+}
+
+// Restore fills the settings' store, which must be empty, from a backup. An
+// embedded server is run only for that, where no client will find it.
+func Restore(ctx context.Context, options Options, dir string) error {
+	options.Config.NATS.Listen = "127.0.0.1:0"
+	s := &Server{options: options}
+	err := s.dial()
+	if err == nil {
+		err = streams.Restore(ctx, s.conn, dir, options.Config.NATS.Replicas)
+	}
+	return errors.Join(err, s.Stop(context.WithoutCancel(ctx)))
+}
+
+// dial connects to NATS, having started the embedded server unless there is a URL.
+func (s *Server) dial() (err error) {
 	settings, logger := s.options.Config.NATS, s.options.Logger
 	connection := settings.Connection()
 	options := []nats.Option{
@@ -48,10 +73,5 @@ func (s *Server) connect(ctx context.Context) (err error) {
 			return errors.New("nats.url: the server is not on loopback and has no authentication, so anyone could move money; see nats.conf")
 		}
 	}
-	if err := streams.Setup(ctx, s.conn, settings.Replicas); err != nil {
-		return fmt.Errorf("set up the streams: %w", err)
-	}
-	s.log = streams.Open(s.conn)
-	s.onStop(func(context.Context) error { s.log.Close(); return nil })
 	return nil
 }

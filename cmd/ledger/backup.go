@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/opledger/opledger/internal/cli"
+	"github.com/opledger/opledger/internal/server"
+	"github.com/opledger/opledger/streams"
+)
+
+// backupSummary is what backup and restore print.
+type backupSummary struct {
+	Directory string           `json:"directory"`
+	BeganAt   time.Time        `json:"began_at"`
+	Records   streams.Sequence `json:"records"`
+}
+
+func backupCommand(app *cli.App) *cobra.Command {
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "backup --out DIR",
+		Short: "Copy the store while the ledger serves",
+		Long: "Copies the log, the feeds with their consumers' positions, and the waiting intents into a new\n" +
+			"directory, and reads the copy back. NATS must be running. Where it has users, sign in as ledger or admin.",
+		Example: "  ledger backup --out backups/monday",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			info, err := backUp(cmd.Context(), app, dir)
+			if err != nil {
+				return err
+			}
+			if app.JSON {
+				return cli.PrintJSON(cmd.OutOrStdout(), backupSummary{dir, info.Began, info.Last})
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Backed up %d records into %s.\n", info.Last, dir)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&dir, "out", "", "a new or empty `directory` (required)")
+	cobra.CheckErr(cmd.MarkFlagRequired("out"))
+	return cmd
+}
+
+func backUp(ctx context.Context, app *cli.App, dir string) (streams.BackupInfo, error) {
+	conn, err := app.Connect()
+	if err != nil {
+		return streams.BackupInfo{}, err
+	}
+	defer conn.Close()
+	if err := streams.Backup(ctx, conn, dir); err != nil {
+		return streams.BackupInfo{}, err
+	}
+	return streams.CheckBackup(dir)
+}
+
+func restoreCommand(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "restore DIR",
+		Short: "Fill an empty store from a backup",
+		Long: "Fills the settings' store from a backup: nats.data_dir, or the server at nats.url. Stop every ledger first.\n" +
+			"A store that has records is refused, and a restore that was interrupted can be run again.\n\n" +
+			"The providers remember what the backup has forgotten, so the ledger then starts with every account paused.",
+		Example: "  ledger restore backups/monday --config ledger.toml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			settings, err := app.RequiredConfig()
+			if err != nil {
+				return err
+			}
+			// Checked first, so that a mistyped name leaves no empty store behind.
+			info, err := streams.CheckBackup(args[0])
+			if err != nil {
+				return err
+			}
+			logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+			if err := server.Restore(cmd.Context(), server.Options{Config: settings, Logger: logger}, args[0]); err != nil {
+				return err
+			}
+			summary := backupSummary{args[0], info.Began, info.Last}
+			if app.JSON {
+				return cli.PrintJSON(cmd.OutOrStdout(), summary)
+			}
+			return printRestored(cmd.OutOrStdout(), summary)
+		},
+	}
+}
+
+func printRestored(w io.Writer, backup backupSummary) error {
+	_, err := fmt.Fprintf(w, `Restored %d records. What happened after %s may be forgotten.
+
+Next:
+  1. ledger serve         It starts with every account paused.
+  2. projector rebuild
+  3. Compare with each provider from that time on, as docs/operating.md describes.
+  4. ledger resume ACCOUNT --reason "what you compared"
+`, backup.Records, backup.BeganAt.Format(time.RFC3339))
+	return err
+}
