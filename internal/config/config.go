@@ -52,6 +52,8 @@ type NATS struct {
 // HTTP is where webhooks, health checks and metrics are served.
 type HTTP struct {
 	Listen string `toml:"listen"`
+	// Pprof serves Go's profiles under /debug/pprof/, on a loopback address only.
+	Pprof bool `toml:"pprof"`
 }
 
 // API tunes the NATS API.

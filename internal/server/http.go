@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -33,6 +34,11 @@ func (s *Server) listen(ctx context.Context) (err error) {
 	mux.Handle("POST /webhooks/{account}", s.whenReady(webhooks.Handler(webhooks.Options{
 		Providers: adapters, Receive: s.engine.Receive, Logger: s.options.Logger,
 	})))
+	if s.options.Config.HTTP.Pprof {
+		if err := serveProfiles(mux, s.listener.Addr()); err != nil {
+			return errors.Join(err, s.listener.Close())
+		}
+	}
 	s.http = &http.Server{
 		Handler: mux, MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelWarn),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
