@@ -81,16 +81,42 @@ func byPayment(lines []events.ReportLine) [][]events.ReportLine {
 	return groups
 }
 
-func (e *Evidence) witnessPayment(ctx context.Context, chunk events.LinesRecorded, lines []events.ReportLine) error {
+// Receipts returns what a report's lines tell each payment's order.
+func Receipts(lines []events.ReportLine, basis events.Basis) ([]events.Receipt, error) {
+	var receipts []events.Receipt
+	for _, group := range byPayment(lines) {
+		if receipt := receiptOf(group, basis); len(receipt.Findings) > 0 {
+			if err := identify(&receipt, group[0]); err != nil {
+				return nil, err
+			}
+			receipts = append(receipts, receipt)
+		}
+	}
+	return receipts, nil
+}
+
+func receiptOf(lines []events.ReportLine, basis events.Basis) events.Receipt {
 	receipt := events.Receipt{Payment: lines[0].Payment}
 	var names []string
 	for _, line := range lines {
 		receipt.Operation = cmp.Or(receipt.Operation, line.Operation)
-		receipt.Findings = append(receipt.Findings, findings(line, chunk.Basis)...)
+		receipt.Findings = append(receipt.Findings, findings(line, basis)...)
 		if !slices.Contains(names, line.Name) {
 			names = append(names, line.Name)
 		}
 	}
+	receipt.Name = strings.Join(names, ", ")
+	return receipt
+}
+
+func identify(receipt *events.Receipt, first events.ReportLine) error {
+	content, err := json.Marshal(receipt.Findings)
+	receipt.ID = events.ReceiptID(string(first.ID) + ":" + string(events.Sum(content)[:12]))
+	return err
+}
+
+func (e *Evidence) witnessPayment(ctx context.Context, chunk events.LinesRecorded, lines []events.ReportLine) error {
+	receipt := receiptOf(lines, chunk.Basis)
 	if len(receipt.Findings) == 0 && slices.ContainsFunc(lines, func(line events.ReportLine) bool { return line.Type == events.LineAttempt }) {
 		// A payment that reached the provider and has no outcome yet must not be declared "not charged".
 		last, _, err := e.latestOf(ctx, receipt.Operation)
@@ -103,11 +129,9 @@ func (e *Evidence) witnessPayment(ctx context.Context, chunk events.LinesRecorde
 			}}
 		}
 	}
-	content, err := json.Marshal(receipt.Findings)
-	if err != nil || len(receipt.Findings) == 0 {
+	if err := identify(&receipt, lines[0]); err != nil || len(receipt.Findings) == 0 {
 		return err
 	}
-	receipt.ID, receipt.Name = events.ReceiptID(string(lines[0].ID)+":"+string(events.Sum(content)[:12])), strings.Join(names, ", ")
 	return e.config.Witness(ctx, chunk.Account, receipt)
 }
 
