@@ -1,8 +1,10 @@
 package console_test
 
 import (
+	"bytes"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -70,6 +72,21 @@ func TestSessionsEnd(t *testing.T) {
 	require.Equal(t, "/login", newest.send(http.MethodPost, "/logout", url.Values{"token": {newest.token("/")}}).at)
 	newest.client.Jar.SetCookies(address, cookies)
 	require.Equal(t, "/login", newest.get("/").at)
+}
+
+func TestASessionEndsWhenNATSNoLongerTakesItsPassword(t *testing.T) {
+	s := securedSite(t)
+	revoked, kept := s.signedIn("support"), s.signedIn("auditor")
+	conf, err := os.ReadFile(s.Config.NATS.ConfigFile)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(s.Config.NATS.ConfigFile, bytes.ReplaceAll(conf, []byte(password("support")), []byte("changed")), 0o600))
+	s.Config.NATS.Listen = strings.TrimPrefix(s.Server.NATSURL(), "nats://")
+	s.Stop()
+	s.visitor().login("auditor", password("auditor")).says(t, http.StatusServiceUnavailable, "cannot be checked")
+	s.Start()
+
+	require.Eventually(t, func() bool { return revoked.get("/").at == "/login" }, ledgertest.Patience, poll)
+	require.Equal(t, "/", kept.get("/").at)
 }
 
 func TestTheSessionCookieIsKeptFromScriptsAndPlainHTTP(t *testing.T) {

@@ -146,10 +146,13 @@ func scaled(bars []bar) []bar {
 func ageBars(counts []int64) []bar {
 	bars := make([]bar, len(counts))
 	for i, count := range counts {
-		if i < len(projections.UnknownAges) {
-			bars[i] = bar{Label: "Under " + span(projections.UnknownAges[i]), Count: count}
-		} else {
-			bars[i] = bar{Label: "Older", Count: count}
+		switch ages := projections.UnknownAges; i {
+		case 0:
+			bars[i] = bar{Label: "Under " + span(ages[i]), Count: count}
+		case len(ages):
+			bars[i] = bar{Label: "Over " + span(ages[i-1]), Count: count}
+		default:
+			bars[i] = bar{Label: span(ages[i-1]) + " to " + span(ages[i]), Count: count}
 		}
 	}
 	return scaled(bars)

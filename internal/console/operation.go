@@ -1,10 +1,8 @@
 package console
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -26,22 +24,6 @@ type operationPage struct {
 	// Stale, if set, says why all of the page comes from the views.
 	Stale string
 	Form  form
-}
-
-// entry is one event of the timeline.
-type entry struct {
-	client.Event
-	// Changed means that the event gave the operation its State.
-	Changed bool
-	// NewDay means that the date differs from the entry's before.
-	NewDay bool
-}
-
-// Fields returns the event's data, indented.
-func (e entry) Fields() (string, error) {
-	var indented bytes.Buffer
-	err := json.Indent(&indented, []byte(cmp.Or(e.Data, "{}")), "", "  ")
-	return indented.String(), err
 }
 
 func (c *Console) operation(v *visit) error {
@@ -79,30 +61,26 @@ func (p *operationPage) ask(v *visit, id events.OperationID) error {
 	}
 	ctx, cancel := context.WithTimeout(v.ctx(), askTimeout)
 	defer cancel()
-	if p.Operation, err = ledger.Get(ctx, id); err != nil {
+	// The order comes first where it can: get may ask the provider for the
+	// shopper's next action, which a page that updates itself must not keep doing.
+	order := p.View.OrderID
+	if order == "" {
+		if p.Operation, err = ledger.Get(ctx, id); err != nil {
+			return err
+		}
+		order = p.OrderID
+	}
+	if p.Order, err = ledger.Order(ctx, order); err != nil {
 		return err
 	}
-	if p.Order, err = ledger.Order(ctx, p.OrderID); err != nil {
-		return err
+	i := slices.IndexFunc(p.Order.Operations, func(operation client.Operation) bool { return operation.ID == id })
+	if i < 0 {
+		return &client.Error{Code: client.ErrNotFound, Message: "its order has no such operation"}
 	}
+	p.Operation = p.Order.Operations[i]
 	history, err := ledger.History(ctx, id, "")
 	p.Timeline = timeline(history.Events)
 	return err
-}
-
-func timeline(history []client.Event) []entry {
-	var (
-		entries []entry
-		last    client.Event
-	)
-	for _, event := range history {
-		// A link only guards the order, whose operations the page lists anyway.
-		if event.Type != events.TypeOf(events.OperationLinked{}) {
-			entries = append(entries, entry{event, event.State != last.State, !event.Time.Truncate(day).Equal(last.Time.Truncate(day))})
-			last = event
-		}
-	}
-	return entries
 }
 
 func cause(err error) string {

@@ -134,6 +134,33 @@ func download(t *testing.T, v *visitor, address string) [][]string {
 	return rows
 }
 
+func TestAPageNeitherFetchesNorShowsTheShoppersSecret(t *testing.T) {
+	s := openSite(t)
+	intent := ledgertest.Payment(ledgertest.Stripe, "A-1")
+	intent.PaymentMethod = "pm_3ds"
+	waiting := s.Settle(intent)
+	require.Contains(t, waiting.NextAction, "_secret_")
+	s.catchUp()
+	before := s.Sandbox.Totals().Requests
+	shown := s.visitor().get(path(waiting))
+	shown.says(t, http.StatusOK, "The shopper has yet to complete it")
+	require.NotContains(t, shown.body, "_secret_")
+	require.Equal(t, before, s.Sandbox.Totals().Requests)
+}
+
+func TestPausesAndDamageAreAnnounced(t *testing.T) {
+	s := openSite(t)
+	paid := s.pay(ledgertest.Adyen, "A-1")
+	require.NoError(t, s.Call(t.Context(), "pause", map[string]string{"account": string(ledgertest.Adyen), "reason": "an incident"}, &struct{}{}))
+	_, err := s.Conn.Request("ledger.events."+paid.ID.Entity().Shard()+"."+string(paid.ID), []byte("not a record"), ledgertest.Patience)
+	require.NoError(t, err)
+	s.catchUp()
+	v := s.visitor()
+	v.get("/").says(t, http.StatusOK, "adyen-main is paused", "an incident", "The log has 1 damaged record")
+	v.get("/damage").says(t, http.StatusOK, string(paid.ID))
+	v.get(path(paid)).says(t, http.StatusOK, "Part of this operation's history is damaged", "adyen-main is paused")
+}
+
 func TestTheViewsAnswerWhileTheLedgerIsDown(t *testing.T) {
 	s := openSite(t)
 	paid := s.pay(ledgertest.Adyen, "A-1")

@@ -1,8 +1,6 @@
 package projector
 
 import (
-	"crypto/rand"
-	"errors"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -10,29 +8,15 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-var errCertificateSignsIn = errors.New("NATS takes the projector's certificate for a user, so it checks no password")
-
 // signIn connects as a person to the projector's servers, with none of the
 // projector's credentials but the certificate that TLS may ask for.
 func signIn(own streams.Connection, conn *nats.Conn) func(user, password string) (*nats.Conn, error) {
-	connect := func(user, password string) (*nats.Conn, error) {
+	return func(user, password string) (*nats.Conn, error) {
 		return streams.Connect(streams.Connection{
 			// Unlike the configured URL, these carry no user.
 			URL:  strings.Join(conn.Servers(), ","),
 			User: user, Password: password, CAFile: own.CAFile, CertFile: own.CertFile, KeyFile: own.KeyFile,
 		}, nats.Name("opledger console"), forPerson)
-	}
-	if own.CertFile == "" {
-		return connect
-	}
-	return func(user, password string) (*nats.Conn, error) {
-		if unchecked, err := connect(user, rand.Text()); err == nil {
-			unchecked.Close()
-			return nil, errCertificateSignsIn
-		} else if !errors.Is(err, nats.ErrAuthorization) {
-			return nil, err
-		}
-		return connect(user, password)
 	}
 }
 

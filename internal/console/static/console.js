@@ -49,6 +49,10 @@ async function keepCurrent() {
 
 if (document.body.dataset.source) setTimeout(keepCurrent, refreshMs);
 
+// On a phone the sections do not all fit.
+const section = document.querySelector(".top > nav [aria-current]");
+if (section) section.parentElement.scrollLeft = section.offsetLeft - innerWidth / 2;
+
 // Browsers offer the clipboard only on HTTPS and loopback.
 document.documentElement.classList.toggle("can-copy", Boolean(navigator.clipboard));
 
