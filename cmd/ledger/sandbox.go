@@ -48,8 +48,8 @@ func sandboxCommand(app *cli.App) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&stripeListen, "stripe", "127.0.0.1:12111", "the `address` of the simulated Stripe")
-	flags.StringVar(&adyenListen, "adyen", "127.0.0.1:12112", "the `address` of the simulated Adyen")
+	flags.StringVar(&stripeListen, "stripe", playground.StripeListen, "the `address` of the simulated Stripe")
+	flags.StringVar(&adyenListen, "adyen", playground.AdyenListen, "the `address` of the simulated Adyen")
 	flags.StringVar(&ledgerURL, "webhooks", "", fmt.Sprintf("a ledger's HTTP `url`, to send webhooks to its accounts %s and %s", playground.Stripe, playground.Adyen))
 	flags.Uint64Var(&options.Seed, "seed", 1, "decides every id and random fault")
 	flags.Float64Var(&faultRate, "fault-rate", 0, "the share of requests, from 0 to 1, that meet a random fault")

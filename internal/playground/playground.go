@@ -16,8 +16,15 @@ import (
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
-// AnyPort is a free port on loopback.
-const AnyPort = "127.0.0.1:0"
+// The providers' usual addresses, and a free port on loopback.
+const (
+	StripeListen = "127.0.0.1:12111"
+	AdyenListen  = "127.0.0.1:12112"
+	AnyPort      = "127.0.0.1:0"
+)
+
+// Namespace is that of Config.
+const Namespace events.Namespace = "sandbox"
 
 // The accounts of Config.
 const (
@@ -91,7 +98,7 @@ func (p *Playground) SendWebhooksTo(ledgerURL string) error {
 // listens on free ports, and has an account at each simulated provider.
 func (p *Playground) Config(dir string) config.Config {
 	settings := config.Default()
-	settings.Namespace = "sandbox"
+	settings.Namespace = Namespace
 	settings.NATS.Listen, settings.HTTP.Listen, settings.Projector.Listen = AnyPort, AnyPort, AnyPort
 	settings.NATS.DataDir, settings.Projector.Database = filepath.Join(dir, "data"), filepath.Join(dir, "views.db")
 	settings.Accounts = map[events.AccountName]config.Account{

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/opledger/opledger/internal/cli"
+	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/internal/dev"
+	"github.com/opledger/opledger/internal/playground"
+)
+
+func devCommand(app *cli.App) *cobra.Command {
+	options := dev.Options{}
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run the ledger, sandbox, projector and console, with no set-up",
+		Long: "Runs everything in one process on loopback, with sample orders and faults. It uses the usual ports\n" +
+			"where they are free, reads no settings, and keeps nothing when it stops.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Logger, err = app.Logger(config.Log{Level: "error", Format: "text"}, cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+			options.Ready = func(at dev.Addresses) error {
+				if app.JSON {
+					return cli.PrintJSON(cmd.OutOrStdout(), at)
+				}
+				t := cli.NewTable(cmd.OutOrStdout())
+				t.Row("Console", at.Console)
+				t.Row("NATS API", at.NATS)
+				t.Row("Webhooks and metrics", at.HTTP)
+				t.Row("Simulated Stripe", at.Stripe, fmt.Sprint("account ", playground.Stripe))
+				t.Row("Simulated Adyen", at.Adyen, fmt.Sprint("account ", playground.Adyen))
+				t.Row("Ctrl-C stops it.")
+				return t.Flush()
+			}
+			return dev.Run(cmd.Context(), options)
+		},
+	}
+	cmd.Flags().BoolVar(&options.Traffic, "traffic", true, "make sample orders and inject faults; --traffic=false leaves the sandbox to you")
+	return cmd
+}
