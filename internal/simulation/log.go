@@ -1,0 +1,172 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
+)
+
+var errNoAnswer = fmt.Errorf("no answer: %w", streams.ErrUnavailable)
+
+// memoryLog keeps the contract of streams.Log: atomic appends, guarded by each entity's last sequence.
+type memoryLog struct {
+	w         *world
+	last      streams.Sequence
+	histories map[events.EntityID]*history
+	// entities lists the histories in a fixed order, which a map does not.
+	entities  []*history
+	index     map[indexKey]events.OperationID
+	unmatched bool
+	// decodes makes readers get what the stored bytes say. Most runs spare the cost.
+	decodes bool
+}
+
+type history struct{ records []streams.Stored }
+
+func (h *history) last() *streams.Stored { return &h.records[len(h.records)-1] }
+
+type indexKey struct {
+	account   events.AccountName
+	reference events.Reference
+}
+
+func newMemoryLog(w *world) *memoryLog {
+	return &memoryLog{w: w, histories: map[events.EntityID]*history{}, index: map[indexKey]events.OperationID{}, decodes: w.chance(0.1)}
+}
+
+func (l *memoryLog) Append(_ context.Context, writes ...streams.Write) ([]streams.Sequence, error) {
+	w := l.w
+	w.wait(w.latency())
+	if !w.chance(w.weather.appendFault) {
+		sequences, err := l.store(writes)
+		w.wait(w.latency())
+		return sequences, err
+	}
+	w.tally.Faults.Appends++
+	store := func() { _, _ = l.store(writes) } // Nobody hears the outcome.
+	switch w.IntN(3) {
+	case 0:
+		store()
+	case 1:
+		w.after(w.between(time.Millisecond, time.Minute), store)
+	}
+	w.note(w.task.order, "process %d hears nothing of its append", w.task.process.slot)
+	w.wait(w.between(time.Millisecond, 4*time.Second))
+	return nil, errNoAnswer
+}
+
+func (l *memoryLog) store(writes []streams.Write) ([]streams.Sequence, error) {
+	for i := range writes {
+		var tip streams.Sequence
+		if h := l.histories[writes[i].Record.Entity]; h != nil {
+			tip = h.last().Sequence
+		}
+		if tip != writes[i].After {
+			l.w.tally.Conflicts++
+			return nil, streams.ErrConflict
+		}
+	}
+	sequences := make([]streams.Sequence, len(writes))
+	for i := range writes {
+		stored := l.add(&writes[i])
+		sequences[i] = stored.Sequence
+		l.w.observe(&stored.Record)
+		l.publish(stored)
+	}
+	return sequences, nil
+}
+
+func (l *memoryLog) add(write *streams.Write) *streams.Stored {
+	w, record := l.w, write.Record
+	if l.decodes {
+		var err error
+		if record, err = events.Decode(write.Data); err != nil {
+			w.fail(nil, CheckNoPanic, "a record cannot be read back: %v: %s", err, write.Data)
+			record = write.Record
+		}
+	}
+	h := l.histories[record.Entity]
+	if h == nil {
+		h = &history{records: make([]streams.Stored, 0, 8)}
+		l.histories[record.Entity], l.entities = h, append(l.entities, h)
+		l.unmatched = l.unmatched || record.Entity.Kind() == events.EntityUnmatched
+	}
+	l.last++
+	w.tally.Records++
+	_, _ = io.WriteString(w.digest, string(write.Hash[:16]))
+	h.records = append(h.records, streams.Stored{Sequence: l.last, Record: record, Hash: write.Hash, StoredAt: w.time()})
+	return h.last()
+}
+
+// publish does a follower's work: timers, and the index of references, which lags.
+func (l *memoryLog) publish(stored *streams.Stored) {
+	w, id := l.w, events.OperationID(stored.Record.Entity)
+	for _, event := range stored.Record.Events {
+		if learned, ok := event.(events.ReferenceLearned); ok {
+			if learned.Kind == events.KindPayment {
+				w.after(w.between(time.Millisecond, 5*time.Second), func() { l.index[indexKey{learned.Account, learned.Reference}] = id })
+			}
+			l.rematch(learned.Account, string(learned.Reference))
+		}
+	}
+	for _, p := range w.processes {
+		if !p.dead {
+			p.follow(stored)
+		}
+	}
+}
+
+func (l *memoryLog) rematch(account events.AccountName, awaited string) {
+	for _, p := range l.w.processes {
+		if l.unmatched && !p.dead {
+			p.rematch(account, awaited)
+		}
+	}
+}
+
+func (l *memoryLog) Load(_ context.Context, entity events.EntityID, after streams.Tip) ([]streams.Stored, error) {
+	w := l.w
+	if err := l.reach(); err != nil {
+		return nil, err
+	}
+	var news []streams.Stored
+	if h := l.histories[entity]; h != nil {
+		news = h.records
+	}
+	for len(news) > 0 && news[0].Sequence <= after.Sequence {
+		news = news[1:]
+	}
+	if len(news) > 0 && w.chance(w.weather.staleRead) {
+		// A leader that does not know yet that it was deposed.
+		asOf := w.time().Add(-w.between(time.Millisecond, time.Minute))
+		if i := slices.IndexFunc(news, func(s streams.Stored) bool { return s.StoredAt.After(asOf) }); i >= 0 {
+			w.tally.Faults.StaleReads++
+			w.note(w.task.order, "process %d reads a stale log", w.task.process.slot)
+			news, w.task.misled = news[:i], true
+		}
+	}
+	w.wait(w.latency())
+	return slices.Clip(news), nil
+}
+
+func (l *memoryLog) Lookup(_ context.Context, account events.AccountName, reference events.Reference) (events.OperationID, bool, error) {
+	if err := l.reach(); err != nil {
+		return "", false, err
+	}
+	id, known := l.index[indexKey{account, reference}]
+	return id, known, nil
+}
+
+func (l *memoryLog) reach() error {
+	w := l.w
+	if w.wait(w.latency()); w.chance(w.weather.readFault) {
+		w.tally.Faults.Reads++
+		return errNoAnswer
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/streams"
+)
+
+// process is one life of a ledger process, and that ledger's Clock and Host.
+type process struct {
+	*ledger.Ledger
+	w           *world
+	slot        int
+	skew        time.Duration
+	dead        bool
+	frozenUntil instant
+	timers      map[events.EntityID]timer
+}
+
+// task is a request or a job that a process is working on.
+type task struct {
+	process *process
+	order   *order
+	// misled means that it has been served a stale read.
+	misled bool
+}
+
+var errCrashed = fmt.Errorf("the process crashed: %w", streams.ErrUnavailable)
+
+// openAccounts gives each start another return URL, as a new release might:
+// a resend must not pick it up. No socket is opened to either address.
+func (w *world) openAccounts() map[events.AccountName]config.OpenAccount {
+	returnURL := fmt.Sprintf("https://shop.example/return/%d", w.tally.Faults.Crashes)
+	w.settings.Namespace, w.settings.Accounts = namespace, map[events.AccountName]config.Account{
+		stripeAccount: {
+			Provider: "stripe", BaseURL: "http://127.0.0.1:12111", APIKey: sandbox.DefaultStripeAPIKey,
+			WebhookSecrets: []string{sandbox.DefaultStripeWebhookSecret}, ReturnURL: returnURL,
+		},
+		adyenAccount: {
+			Provider: "adyen", BaseURL: "http://127.0.0.1:12112/v72", APIKey: sandbox.DefaultAdyenAPIKey,
+			WebhookSecrets: []string{sandbox.DefaultAdyenWebhookSecret}, ReturnURL: returnURL,
+			MerchantAccount: sandbox.DefaultAdyenMerchantAccount,
+		},
+	}
+	accounts, err := w.settings.OpenAccounts()
+	must(err)
+	return accounts
+}
+
+func (w *world) boot(slot int) {
+	p := &process{w: w, slot: slot, skew: w.drawSkew(), timers: map[events.EntityID]timer{}}
+	settings := ledger.Config{
+		Namespace: namespace, Accounts: map[events.AccountName]ledger.Account{}, Log: w.log, Host: p, Clock: p, Random: w.Uint64,
+	}
+	for name, open := range w.openAccounts() {
+		settings.Accounts[name] = ledger.Account{
+			Provider: open.Provider, Policy: open.Policy, InitialBackoff: open.InitialBackoff, MaxBackoff: open.MaxBackoff,
+			Transport: wire{w: w, account: name}, Reads: wire{w: w, account: name, readOnly: true},
+		}
+	}
+	if len(w.processes) == 1 {
+		settings.LostBefore = p.Now()
+	}
+	p.Ledger, w.processes[slot] = ledger.New(settings), p
+	p.catchUp()
+}
+
+func (w *world) drawSkew() time.Duration {
+	return time.Duration((2*w.Float64() - 1) * float64(w.weather.skew))
+}
+
+// start runs work as a task, and tells done how it ended.
+func (p *process) start(o *order, work func(context.Context) error, done func(error)) {
+	w, t := p.w, &task{process: p, order: o}
+	w.spawn(func() {
+		err := errCrashed
+		defer func() {
+			if cause := recover(); cause != nil && cause != (killed{}) {
+				w.fail(o, CheckNoPanic, "%v\n%s", cause, debug.Stack())
+			}
+			done(err)
+		}()
+		w.task = t
+		w.wait(0)
+		err = work(context.Background())
+		if err != nil && !refused(err) && !ledger.Passing(err) && !t.misled {
+			w.fail(o, CheckNoPanic, "unexpected error: %v", err)
+		}
+	})
+}
+
+func refused(err error) bool {
+	_, ok := errors.AsType[*aggregate.RefusalError](err)
+	return ok
+}
+
+// wait suspends the running task. Every step of the ledger ends in it, so a
+// process can crash, freeze or stall between any two.
+func (w *world) wait(d time.Duration) {
+	t := w.task
+	p := t.process
+	if d > 0 {
+		w.sleep(d)
+	}
+	switch {
+	case p.dead:
+	case w.chance(w.weather.crash):
+		w.crash(t)
+	case w.chance(w.weather.freeze):
+		w.tally.Faults.Pauses++
+		p.frozenUntil, p.skew = max(p.frozenUntil, w.now+w.pauseLength()), w.drawSkew()
+		w.note(t.order, "process %d freezes until %s", p.slot, p.frozenUntil)
+	case w.chance(w.weather.stall):
+		w.tally.Faults.Pauses++
+		length := w.pauseLength()
+		w.note(t.order, "a task of process %d stalls for %s", p.slot, length)
+		w.sleep(length)
+	}
+	for !p.dead && w.now < p.frozenUntil {
+		w.sleep(p.frozenUntil - w.now + w.latency())
+	}
+	if w.task = t; p.dead {
+		panic(killed{})
+	}
+}
+
+func (w *world) pauseLength() time.Duration {
+	if w.chance(0.15) {
+		w.tally.Faults.LongPauses++
+		return w.between(day, longestFreeze)
+	}
+	return w.between(10*time.Millisecond, time.Hour)
+}
+
+func (w *world) latency() time.Duration { return time.Duration(1+w.IntN(3000)) * time.Microsecond }
+
+func (w *world) crash(t *task) {
+	p := t.process
+	w.tally.Faults.Crashes++
+	w.note(t.order, "process %d crashes", p.slot)
+	p.dead = true
+	down := w.between(50*time.Millisecond, time.Minute)
+	if w.chance(0.005) {
+		down = w.between(time.Hour, longestFreeze)
+	}
+	w.after(down, func() { w.boot(p.slot) })
+}
+
+// request has any process do a caller's work. Like a caller, it tries again
+// until it gets an answer.
+func (w *world) request(o *order, work func(context.Context, *process) error) {
+	pause := 200 * time.Millisecond
+	var try func()
+	again := func(err error) {
+		if err != nil && !refused(err) && (pause < day || !errors.Is(err, errClosing)) {
+			pause = min(3*pause, day)
+			w.after(pause, try)
+		}
+	}
+	try = func() {
+		p := pick(w.dice, w.processes...)
+		if p.dead || w.now < p.frozenUntil {
+			again(errCrashed)
+			return
+		}
+		p.start(o, func(ctx context.Context) error { return work(ctx, p) }, again)
+	}
+	try()
+}
+
+func (p *process) Now() time.Time { return p.w.time().Add(p.skew) }
+
+func (p *process) Sleep(_ context.Context, d time.Duration) error {
+	p.w.wait(d)
+	return nil
+}
+
+// Lock keeps nobody out. The ledger claims that its locks only spare conflicts,
+// and without them a process races itself as well as its peers.
+func (p *process) Lock(context.Context, events.EntityID) (func(), error) { return func() {}, nil }
+
+func (p *process) Watches(entity events.EntityID) bool {
+	history := p.w.log.histories[entity]
+	return history != nil && history.last().Record.Watch != nil
+}
+
+func (p *process) admit(events.AccountName) bool { return !p.w.chance(p.w.weather.throttle) }

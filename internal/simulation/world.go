@@ -1,0 +1,161 @@
+package simulation
+
+import (
+	"fmt"
+	"hash"
+	"hash/fnv"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/providers/sandbox"
+)
+
+const (
+	namespace     events.Namespace   = "simulation"
+	stripeAccount events.AccountName = "stripe"
+	adyenAccount  events.AccountName = "adyen"
+
+	ordersPerRun = 100
+	// Orders arrive for tradingFor. Faults go on until stormFor, past the life of their keys.
+	tradingFor = 10 * day
+	stormFor   = 21 * day
+	// longestFreeze outlives an Adyen key.
+	longestFreeze = 9 * day
+	// maxSteps is fifty times what a run takes.
+	maxSteps = 3_000_000
+)
+
+// world is one run: a few processes, their log, both providers and a shop.
+type world struct {
+	scheduler
+	dice
+	weather weather
+	// calm means that faults have stopped, and the shop has closed.
+	calm bool
+
+	settings  config.Config
+	behavior  sandbox.Behavior
+	sandbox   *sandbox.Sandbox
+	handlers  map[events.AccountName]http.Handler
+	log       *memoryLog
+	processes []*process
+	// task is the one that is running.
+	task *task
+	// readers verify webhooks as they leave the providers.
+	readers map[events.AccountName]config.OpenAccount
+
+	orders     []*order
+	operations map[events.OperationID]*operation
+	keys       map[events.Key]*key
+
+	tally   Tally
+	digest  hash.Hash64
+	failure *Failure
+	// traced is the order whose timeline is being written down.
+	traced   events.OrderID
+	timeline []string
+}
+
+func newWorld(seed uint64, traced events.OrderID) *world {
+	w := &world{
+		dice: dice{rand.New(rand.NewPCG(seed, 0))}, traced: traced, digest: fnv.New64a(),
+		operations: map[events.OperationID]*operation{}, keys: map[events.Key]*key{},
+	}
+	w.weather, w.settings, w.behavior = w.dice.weather(), w.dice.settings(), w.dice.behavior()
+	w.sandbox = sandbox.New(sandbox.Options{Seed: seed, Now: w.time, NoRequestLog: true, Behavior: w.behavior})
+	w.handlers = map[events.AccountName]http.Handler{stripeAccount: w.sandbox.Stripe(), adyenAccount: w.sandbox.Adyen()}
+	must(w.sandbox.SetFaultRate(w.weather.provider, w.providerFaults()...))
+	must(w.sandbox.SetWebhookFaultRate(w.weather.webhook, pick(w.dice, time.Minute, time.Hour, 3*day), w.webhookFaults()...))
+	w.log, w.readers = newMemoryLog(w), w.openAccounts()
+	w.processes = make([]*process, pick(w.dice, 1, 2, 2, 3))
+	for slot := range w.processes {
+		w.boot(slot)
+	}
+	return w
+}
+
+// must is for errors that only a mistake in the simulator can cause.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// run plays the storm, lets the ledger recover by itself, brings in the
+// remaining evidence, and judges.
+func (w *world) run() {
+	defer w.close()
+	w.openShop()
+	w.pollWebhooks()
+	w.after(w.between(2*day, stormFor), w.importReports)
+	w.pass(stormFor)
+
+	w.calm, w.weather = true, weather{skew: w.weather.skew}
+	w.sandbox.ClearFaults()
+	w.sandbox.ReleaseWebhooks(sandbox.Shuffled)
+	// Long enough for every frozen process to wake and every hold to expire.
+	w.pass(30 * day)
+	w.judgeProgress()
+
+	w.importReports()
+	w.pass(time.Hour)
+	for _, settle := range []func(*operation){w.refreshOpen, w.resolveOpen, w.resolveOpen} {
+		for _, o := range w.orders {
+			for _, op := range o.operations {
+				settle(op)
+			}
+		}
+		w.pass(day)
+	}
+	w.judge()
+
+	w.tally.Runs, w.tally.Simulated, w.tally.Operations = 1, Days(w.now/day), len(w.operations)
+	w.tally.Faults.Provider = w.sandbox.Totals().Faults
+}
+
+func (w *world) pass(d time.Duration) {
+	for limit := w.now + d; w.failure == nil && w.step(limit); {
+		if w.tally.Steps++; w.tally.Steps > maxSteps {
+			w.fail(w.task.order, CheckSettled, "the ledger never comes to rest")
+		}
+	}
+}
+
+// fail ends the run at its first broken check.
+func (w *world) fail(o *order, check Check, format string, args ...any) {
+	if w.failure != nil {
+		return
+	}
+	w.failure = &Failure{Check: check, Detail: fmt.Sprintf(format, args...)}
+	if o != nil {
+		w.failure.Order = o.id
+	}
+}
+
+func (w *world) tracing(o *order) bool { return o != nil && o.id == w.traced }
+
+func (w *world) note(o *order, format string, args ...any) {
+	if w.tracing(o) {
+		w.timeline = append(w.timeline, fmt.Sprintf("%14s  ", w.now.Round(time.Millisecond))+fmt.Sprintf(format, args...))
+	}
+}
+
+// effectsOf returns what really happened to an order's payments.
+func effectsOf(o *order, all []sandbox.Effect) []sandbox.Effect {
+	var references []string
+	var found []sandbox.Effect
+	for i := range all {
+		effect := &all[i]
+		if slices.ContainsFunc(o.operations, func(op *operation) bool { return string(op.id) == effect.OperationID }) {
+			references = append(references, effect.PaymentReference)
+		}
+		if slices.Contains(references, effect.PaymentReference) {
+			found = append(found, *effect)
+		}
+	}
+	return found
+}
