@@ -1,0 +1,197 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/events"
+)
+
+const (
+	namespace       events.Namespace   = "bench"
+	adyenAccount    events.AccountName = "adyen"
+	stripeAccount   events.AccountName = "stripe"
+	merchantAccount                    = "ShopECOM"
+	returnURL                          = "https://shop.example/return"
+
+	// The accounts' limits, set so as never to bind.
+	mostInFlight  = 10_000
+	unlimitedRate = 1_000_000
+
+	submitWait = 20 * time.Second
+)
+
+const settingsTemplate = `namespace = %[1]q
+[nats]
+%[2]s
+[http]
+listen = %[3]q
+pprof = %[4]t
+[projector]
+listen = %[5]q
+[accounts.adyen]
+provider = "adyen"
+base_url = "%[6]s/v72"
+api_key = "bench"
+merchant_account = %[7]q
+return_url = %[8]q
+webhook_secrets = ["62656E63682D62656E63682D62656E63682D62656E63682D62656E63682D2121"]
+rate = %[9]d
+concurrency = %[10]d
+pull = false
+[accounts.stripe]
+provider = "stripe"
+base_url = %[6]q
+api_key = "sk_test_bench"
+webhook_secrets = ["whsec_bench"]
+rate = %[9]d
+concurrency = %[10]d
+pull = false
+`
+
+// deployment says how a ledger differs from an embedded one, in a new directory, that pays through Adyen.
+type deployment struct {
+	dir     string
+	account events.AccountName
+	rate    int
+	cluster *cluster
+}
+
+// ledger is `ledger serve` as a contender.
+type ledger struct {
+	contender
+	deployment
+	server, projector                      *process
+	settings, natsURL, httpURL, consoleURL string
+	client                                 *client.Client
+	js                                     jetstream.JetStream
+}
+
+func (b *bench) startLedger(ctx context.Context, d deployment) (*ledger, error) {
+	d.account, d.rate = cmp.Or(d.account, adyenAccount), cmp.Or(d.rate, unlimitedRate)
+	addresses, err := freeAddresses(ctx, 3)
+	if err == nil && d.dir == "" {
+		d.dir, err = os.MkdirTemp(b.scratch, "ledger")
+	}
+	if err != nil {
+		return nil, err
+	}
+	l := &ledger{
+		deployment: d, settings: filepath.Join(d.dir, "bench.toml"),
+		natsURL: "nats://" + addresses[0], httpURL: "http://" + addresses[1], consoleURL: "http://" + addresses[2],
+	}
+	l.contender = contender{name: "opledger", pay: l.submit, catchUp: l.awaitFollowers, profileURL: l.httpURL + "/debug/pprof/"}
+	natsTable := fmt.Sprintf("listen = %q", addresses[0])
+	if d.cluster != nil {
+		l.natsURL = d.cluster.url
+		natsTable = fmt.Sprintf("url = %q\nreplicas = %d", l.natsURL, len(d.cluster.nodes))
+	}
+	settings := fmt.Sprintf(settingsTemplate, namespace, natsTable, addresses[1], b.profiles != "", addresses[2],
+		b.provider.url, merchantAccount, returnURL, d.rate, mostInFlight)
+	if err := os.WriteFile(l.settings, []byte(settings), 0o600); err != nil {
+		return nil, err
+	}
+	if err := b.serve(ctx, l); err != nil {
+		return nil, err
+	}
+	// A store that was kept goes on from its last order.
+	if _, err := l.quiet(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := l.fulfilments(ctx)
+	l.orders.Store(int64(stored))
+	return l, err
+}
+
+// serve starts the ledger's process, and returns once it is ready and the load is connected.
+func (b *bench) serve(ctx context.Context, l *ledger) (err error) {
+	if l.server, err = b.start("ledger", filepath.Join(b.bin, "ledger"), "serve", "--config", l.settings); err != nil {
+		return err
+	}
+	l.processes = []*process{l.server}
+	if l.cluster != nil {
+		l.processes = append(l.processes, l.cluster.nodes...)
+	}
+	if err := l.server.awaitURL(ctx, l.httpURL+"/readyz"); err != nil {
+		return err
+	}
+	conn, err := nats.Connect(l.natsURL, nats.NoReconnect()) // It closes when its server ends.
+	if err != nil {
+		return err
+	}
+	l.client = client.New(conn)
+	l.js, err = jetstream.New(conn)
+	return err
+}
+
+func (b *bench) startProjector(ctx context.Context, l *ledger) (err error) {
+	if l.projector, err = b.start("projector", filepath.Join(b.bin, "projector"), "run", "--config", l.settings); err != nil {
+		return err
+	}
+	l.processes = append(l.processes, l.projector)
+	return l.awaitFollowers(ctx)
+}
+
+// submit repeats what the API says is safe to repeat, as a caller would, and that time counts.
+func (l *ledger) submit(ctx context.Context, o order) error {
+	for {
+		op, err := l.client.Submit(ctx, o.intent(l.account), submitWait)
+		if err == nil && op.State != events.StatePending {
+			return wantSuccess(op.State)
+		}
+		if refusal, ok := errors.AsType[*client.Error](err); err != nil && (!ok || !refusal.Temporary()) {
+			return err
+		}
+		select {
+		case <-l.server.exited:
+			return l.server.ended()
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		case <-time.After(pollEvery):
+		}
+	}
+}
+
+func (l *ledger) fulfilments(ctx context.Context) (order, error) {
+	stream, err := l.js.Stream(ctx, "LEDGER_FULFILMENTS")
+	if err != nil {
+		return 0, err
+	}
+	return order(stream.CachedInfo().State.Msgs), nil
+}
+
+// awaitFollowers waits until every order's fulfilment is announced, and the views hold the whole log.
+func (l *ledger) awaitFollowers(ctx context.Context) error {
+	var announced order
+	err := l.server.await(ctx, func(ctx context.Context) (err error) {
+		if announced, err = l.fulfilments(ctx); err == nil && announced < l.next() {
+			err = fmt.Errorf("%d of %d fulfilments are announced", announced, l.next())
+		}
+		return err
+	})
+	if err == nil && announced > l.next() {
+		err = fmt.Errorf("%d fulfilments are announced for %d orders", announced, l.next())
+	}
+	if err != nil || l.projector == nil {
+		return err
+	}
+	return l.projector.await(ctx, func(ctx context.Context) error {
+		metrics, err := fetch(ctx, http.MethodGet, l.consoleURL+"/metrics")
+		if err == nil && !strings.Contains(string(metrics), "\nledger_projection_lag_records 0\n") {
+			time.Sleep(5 * pollEvery) // A scrape costs the projector time.
+			err = errors.New("the views are behind")
+		}
+		return err
+	})
+}
