@@ -82,9 +82,9 @@ func newColumnChart(chosen period, window projections.Window, periods []map[even
 			chart.Legend = append(chart.Legend, stateCount{state, totals[state]})
 		}
 	}
-	const levels = 4
-	step := roundStep(tallest, levels)
-	for level := range int64(levels + 1) {
+	step := roundStep(tallest)
+	levels := max(1, (tallest+step-1)/step)
+	for level := range levels + 1 {
 		chart.Levels = append(chart.Levels, tick{100 - share(level, levels), strings.ReplaceAll(humanize.SIWithDigits(float64(level*step), 1, ""), " ", "")})
 	}
 	slot := share(1, int64(len(periods)))
@@ -113,11 +113,12 @@ func newColumn(start time.Time, counts map[events.State]int64, scale int64) colu
 	return drawn
 }
 
-// roundStep returns the smallest round number of which so many reach the tallest column.
-func roundStep(tallest, levels int64) int64 {
+// roundStep returns the smallest round number of which a few reach the tallest column.
+func roundStep(tallest int64) int64 {
+	const mostLevels = 5
 	for magnitude := int64(1); ; magnitude *= 10 {
-		for _, leading := range []int64{1, 2, 3, 5} {
-			if leading*magnitude*levels >= tallest {
+		for _, leading := range []int64{1, 2, 5} {
+			if leading*magnitude*mostLevels >= tallest {
 				return leading * magnitude
 			}
 		}
