@@ -7,7 +7,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/opledger
 # The race detector needs cgo, and so a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: help build demo run test check lint install dist simulate torture bench bench-scale clean
+.PHONY: help build demo run test check lint install dist simulate torture bench bench-scale bench-build clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,6 +47,21 @@ dist: ## Pack static binaries for each of PLATFORMS in dist/
 		cp -R README.md nats.conf examples/ledger.toml docs monitoring dist/$$name/; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 	done
+
+simulate: ## Simulate a million operations under faults; ARGS="-seed N" replays a failure
+	go run ./internal/simulation/simulate $(ARGS)
+
+torture: ## Kill, freeze and partition a real cluster under load (Linux)
+	go run ./internal/torture/run $(ARGS)
+
+bench: bench-build ## Compare with a bare PostgreSQL table and with DBOS
+	bin/bench $(ARGS)
+
+bench-scale: bench-build ## Measure at a million stored operations, and with a backlog
+	bin/bench -scenarios store,views,backlog $(ARGS)
+
+bench-build: build
+	go -C bench build -o ../bin/bench .
 
 clean: ## Remove what was built
 	rm -rf bin dist .tools
