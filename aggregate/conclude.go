@@ -53,6 +53,9 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 		return outcome{state: events.StateSucceeded}
 	case f.captureUndone():
 		return outcome{events.StateReversed, events.ReasonCaptureFailed}
+	case f.canceled() && f.hasOpen(events.KindCapture):
+		// What ended may be only the rest of a hold that our capture took from.
+		return outcome{events.StateProcessing, events.ReasonCapturePending}
 	case f.canceled():
 		return f.outcomeOfCancel()
 	case c.authorized && op.Capture == events.CaptureManual:

@@ -21,7 +21,8 @@ func (d *Decision) raiseOnChange(op *Operation, from events.State) {
 			d.emit(op.ID, events.DiscrepancyRaised{Kind: kind, Reference: op.reference, Detail: detail})
 		}
 	}
-	moved := op.paid() || op.State == events.StateReversed
+	// Only an authorisation takes a void payment back to processing, from where its success would look ordinary.
+	moved := op.paid() || op.State == events.StateReversed || (op.State == events.StateProcessing && from.Void())
 	switch {
 	case moved && op.SupersededBy != "" && op.State != events.StateReversed && from != events.StateAuthorized:
 		raise(events.DiscrepancyDuplicateCharge, fmt.Sprintf("the %s took effect after %s had superseded it", op.Type, op.SupersededBy))

@@ -66,7 +66,8 @@ func capturable(t events.Totals) events.Amount { return max(0, t.Authorized-t.Ca
 
 // Refundable returns what a new refund may still take.
 func Refundable(t events.Totals) events.Amount {
-	return max(0, t.Captured-t.Refunded-t.Refunding-t.Disputed)
+	// A capture that the provider reports under two references is counted twice.
+	return max(0, min(t.Captured, t.Authorized)-t.Refunded-t.Refunding-t.Disputed)
 }
 
 func (o *Order) checkCapture(payment *Operation, intent events.Intent) error {

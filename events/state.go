@@ -47,6 +47,7 @@ const (
 	ReasonResolved         Reason = "resolved_by_operator"
 	ReasonDisputed         Reason = "disputed"
 	ReasonCaptureFailed    Reason = "capture_failed"
+	ReasonCapturePending   Reason = "capture_pending"
 	ReasonAlreadyCaptured  Reason = "already_captured"
 	ReasonOutcomeKnown     Reason = "outcome_known"
 	ReasonUnexpectedReply  Reason = "unexpected_reply"

@@ -1,0 +1,53 @@
+package aggregate_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+)
+
+// The simulator found each of these.
+
+func TestAnExpiryDoesNotFreeTheOrderWhileACaptureIsOpen(t *testing.T) {
+	t.Parallel()
+	for outcome, want := range map[events.Status]events.State{
+		events.StatusSucceeded: events.StateSucceeded,
+		events.StatusFailed:    events.StateCanceled,
+	} {
+		w := newWorld(t)
+		id := w.paid(events.CaptureManual)
+		capture := w.submit(change(events.KindCapture, "", 4000))
+		w.attempt(capture, answer(ofChange(events.KindCapture, capture, "C", events.StatusProcessing)))
+		w.hear(id, "expiry", ofPayment(id, "P", events.StatusCanceled))
+		w.refuses(aggregate.Submit{Intent: successor(id, oneStep)}, aggregate.CodeNotSupersedable)
+
+		w.hear(capture, "outcome", ofChange(events.KindCapture, capture, "C", outcome))
+		require.Equal(t, want, w.op(id).State)
+		require.Empty(t, w.discrepancies(id))
+	}
+}
+
+func TestACaptureHeardUnderTwoReferencesCannotBeRefundedTwice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.paid(events.CaptureManual)
+	w.hear(id, "capture", ofChange(events.KindCapture, id, "C1", events.StatusSucceeded))
+	w.hear(id, "recovery", ofChange(events.KindCapture, id, "C2", events.StatusSucceeded))
+	w.submit(change(events.KindRefund, "all", 10000))
+	w.refuses(aggregate.Submit{Intent: change(events.KindRefund, "more", 1)}, aggregate.CodeAmountExceeded)
+}
+
+func TestALateSuccessIsRaisedEvenWhileACancelIsOpen(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.unknown()
+	w.submit(change(events.KindCancel, "", 0))
+	w.hear(id, "decline", ofPayment(id, "P", events.StatusFailed))
+	w.hear(id, "authorisation", ofPayment(id, "P", events.StatusAuthorized))
+	w.hear(id, "settlement", ofPayment(id, "P", events.StatusSucceeded))
+	require.Equal(t, events.StateSucceeded, w.op(id).State)
+	require.Equal(t, []events.DiscrepancyKind{events.DiscrepancyLateSuccess}, w.discrepancies(id))
+}
