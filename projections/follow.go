@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/opledger/opledger/streams"
 )
 
@@ -80,8 +82,17 @@ func (s *Store) Follow(ctx context.Context, log Log, logger *slog.Logger) error 
 	}
 }
 
-func (s *Store) reset(ctx context.Context) error {
-	return s.write(ctx, func(db session) error { return reset(ctx, db) })
+// reset tries again after a deadlock: it locks every table, and a reader may
+// take them in another order.
+func (s *Store) reset(ctx context.Context) (err error) {
+	const attempts, deadlockDetected = 3, "40P01"
+	for range attempts {
+		err = s.write(ctx, func(db session) error { return reset(ctx, db) })
+		if refused, ok := errors.AsType[*pgconn.PgError](err); !ok || refused.Code != deadlockDetected {
+			break
+		}
+	}
+	return err
 }
 
 func (s *Store) catchUp(ctx context.Context, log Log, progress Progress) error {

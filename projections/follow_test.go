@@ -240,6 +240,24 @@ func TestARebuildKeepsADashboardsOwnViews(t *testing.T) {
 	})
 }
 
+func TestARebuildOutlastsADeadlockWithAReader(t *testing.T) {
+	t.Parallel()
+	log := busyLog(12, 10)
+	store := project(t, newPostgres(t), log)
+	rebuilt := make(chan error, 1)
+	// PostgreSQL picks the loser, so the reader's own error is of no account.
+	_ = store.read(t.Context(), func(db session) error {
+		require.NoError(t, db.exec(t.Context(), "SELECT * FROM operation_totals"))
+		go func() { rebuilt <- store.Rebuild(t.Context(), log, nil) }()
+		require.Eventually(t, func() bool {
+			waiting, err := store.count(t.Context(), "SELECT count(*) FROM pg_locks WHERE relation = 'operation_totals'::regclass AND NOT granted")
+			return err == nil && waiting > 0
+		}, patience, poll)
+		return db.exec(t.Context(), "SELECT * FROM operations")
+	})
+	require.NoError(t, <-rebuilt)
+}
+
 func TestABadDatabaseIsNamedWithoutItsPassword(t *testing.T) {
 	t.Parallel()
 	for database, cause := range map[string]string{

@@ -37,9 +37,9 @@ type site struct {
 func password(user string) string { return "secret-" + user }
 
 // openSite has no users, and so no login.
-func openSite(t *testing.T, adjust ...func(*config.Config)) *site {
+func openSite(t *testing.T) *site {
 	t.Parallel()
-	rig := ledgertest.New(t, adjust...)
+	rig := ledgertest.New(t)
 	s := &site{Rig: rig, t: t, operator: rig.Client}
 	s.startProjector(streams.Connection{URL: rig.Server.NATSURL()})
 	return s

@@ -35,7 +35,7 @@ func (c *Console) showOperation(v *visit, sent form) error {
 	if !id.Valid() {
 		return errNoOperation
 	}
-	page := operationPage{Form: sent}
+	page := &operationPage{Form: sent}
 	view, inViews, viewsErr := c.views.Operation(v.ctx(), id)
 	page.View = view
 	switch err := page.ask(v, id); {
@@ -126,11 +126,11 @@ func fromRow(row projections.Operation) client.Operation {
 }
 
 // CanResend and the next two only choose which forms to offer. The ledger decides.
-func (p operationPage) CanResend() bool { return p.State == events.StateUnknown }
+func (p *operationPage) CanResend() bool { return p.State == events.StateUnknown }
 
-func (p operationPage) CanResolve() bool { return p.State.Open() && p.State != events.StatePending }
+func (p *operationPage) CanResolve() bool { return p.State.Open() && p.State != events.StatePending }
 
-func (p operationPage) CanReview() bool { return hasOpenDiscrepancy(p.Operation) }
+func (p *operationPage) CanReview() bool { return hasOpenDiscrepancy(p.Operation) }
 
 func hasOpenDiscrepancy(operation client.Operation) bool {
 	return slices.ContainsFunc(operation.Discrepancies, func(d client.Discrepancy) bool { return !d.Reviewed })
