@@ -152,7 +152,7 @@ func (c Continue) decide(d *Decision) error {
 		return refuseState(op, "an earlier payment has paid the order")
 	case rounds >= maxDetailsRounds:
 		return refuseState(op, fmt.Sprintf("it has been continued %d times, which is the limit", rounds))
-	case d.policy(op).Scope != op.Calls[0].Scope:
+	case len(op.Calls) > 0 && d.policy(op).Scope != op.Calls[0].Scope:
 		return refuseState(op, "its account now points elsewhere")
 	}
 	d.freeze(op, events.CallID{Step: events.StepDetails, Round: rounds + 1}, c.Request)
