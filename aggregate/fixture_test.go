@@ -54,15 +54,16 @@ func (w *world) try(command aggregate.Command) error {
 		return err
 	}
 	replayed := w.order.Clone()
+	earlier := len(w.log)
 	for _, record := range decision.Records() {
 		record.Version = 1
 		data, err := events.Encode(record)
 		require.NoError(w.t, err)
 		stored, err := events.Decode(data)
 		require.NoError(w.t, err)
-		replayed.Evolve(stored)
 		w.log = append(w.log, stored)
 	}
+	require.Empty(w.t, replayed.Audit(namespace, w.log[earlier:]), "an audit must accept whatever is decided")
 	require.Equal(w.t, decision.Order(), replayed, "the stored events must give the order that was decided")
 	w.order = replayed
 	return nil

@@ -75,7 +75,7 @@ func parseManifest(path string, text []byte) (Manifest, error) {
 	return m, nil
 }
 
-// readText reads a small file, undoing what Windows does to text.
+// readText reads a small file, undoing what Windows and editors do to text.
 func readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -89,7 +89,8 @@ func readText(path string) ([]byte, error) {
 	if len(text) > maxSmallFile {
 		return nil, fmt.Errorf("%s is too large for a manifest, a signature or a key", path)
 	}
-	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte(utf8BOM)), []byte("\r\n"), []byte("\n")), refuseUTF16(path, text)
+	clean := bytes.ReplaceAll(bytes.TrimPrefix(text, []byte(utf8BOM)), []byte("\r\n"), []byte("\n"))
+	return append(bytes.TrimRight(clean, "\n"), '\n'), refuseUTF16(path, text)
 }
 
 func refuseUTF16(path string, start []byte) error {

@@ -17,12 +17,13 @@ type replay struct {
 	report    *Report
 	histories *histories
 	namespace events.Namespace
+	coverage  coverage
 	// open is the start of a decision whose last record is still to come.
 	open []entry
 }
 
 func newReplay(file io.ReaderAt, report *Report) *replay {
-	return &replay{report: report, histories: newHistories(file), namespace: report.Manifest.Namespace}
+	return &replay{report: report, histories: newHistories(file), namespace: report.Manifest.Namespace, coverage: coverage{}}
 }
 
 func (r *replay) take(e entry) error {
@@ -43,7 +44,7 @@ func (r *replay) take(e entry) error {
 	}
 	for _, each := range decision {
 		r.checkChain(h, each)
-		r.checkPlace(each)
+		r.checkLedgerWide(each)
 	}
 	if !h.broken && e.Entity.Kind() == events.EntityOperation {
 		r.checkRules(h, decision)
@@ -75,8 +76,9 @@ func (r *replay) checkChain(h *history, e entry) {
 	}
 }
 
-// checkPlace finds events that would be believed where they stand, though no order vouches for them.
-func (r *replay) checkPlace(e entry) {
+// checkLedgerWide notes what holds for all orders, and finds events that would
+// be believed where they stand though no order vouches for them.
+func (r *replay) checkLedgerWide(e entry) {
 	for i, event := range e.Events {
 		first := e.sequence == 1 && i == 0
 		if _, initial := event.(events.LedgerInitialized); initial != first {
@@ -87,6 +89,8 @@ func (r *replay) checkPlace(e entry) {
 			if first {
 				r.namespace = event.Namespace
 			}
+		case events.CoverageRecorded:
+			r.coverage.add(event)
 		case events.OperationRequested, events.StateChanged, events.TotalsChanged, events.FulfilmentDecided:
 			if e.Entity.Kind() != events.EntityOperation {
 				r.flag(KindRule, e, fmt.Sprintf("only an operation can have the event %s", events.TypeOf(event)))
@@ -103,7 +107,11 @@ func (r *replay) checkRules(h *history, decision []entry) {
 	for i, e := range decision {
 		records[i] = e.Record
 	}
-	for _, violation := range h.order.Audit(r.namespace, records) {
+	violations := h.order.Audit(r.namespace, records)
+	if len(violations) == 0 {
+		violations = r.coverage.check(&h.order, records)
+	}
+	for _, violation := range violations {
 		r.report.add(problemOf(violation, decision))
 		h.broken = true
 	}

@@ -1,0 +1,86 @@
+package events_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/events"
+)
+
+const goldenRecord = `{"format":1,"id":"w1","entity":"` + string(goldenPayment) + `","version":4,"previous":"ab",` +
+	`"time":"2026-03-01T12:00:00.25Z","actor":"ledger","events":[` +
+	`{"type":"attempt.classified","data":{"step":"execute","attempt":1,"class":"ambiguous","rule":"stripe.timeout"}},` +
+	`{"type":"totals.changed","data":{"captured":4200}}]}`
+
+func TestTheStoredFormNeverChanges(t *testing.T) {
+	t.Parallel()
+	record := events.Record{
+		ID: "w1", Entity: goldenPayment.Entity(), Version: 4, Previous: "ab", Time: time.Date(2026, 3, 1, 12, 0, 0, 250e6, time.UTC), Actor: events.ActorLedger,
+		Events: []events.Event{
+			events.AttemptClassified{CallID: events.CallID{Step: events.StepExecute}, Attempt: 1, Classification: events.Classification{Class: events.ClassAmbiguous, Rule: "stripe.timeout"}},
+			events.TotalsChanged{Totals: events.Totals{Captured: 4200}},
+		},
+	}
+	data, err := events.Encode(record)
+	require.NoError(t, err)
+	assert.Equal(t, events.Sum([]byte(goldenRecord)), events.Sum(data), string(data))
+	decoded, err := events.Decode([]byte(goldenRecord))
+	require.NoError(t, err)
+	assert.Equal(t, record, decoded)
+	assert.Equal(t, 5, decoded.LastVersion())
+}
+
+func TestDecodeTellsANewerRecordFromABrokenOne(t *testing.T) {
+	t.Parallel()
+	decode := func(from, to string) error {
+		_, err := events.Decode([]byte(strings.Replace(goldenRecord, from, to, 1)))
+		return err
+	}
+	require.ErrorIs(t, decode(`"format":1`, `"format":2`), events.ErrNewerFormat)
+	require.ErrorIs(t, decode("totals.changed", "totals.invented"), events.ErrNewerFormat)
+	require.NoError(t, decode(`"actor"`, `"added_later":true,"actor"`))
+	for from, to := range map[string]string{
+		`"format":1,`: "", `"version":4`: `"version":0`, `"op_`: `"op.`, "4200": "42.5", `"events"`: `"other"`, "]}": "]",
+	} {
+		err := decode(from, to)
+		require.Error(t, err, from)
+		require.NotErrorIs(t, err, events.ErrNewerFormat, from)
+	}
+}
+
+// FuzzDecode holds that whatever is read can be written, and then stays as it is.
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte(goldenRecord))
+	export, err := os.ReadFile("../internal/audit/testdata/format1/log.jsonl")
+	require.NoError(f, err)
+	for line := range bytes.Lines(export) {
+		var parsed struct{ Record json.RawMessage }
+		require.NoError(f, json.Unmarshal(line, &parsed))
+		f.Add([]byte(parsed.Record))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		record, err := events.Decode(data)
+		if err != nil {
+			return
+		}
+		require.True(t, record.Entity.Valid())
+		require.NotEmpty(t, record.Events)
+		written, err := events.Encode(record)
+		if err != nil {
+			require.ErrorContains(t, err, "Time.MarshalJSON", "only a time, which Go reads more leniently than it writes, may fail")
+			return
+		}
+		again, err := events.Decode(written)
+		require.NoError(t, err)
+		rewritten, err := events.Encode(again)
+		require.NoError(t, err)
+		require.Equal(t, string(written), string(rewritten))
+	})
+}
