@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -71,9 +72,11 @@ func (d *Decision) raiseStanding(f *family) {
 		d.raiseOnce(op, events.DiscrepancyOverLimit, c.reference, fmt.Sprintf(
 			"%d was authorized, %d captured and %d refunded, in minor units", t.Authorized, t.Captured, t.Refunded))
 	}
+	d.raiseRecovery(op, &f.capture)
 	var captures events.Amount
 	for i := range f.changes {
 		change := &f.changes[i]
+		d.raiseRecovery(cmp.Or(change.op, op), change)
 		d.raiseOnOwnOrOutside(f, change)
 		if done, reserved := f.amountsOf(change); change.kind == events.KindCapture {
 			captures += done + reserved
@@ -81,6 +84,14 @@ func (d *Decision) raiseStanding(f *family) {
 	}
 	if op.Capture == events.CaptureManual && op.Totals.Captured > captures {
 		d.raiseOnce(op, events.DiscrepancyOutside, c.reference, "the payment was captured outside the ledger")
+	}
+}
+
+// raiseRecovery flags a failure that a later-dated success has kept from changing
+// any state. The date is unsigned, so it must not be enough to hide one.
+func (d *Decision) raiseRecovery(op *Operation, c *change) {
+	if c.undone && c.stands() && !slices.ContainsFunc(op.Discrepancies, func(each Discrepancy) bool { return each.Kind == events.DiscrepancyReversal }) {
+		d.raiseOnce(op, events.DiscrepancyReversal, op.reference, "the provider undid a capture, and shows it as made again")
 	}
 }
 

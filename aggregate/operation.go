@@ -134,6 +134,10 @@ func (op *Operation) unsent() bool {
 	if op.inBrowser() && op.reference != "" {
 		return false
 	}
+	// After a restore the provider may tell of a send that the log has lost.
+	if slices.ContainsFunc(op.findings, func(f events.Finding) bool { return f.Status != events.StatusCreated }) {
+		return false
+	}
 	execute := op.Call(events.CallID{Step: events.StepExecute})
 	return execute == nil || (!execute.answered && !execute.inDoubt())
 }

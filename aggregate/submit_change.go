@@ -80,6 +80,12 @@ func (o *Order) checkCapture(payment *Operation, intent events.Intent) error {
 	case o.has(payment, events.KindCancel, events.State.Open):
 		return refuseState(payment, "a cancel is under way")
 	}
+	// After a late success the order has two payments, of which only one may take money.
+	for _, other := range o.Operations {
+		if t := other.Totals; other != payment && !other.replaceable() && t.Captured+t.Capturing > t.Refunded {
+			return refuseState(payment, fmt.Sprintf("%s has also taken money for the order: cancel this hold, or refund that payment first", other.ID))
+		}
+	}
 	return checkAmount(payment, intent, capturable(payment.Totals))
 }
 
