@@ -59,7 +59,7 @@ func (b *bench) round(ctx context.Context, c *contender, load shape) (round, err
 	if len(latencies) > 0 {
 		r.p50, r.p99 = percentile(latencies, 50), percentile(latencies, 99)
 	}
-	r.account(append([]*process{b.provider.process}, c.processes...), before, after, max(1, len(samples)))
+	r = r.withUsage(append([]*process{b.provider.process}, c.processes...), before, after, max(1, len(samples)))
 	if c.tidy != nil {
 		if err := c.tidy(ctx); err != nil {
 			return round{}, err
@@ -82,7 +82,7 @@ func (c *contender) quiet(ctx context.Context) (cpuTimes, error) {
 	return last, err
 }
 
-func (r *round) account(working []*process, before, after cpuTimes, operations int) {
+func (r round) withUsage(working []*process, before, after cpuTimes, operations int) round {
 	load := after.load - before.load
 	r.cpu = []cost{{"load", load / time.Duration(operations)}}
 	for _, p := range working {
@@ -92,6 +92,7 @@ func (r *round) account(working []*process, before, after cpuTimes, operations i
 	children := after.ofAllChildren() - before.ofAllChildren()
 	r.idle = float64(children-(after.of(working...)-before.of(working...))) / capacity
 	r.foreign = max(0, float64(after.machine-before.machine-children-load)/capacity)
+	return r
 }
 
 func medians(rounds []round) round {
