@@ -26,7 +26,9 @@ type Published struct {
 	Source, MessageID string
 	// Sequence is the message's place in the queue. It is the same in every delivery.
 	Sequence uint64
-	Data     []byte
+	// Deliveries counts this delivery and those before it.
+	Deliveries uint64
+	Data       []byte
 	// Trace is the publisher's W3C traceparent, if any.
 	Trace string
 
@@ -104,7 +106,7 @@ func (h *heldIntents) pull(ctx context.Context, consumer jetstream.Consumer, han
 		h.mu.Unlock()
 		handle(Published{
 			Source: strings.TrimPrefix(msg.Subject(), prefixIntents), MessageID: msg.Headers().Get(jetstream.MsgIDHeader),
-			Sequence: meta.Sequence.Stream, Data: msg.Data(), Trace: traceOf(msg), msg: msg, held: h,
+			Sequence: meta.Sequence.Stream, Deliveries: meta.NumDelivered, Data: msg.Data(), Trace: traceOf(msg), msg: msg, held: h,
 		})
 	}
 	return batch.Error()

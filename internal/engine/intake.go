@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +23,10 @@ const (
 	// redeliverAfter is how long an intent that cannot be recorded yet stays in its queue.
 	redeliverAfter = 2 * time.Second
 	overloadPause  = 30 * time.Second
+	// orphanDeliveries is how often a change looks for its payment, which another ledger may be recording.
+	orphanDeliveries = 3
+	// outcomeWait is how long an intent waits for the provider's word on an earlier one.
+	outcomeWait = time.Hour
 )
 
 type delivery struct {
@@ -60,7 +65,7 @@ func (e *Engine) takeIntent(d delivery) {
 	if err == nil {
 		_, err = e.Accept(e.working, caller, d.intent, 0)
 	}
-	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && !e.tooEarly(d.intent, refusal) {
+	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && !e.tooEarly(d, refusal) {
 		ctx, cancel := context.WithTimeout(e.working, LogTimeout)
 		defer cancel()
 		err = e.Refuse(ctx, caller, events.IntentRefused{
@@ -80,22 +85,40 @@ func (e *Engine) takeIntent(d delivery) {
 }
 
 // tooEarly reports whether an intent was refused only because one published
-// before it is still being sent, as when both waited out an outage.
-func (e *Engine) tooEarly(intent events.Intent, refusal *aggregate.RefusalError) bool {
-	if refusal.Code != aggregate.CodeInvalidState {
+// before it is still under way, as when both waited out an outage.
+func (e *Engine) tooEarly(d delivery, refusal *aggregate.RefusalError) bool {
+	var awaited []events.Kind
+	switch code := refusal.Code; {
+	case code == aggregate.CodeNotFound:
+		return d.Deliveries < orphanDeliveries
+	case code == aggregate.CodeInvalidState:
+		awaited = []events.Kind{events.KindPayment, events.KindCapture, events.KindCancel}
+	case code == aggregate.CodeNotSupersedable:
+		awaited = []events.Kind{events.KindCancel}
+	case code == aggregate.CodeAmountExceeded && d.intent.Type == events.KindRefund:
+		awaited = []events.Kind{events.KindCapture}
+	default:
 		return false
 	}
 	ctx, cancel := context.WithTimeout(e.working, LogTimeout)
 	defer cancel()
-	order, err := e.Order(ctx, intent.OrderID)
+	order, err := e.Order(ctx, d.intent.OrderID)
 	if err != nil {
+		return ledger.Passing(err)
+	}
+	return slices.ContainsFunc(order.Operations, func(op *aggregate.Operation) bool {
+		return slices.Contains(awaited, op.Type) && underWay(op, e.Now())
+	})
+}
+
+func underWay(op *aggregate.Operation, now time.Time) bool {
+	switch age := now.Sub(op.Since).Abs(); op.State {
+	case events.StatePending:
 		return true
+	case events.StateProcessing, events.StateUnknown:
+		return age < outcomeWait
+	default:
+		// What changed a moment ago may have been open when the intent was judged.
+		return age < time.Second
 	}
-	for _, op := range order.Operations {
-		// What changed a moment ago may have been pending when the intent was judged.
-		if op.State == events.StatePending || e.options.Clock.Now().Sub(op.Since).Abs() < time.Second {
-			return true
-		}
-	}
-	return false
 }

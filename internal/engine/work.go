@@ -89,6 +89,9 @@ func (e *Engine) setLanePaused(account events.AccountName, paused bool, at strea
 	}
 }
 
+// Now returns the ledger's time.
+func (e *Engine) Now() time.Time { return e.options.Clock.Now() }
+
 // Paused reports whether an account's sending is paused.
 func (e *Engine) Paused(account events.AccountName) bool {
 	lane, ok := e.lanes[account]
