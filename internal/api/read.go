@@ -5,7 +5,9 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
+	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/engine"
@@ -60,7 +62,7 @@ func (s *Service) refresh(ctx context.Context, c call) (any, error) {
 	case !s.Engine.Policy(op.Account).Queryable:
 		reply.Notice = "This provider has no status query, so nothing was asked: its outcomes come by webhook or report."
 		if op.Type == events.KindPayment && op.State == events.StateUnknown {
-			reply.Notice += " To end the wait, submit a cancel for the order: it goes out as a technical cancel, by our own reference."
+			reply.Notice += s.cancelAdvice(op)
 		}
 	case op.LastQuery == events.QueryFailed:
 		reply.Notice = "The provider did not answer the status query in full; the history has the cause."
@@ -68,6 +70,19 @@ func (s *Service) refresh(ctx context.Context, c call) (any, error) {
 		reply.Notice = "The provider found nothing. That is no proof that nothing happened."
 	}
 	return reply, nil
+}
+
+// cancelAdvice offers the cancel of an unknown payment only while the provider takes it.
+func (s *Service) cancelAdvice(op *aggregate.Operation) string {
+	if op.ProviderReference() != "" {
+		return " To end the wait, submit a cancel for the order."
+	}
+	deadline := op.MainCall().FirstAt.Add(s.Engine.Policy(op.Account).CancelWindow)
+	if !s.Engine.Now().Before(deadline) {
+		return " It is too late for a technical cancel: import the provider's report, or resolve it."
+	}
+	return " To end the wait, submit a cancel for the order before " + deadline.Format(time.RFC3339) +
+		": it goes out as a technical cancel, by our own reference."
 }
 
 func (s *Service) order(ctx context.Context, c call) (any, error) {
