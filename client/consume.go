@@ -12,6 +12,7 @@ import (
 
 const (
 	redeliveryDelay = 2 * time.Second
+	subscribePause  = time.Second
 	// prefetched is small, since a fetched message's time to be acknowledged is running.
 	prefetched = 16
 )
@@ -20,7 +21,7 @@ const (
 // until the context ends. The name is a durable position: a consumer that was
 // down misses nothing, and processes that share a name share the work. A
 // decision comes again if handle fails or the process dies before it returns,
-// so make handle idempotent on the decision's ID.
+// so make handle idempotent on the decision's ID. It waits for a ledger that is not running yet.
 func (c *Client) ConsumeFulfilments(ctx context.Context, name string, handle func(context.Context, Fulfilment) error) error {
 	return c.consume(ctx, "fulfilments", name, func(msg jetstream.Msg) error { return decodeAnd(ctx, msg, handle) })
 }
@@ -49,6 +50,14 @@ func decodeAnd[T any](ctx context.Context, msg jetstream.Msg, handle func(contex
 
 func (c *Client) consume(ctx context.Context, feed, name string, handle func(jetstream.Msg) error) error {
 	consumer, err := c.subscribe(ctx, feed, name)
+	for errors.Is(err, ErrUnavailable) || errors.Is(err, ErrOverloaded) {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(subscribePause):
+		}
+		consumer, err = c.subscribe(ctx, feed, name)
+	}
 	if err != nil {
 		return err
 	}
