@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/opledger/opledger/events"
 )
@@ -115,7 +117,7 @@ func Load(path string) (Config, error) {
 		return Config{}, fmt.Errorf("read the settings: %w", err)
 	}
 	config := Default()
-	decoder := toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
+	decoder := toml.NewDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
 	if err := decoder.DisallowUnknownFields().Decode(&config); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, explain(err))
 	}
@@ -132,9 +134,29 @@ func explain(err error) error {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(bad.Error(), "toml: "))
+		problem := strings.TrimPrefix(bad.Error(), "toml: ")
+		if _, goType, mismatch := strings.Cut(problem, " of type "); mismatch {
+			problem = strings.Join(bad.Key(), ".") + " must be " + spelling(goType)
+		}
+		return fmt.Errorf("line %d: %s", line, problem)
 	}
 	return err
+}
+
+// spelling says how a value of a Go type is written in the file.
+func spelling(goType string) string {
+	switch {
+	case strings.HasPrefix(goType, "[]"):
+		return `a list, as in ["a", "b"]`
+	case goType == "int":
+		return "a whole number, without quotes"
+	case strings.HasSuffix(goType, "bool"):
+		return "true or false, without quotes"
+	case strings.HasPrefix(goType, "map"), strings.HasPrefix(goType, "config.") && goType != "config.Duration":
+		return "a table"
+	default:
+		return "text in quotes"
+	}
 }
 
 // anchor makes paths relative to the settings file. Were they relative to the

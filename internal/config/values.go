@@ -21,7 +21,10 @@ func For(d time.Duration) Duration { return Duration{d} }
 
 // UnmarshalText reads a duration.
 func (d *Duration) UnmarshalText(text []byte) error {
-	expanded, _ := expand(string(text))
+	expanded, unset := expand(string(text))
+	if len(unset) > 0 {
+		return fmt.Errorf("the environment variable %s is not set", unset[0])
+	}
 	parsed, err := time.ParseDuration(expanded)
 	if err != nil || parsed < time.Millisecond {
 		return errors.New(`a duration is at least "1ms" and has its unit, as in "500ms", "30s" or "168h"`)
