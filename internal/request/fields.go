@@ -94,6 +94,9 @@ func describe(err error) string {
 
 // showable makes a caller's field name safe to repeat.
 func showable(name string) string {
+	if name == "" {
+		return `""`
+	}
 	if sensitive(name) != "" {
 		return "(hidden)"
 	}
