@@ -36,7 +36,7 @@ func (s *Service) proceed(ctx context.Context, c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Engine.Policy(view.Operation.Account).TakesDetails {
+	if op := view.Operation; op.Type == events.KindPayment && s.Engine.Policy(op.Account).TakesDetails {
 		recording, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 		defer cancel()
 		view, err = s.Engine.Continue(recording, c.caller, id, details)
