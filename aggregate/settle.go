@@ -81,7 +81,11 @@ func (d *Decision) stopUnwanted() {
 	for _, op := range d.order.Operations {
 		overtaken := op.State.Open() && d.order.overtaken(op)
 		switch {
-		case !overtaken || op.closing != nil:
+		case op.closing != nil:
+		case op.State == events.StateFailed && d.order.confirmable(op) && d.order.overtaken(op):
+			// After a decline the shopper's form still takes another card.
+			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid})
+		case !overtaken:
 		case op.unsent():
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid, Unsent: true})
 		case op.State == events.StateRequiresAction && op.confirmable():

@@ -82,3 +82,22 @@ func TestARecoveredCaptureIsRaisedInAnyOrder(t *testing.T) {
 		}
 	}
 }
+
+// The shopper's form is still open after a decline, and would take another card.
+func TestADeclinedSuccessorIsClosedOnceItsPredecessorPays(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	first := w.submit(payment(oneStep))
+	w.attempt(first, answer(ofPayment(first, "P", events.StatusFailed)))
+	inBrowser := successor(first, twoStep)
+	inBrowser.PaymentMethod = ""
+	second := w.submit(inBrowser)
+	w.attempt(second, answer(ofPayment(second, "Q", events.StatusCreated)))
+	w.hear(second, "decline", ofPayment(second, "Q", events.StatusFailed))
+	require.Equal(t, aggregate.WorkNone, w.next(second).Kind)
+
+	w.hear(first, "late", ofPayment(first, "P", events.StatusAuthorized))
+	require.Equal(t, events.StepClose, w.next(second).Call.Step)
+	w.attempt(second, answer(ofPayment(second, "Q", events.StatusCanceled)))
+	require.Equal(t, events.ReasonOrderAlreadyPaid, w.op(second).Reason)
+}
