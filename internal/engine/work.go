@@ -35,7 +35,7 @@ func (e *Engine) enqueue(j job) {
 // advance runs a job whose slot, and first share of the rate, the lane has granted.
 func (e *Engine) advance(lane *lane, j job) {
 	admit, refused := e.admission(lane, true)
-	next, err := e.Advance(e.working, j.entity, admit)
+	next, err := e.Advance(e.working, j.entity, j.sequence, admit)
 	if errors.Is(err, streams.ErrDamaged) {
 		e.board.quarantine(j.entity)
 	} else if err == nil {

@@ -2,11 +2,13 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/streams"
 )
 
 // Admit says whether an attempt may start now on an account, and counts it if so.
@@ -15,14 +17,18 @@ type Admit func(events.AccountName) bool
 // resultGrace is how long after its deadline an attempt's result may still be on its way to the log.
 const resultGrace = 2 * time.Second
 
+// errStale keeps a timer alive: a deposed leader's older history may call for no work.
+var errStale = fmt.Errorf("a read was older than a record already seen: %w", streams.ErrUnavailable)
+
 var itself = Caller{Actor: events.ActorLedger}
 
 // Advance does an entity's work that is due, and returns when to call it next:
 // the zero time if there is nothing to wait for. A time that has passed means
-// that there is more to do at once, or that admit refused.
-func (l *Ledger) Advance(ctx context.Context, entity events.EntityID, admit Admit) (time.Time, error) {
+// that there is more to do at once, or that admit refused. seen is the record
+// that gave cause to call, if there is one.
+func (l *Ledger) Advance(ctx context.Context, entity events.EntityID, seen streams.Sequence, admit Admit) (time.Time, error) {
 	if entity.Kind() == events.EntityUnmatched {
-		return l.rematch(ctx, entity)
+		return l.rematch(ctx, entity, seen)
 	}
 	id := events.OperationID(entity)
 	s, err := l.current(ctx, id)
@@ -30,6 +36,9 @@ func (l *Ledger) Advance(ctx context.Context, entity events.EntityID, admit Admi
 		return time.Time{}, err
 	}
 	view := s.view(id)
+	if view.Sequence < seen {
+		return time.Time{}, errStale
+	}
 	work := l.Next(view.Operation)
 	if work.Kind == aggregate.WorkNone || work.At.After(l.now()) {
 		return work.At, nil
@@ -42,6 +51,9 @@ func (l *Ledger) Advance(ctx context.Context, entity events.EntityID, admit Admi
 	}
 	if err != nil {
 		return time.Time{}, err
+	}
+	if view.Sequence < s.tip.Sequence {
+		return time.Time{}, errStale
 	}
 	return l.Next(view.Operation).At, nil
 }

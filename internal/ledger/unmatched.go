@@ -58,8 +58,11 @@ func webhooksIn(history []streams.Stored) (all, waiting []events.WebhookReceived
 }
 
 // rematch tries again to deliver waiting webhooks, and returns when to try next.
-func (l *Ledger) rematch(ctx context.Context, entity events.EntityID) (time.Time, error) {
+func (l *Ledger) rematch(ctx context.Context, entity events.EntityID, seen streams.Sequence) (time.Time, error) {
 	history, err := l.config.Log.Load(ctx, entity, streams.Tip{})
+	if err == nil && seen > 0 && (len(history) == 0 || history[len(history)-1].Sequence < seen) {
+		err = errStale
+	}
 	all, waiting := webhooksIn(history)
 	if err != nil || len(waiting) == 0 {
 		return time.Time{}, err

@@ -57,9 +57,15 @@ func (w *world) judgeEffects(t truth, op *operation) {
 	if op.intent.Type == events.KindCapture {
 		limit = t.on(op).ofKind(sandbox.EffectAuthorisation).until(op.createdAt).sum()
 	}
-	if op.payment != op && op.committed > limit {
+	if op.payment != op && op.committed > limit && (!op.order.recovered || !w.untied(op) || op.committed > op.payment.intent.Amount) {
 		w.fail(op.order, CheckAmounts, "%s brought its payment's %ss to %d, of %d", op, op.intent.Type, op.committed, limit)
 	}
+}
+
+// untied reports whether Adyen may have sent a late failure or recovery under a
+// reference that ties it to nothing. The ledger can then only call for a person.
+func (w *world) untied(op *operation) bool {
+	return op.intent.Account == adyenAccount && w.behavior.AdyenNewReferences && op.order.undone && len(op.order.discrepancies) > 0
 }
 
 // judgeVoid allows money to move after "no money moved" only where the ledger
@@ -111,7 +117,7 @@ func (w *world) judgeOutcome(t truth, op *operation) {
 	if op.state.Open() {
 		w.fail(o, CheckSettled, "%s is still %s", op, op.state)
 	}
-	if op.intent.Type == events.KindCancel {
+	if op.intent.Type == events.KindCancel || w.untied(op) {
 		return
 	}
 	stands, paid := len(t.stands(op)) > 0, !op.ended()
@@ -129,21 +135,21 @@ func (w *world) judgeOutcome(t truth, op *operation) {
 }
 
 func (w *world) judgeOrder(t truth, o *order) {
-	payers := 0
+	earning := taking
+	if w.settings.FulfilOn == "authorization" {
+		earning = moving
+	}
+	payers, earned := 0, false
 	for _, op := range o.operations {
 		if op == op.payment && len(t.stands(op)) > 0 && op.state != events.StateReversed {
-			payers++
+			payers, earned = payers+1, earned || len(t.stands(op).ofKind(earning...)) > 0
 		}
 	}
 	if payers > 1 && !slices.Contains(o.discrepancies, events.DiscrepancyDuplicateCharge) {
 		w.fail(o, CheckDiscrepancy, "%d payments took money, and no duplicate charge was raised", payers)
 	}
-	if payers > 0 && o.fulfilledBy == nil {
+	if earned && o.fulfilledBy == nil {
 		w.fail(o, CheckOneFulfilment, "the order is paid and was never fulfilled")
-	}
-	earning := taking
-	if w.settings.FulfilOn == "authorization" {
-		earning = moving
 	}
 	if o.fulfilledBy != nil && len(t.on(o.fulfilledBy).ofKind(earning...).until(o.fulfilledAt)) == 0 {
 		w.fail(o, CheckOneFulfilment, "the order was fulfilled on %s, which had not paid", o.fulfilledBy)

@@ -22,7 +22,7 @@ type memoryLog struct {
 	entities  []*history
 	index     map[indexKey]events.OperationID
 	unmatched bool
-	// decodes makes readers get what the stored bytes say. Most runs spare the cost.
+	// decodes makes readers get what the stored bytes say, and has those audited. Most runs spare the cost.
 	decodes bool
 }
 
@@ -78,7 +78,25 @@ func (l *memoryLog) store(writes []streams.Write) ([]streams.Sequence, error) {
 		l.w.observe(&stored.Record)
 		l.publish(stored)
 	}
+	if l.decodes {
+		l.audit(writes)
+	}
 	return sequences, nil
+}
+
+// audit checks that an auditor, given the same records, would find no fault.
+func (l *memoryLog) audit(writes []streams.Write) {
+	o := l.w.orderOf(events.OperationID(writes[0].Record.Entity))
+	if o == nil {
+		return
+	}
+	decision := make([]events.Record, len(writes))
+	for i := range writes {
+		decision[i] = l.histories[writes[i].Record.Entity].last().Record
+	}
+	if violations := o.audited.Audit(namespace, decision); len(violations) > 0 {
+		l.w.fail(o, CheckAudit, "%+v", violations)
+	}
 }
 
 func (l *memoryLog) add(write *streams.Write) *streams.Stored {

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
+	"github.com/opledger/opledger/streams"
 )
 
 // The checker never asks the aggregate. It notes what the ledger announces and
@@ -26,6 +28,8 @@ type order struct {
 	// undone means that the provider failed a capture or refund after its
 	// success, and recovered that it then made a capture good.
 	undone, recovered bool
+	// audited is the auditor's copy. No other check reads it.
+	audited aggregate.Order
 }
 
 // operation is what the outside has seen of one.
@@ -91,6 +95,7 @@ func (w *world) observe(record *events.Record) {
 			w.keys[event.Key] = &key{op: op, step: event.Step}
 		case events.AttemptStarted:
 			w.keys[id.Key(event.CallID)].attempts++
+			op.sentAt = w.now
 		case events.StateChanged:
 			if op.state = event.To; op.state.Void() && op.calledVoid == "" {
 				op.calledVoid, op.voidAt = op.state, w.now
@@ -186,7 +191,7 @@ func (w *world) observeSend(o *order, request providers.Outgoing) *key {
 	if k.sends++; k.sends > 1 && (k.url != request.URL || k.body != request.Body) {
 		w.fail(o, CheckSameBytes, "%s sent %s %s, and under the same key %s %s", k.op, k.url, k.body, request.URL, request.Body)
 	}
-	k.url, k.body, k.op.sentAt = request.URL, request.Body, w.now
+	k.url, k.body = request.URL, request.Body
 	return k
 }
 
@@ -198,4 +203,13 @@ func (w *world) observeArrival(k *key, status int) {
 		w.fail(k.op.order, CheckLivingKey, "a key of %s arrived again after %s", k.op, age)
 	}
 	k.op.tried = k.op.tried || (k.step == events.StepExecute && (status == http.StatusOK || status == http.StatusPaymentRequired))
+}
+
+// observeTimer checks that a job did not put off the work that its record calls
+// for. The next restart would hide that from the final checks.
+func (w *world) observeTimer(entity events.EntityID, from streams.Sequence, next time.Time) {
+	op, last := w.operations[events.OperationID(entity)], w.log.histories[entity].last()
+	if op != nil && last.Sequence == from && (next.IsZero() || next.After(last.Record.Watch.Due.Add(takeoverGrace))) {
+		w.fail(op.order, CheckSettled, "%s has work due at %s, and its timer was dropped", op, last.Record.Watch.Due.Sub(epoch))
+	}
 }

@@ -64,7 +64,8 @@ func (w *world) resolve(op *operation) {
 	}
 	w.request(op.order, func(ctx context.Context, p *process) error {
 		for _, operator := range operators {
-			if view, err := p.Resolve(ctx, operator, op.id, resolution, true); err != nil || !view.Operation.State.Open() {
+			// The first is refused if a crash hid that the proposal is already stored.
+			if _, err := p.Resolve(ctx, operator, op.id, resolution, true); err != nil && !refused(err) {
 				return err
 			}
 		}

@@ -36,10 +36,10 @@ type task struct {
 
 var errCrashed = fmt.Errorf("the process crashed: %w", streams.ErrUnavailable)
 
-// openAccounts gives each start another return URL, as a new release might:
-// a resend must not pick it up. No socket is opened to either address.
-func (w *world) openAccounts() map[events.AccountName]config.OpenAccount {
-	returnURL := fmt.Sprintf("https://shop.example/return/%d", w.tally.Faults.Crashes)
+// openAccounts gives each release its own return URL, which a resend must not
+// pick up. No socket is opened to any of these addresses.
+func (w *world) openAccounts(release int) map[events.AccountName]config.OpenAccount {
+	returnURL := fmt.Sprintf("https://shop.example/return/%d", release)
 	w.settings.Namespace, w.settings.Accounts = namespace, map[events.AccountName]config.Account{
 		stripeAccount: {
 			Provider: "stripe", BaseURL: "http://127.0.0.1:12111", APIKey: sandbox.DefaultStripeAPIKey,
@@ -61,7 +61,7 @@ func (w *world) boot(slot int) {
 	settings := ledger.Config{
 		Namespace: namespace, Accounts: map[events.AccountName]ledger.Account{}, Log: w.log, Host: p, Clock: p, Random: w.Uint64,
 	}
-	for name, open := range w.openAccounts() {
+	for name, open := range pick(w.dice, w.releases...) {
 		settings.Accounts[name] = ledger.Account{
 			Provider: open.Provider, Policy: open.Policy, InitialBackoff: open.InitialBackoff, MaxBackoff: open.MaxBackoff,
 			Transport: wire{w: w, account: name}, Reads: wire{w: w, account: name, readOnly: true},

@@ -31,6 +31,7 @@ const (
 	CheckLookingIsFree Check = "looking never charges"
 	CheckSettled       Check = "every operation settles"
 	CheckAgreement     Check = "the ledger ends up agreeing with the provider"
+	CheckAudit         Check = "the log passes an audit"
 	CheckNoPanic       Check = "no panic or unexplained error"
 )
 

@@ -85,9 +85,14 @@ func (p *process) arm(entity events.EntityID, t timer) {
 func (p *process) advance(entity events.EntityID, sequence streams.Sequence) {
 	var next time.Time
 	p.start(p.w.orderOf(events.OperationID(entity)), func(ctx context.Context) (err error) {
-		next, err = p.Advance(ctx, entity, p.admit)
+		next, err = p.Advance(ctx, entity, sequence, p.admit)
 		return err
-	}, func(err error) { p.schedule(entity, timer{next, sequence}, err) })
+	}, func(err error) {
+		if err == nil {
+			p.w.observeTimer(entity, sequence, next)
+		}
+		p.schedule(entity, timer{next, sequence}, err)
+	})
 }
 
 func (p *process) schedule(entity events.EntityID, next timer, err error) {
@@ -106,5 +111,7 @@ func (p *process) launch(o *order, submission ledger.Submission) {
 	p.start(o, func(ctx context.Context) error {
 		_, err := p.Perform(ctx, submission.Attempt, p.admit)
 		return err
-	}, func(err error) { p.schedule(submission.Operation.ID.Entity(), timer{sequence: submission.Sequence}, err) })
+	}, func(err error) {
+		p.schedule(submission.Operation.ID.Entity(), timer{sequence: submission.Sequence}, err)
+	})
 }

@@ -106,7 +106,7 @@ func (w *world) fetchWebhooks() {
 		if webhook.Provider == sandbox.Adyen {
 			account = adyenAccount
 		}
-		receipts, err := w.readers[account].Provider.ReadWebhook(webhook.Header, webhook.Body, w.time())
+		receipts, err := w.releases[0][account].Provider.ReadWebhook(webhook.Header, webhook.Body, w.time())
 		if err != nil {
 			w.fail(nil, CheckNoPanic, "a webhook cannot be read: %v: %s", err, webhook.Body)
 		}

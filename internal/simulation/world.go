@@ -45,8 +45,8 @@ type world struct {
 	processes []*process
 	// task is the one that is running.
 	task *task
-	// readers verify webhooks as they leave the providers.
-	readers map[events.AccountName]config.OpenAccount
+	// releases are the settings that a process may start with.
+	releases []map[events.AccountName]config.OpenAccount
 
 	orders     []*order
 	operations map[events.OperationID]*operation
@@ -70,7 +70,7 @@ func newWorld(seed uint64, traced events.OrderID) *world {
 	w.handlers = map[events.AccountName]http.Handler{stripeAccount: w.sandbox.Stripe(), adyenAccount: w.sandbox.Adyen()}
 	must(w.sandbox.SetFaultRate(w.weather.provider, w.providerFaults()...))
 	must(w.sandbox.SetWebhookFaultRate(w.weather.webhook, pick(w.dice, time.Minute, time.Hour, 3*day), w.webhookFaults()...))
-	w.log, w.readers = newMemoryLog(w), w.openAccounts()
+	w.log, w.releases = newMemoryLog(w), append(w.releases, w.openAccounts(1), w.openAccounts(2))
 	w.processes = make([]*process, pick(w.dice, 1, 2, 2, 3))
 	for slot := range w.processes {
 		w.boot(slot)
@@ -91,7 +91,7 @@ func (w *world) run() {
 	defer w.close()
 	w.openShop()
 	w.pollWebhooks()
-	w.after(w.between(2*day, stormFor), w.importReports)
+	w.maybe(0.3, time.Second, func() { w.after(w.between(2*day, stormFor), w.importReports) })
 	w.pass(stormFor)
 
 	w.calm, w.weather = true, weather{skew: w.weather.skew}

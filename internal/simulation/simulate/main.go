@@ -20,9 +20,9 @@ func main() {
 	operations := flag.Int("operations", 1_000_000, "stop after the run that reaches this many")
 	keepGoing := flag.Bool("keep-going", false, "print one line for each failure and go on")
 	flag.Parse()
-	// A run leaves nothing behind, so with a heap this small the collector would never rest.
-	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(256 << 20)
+
+	// A run leaves nothing behind, so at its default pace the collector would never rest.
+	debug.SetGCPercent(800)
 
 	began, failures := time.Now(), 0
 	var total simulation.Tally

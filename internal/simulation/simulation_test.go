@@ -1,0 +1,56 @@
+package simulation
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/providers/sandbox"
+)
+
+func TestEveryPromiseHoldsUnderFaults(t *testing.T) {
+	t.Parallel()
+	const operations = 6000
+	var total Tally
+	var failure *Failure
+	Campaign(1, 2, func(result Result) bool {
+		total.Add(result.Tally)
+		failure = result.Failure
+		return failure == nil && total.Operations < operations
+	})
+	if failure != nil {
+		t.Fatal(failure.Explain())
+	}
+	require.NotContains(t, total.counters(), new(0), "something never happened:\n%s", &total)
+}
+
+func TestOneSeedGivesTheSameRunTwice(t *testing.T) {
+	t.Parallel()
+	first := Run(3)
+	require.Equal(t, first, Run(3))
+	require.NotEqual(t, first.Digest, Run(4).Digest)
+
+	traced := newWorld(3, "order-1")
+	traced.run()
+	require.NotEmpty(t, traced.timeline)
+	require.Equal(t, first.Digest, traced.digest.Sum64(), "writing a timeline must not change the run")
+}
+
+func TestASecondChargeFailsTheRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(1, "")
+	w.after(stormFor, func() {
+		for _, effect := range w.sandbox.Effects() {
+			if effect.Kind == sandbox.EffectCharge {
+				_, err := w.sandbox.ChargeOutside(sandbox.OutsideCharge{
+					Provider: effect.Provider, OperationID: effect.OperationID, Amount: effect.Amount, Currency: effect.Currency,
+				})
+				require.NoError(t, err)
+				return
+			}
+		}
+	})
+	w.run()
+	require.NotNil(t, w.failure)
+	require.Equal(t, CheckOneEffect, w.failure.Check)
+}
