@@ -90,6 +90,9 @@ func openSource(path string) (source evidence.Source, done func(), err error) {
 		return evidence.Source{Name: filepath.Base(path), Content: io.NewSectionReader(file, 0, info.Size())}, func() { _ = file.Close() }, nil
 	}
 	defer file.Close()
+	if err == nil && info.IsDir() {
+		return source, nil, fmt.Errorf("%s is a directory: name the files in it", path)
+	}
 	return evidence.Spool(filepath.Base(path), func(into io.Writer) error {
 		_, err := io.Copy(into, io.LimitReader(file, providers.MaxReportBytes+1))
 		return err

@@ -36,6 +36,7 @@ func TestImportAndExplain(t *testing.T) {
 	r.Advance(72 * time.Hour)
 
 	for cause, args := range map[string][]string{
+		"is a directory":                      {"--account", "stripe-main", t.TempDir()},
 		"give either files":                   {"--account", "stripe-main"},
 		`has no account "nobody"`:             {"--account", "nobody", path},
 		"expected Adyen settlement details":   {"--account", "adyen-main", path},
