@@ -96,7 +96,7 @@ func (c Resolve) decide(d *Decision) error {
 	// Whatever frees money to be moved again needs proof: for a cancel, that is its success.
 	needsProof := (resolved.Verdict == events.VerdictNotCharged) != (op.Type == events.KindCancel)
 	resolved.Covered = needsProof && op.State == events.StateUnknown && op.Type != events.KindCancel &&
-		!c.CoveredUntil.Before(windowEnd)
+		!c.CoveredUntil.Before(windowEnd) && !d.order.mayHaveShown(op)
 	if needsProof && !resolved.Covered {
 		return c.override(d, op)
 	}
@@ -104,11 +104,24 @@ func (c Resolve) decide(d *Decision) error {
 	return nil
 }
 
+// mayHaveShown reports whether money that no operation accounts for could be this
+// capture's or refund's, since a report's line may name only the payment.
+func (o *Order) mayHaveShown(op *Operation) bool {
+	payment := o.PaymentOf(op)
+	unclaimed := map[events.Kind]events.Amount{events.KindCapture: payment.Totals.Captured, events.KindRefund: payment.Totals.Refunded}[op.Type]
+	for _, other := range o.Operations {
+		if other.Payment == payment.ID && other.Type == op.Type && other.State == events.StateSucceeded {
+			unclaimed -= other.Amount
+		}
+	}
+	return unclaimed > 0 && unclaimed >= op.Amount
+}
+
 func (c Resolve) override(d *Decision, op *Operation) error {
 	switch {
 	case !c.Override:
 		return refuse(CodeInvalidState, "outcome", fmt.Sprintf(
-			"nothing proves that this %s is %s: the provider has confirmed no cancel, and reconciliation does not cover its window; "+
+			"nothing proves that this %s is %s: the provider has confirmed no cancel, and reconciliation does not rule it out; "+
 				"an override takes two different operators", op.Type, c.Resolution.Verdict))
 	case op.ProposedBy == "":
 		d.emit(op.ID, events.ResolutionProposed{Resolution: c.Resolution})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
@@ -143,4 +144,78 @@ func TestDestinationCharge(t *testing.T) {
 	s.NoError(err)
 	s.Equal("acct_seller", form.Get("transfer_data[destination]"))
 	s.paidOnce(op)
+}
+
+func TestUnknownCaptureOrCancelEndsOnEvidence(t *testing.T) {
+	t.Parallel()
+	for state, change := range map[events.State]events.Intent{events.StateSucceeded: capture("", 0), events.StateCanceled: cancel()} {
+		t.Run(string(change.Type), func(t *testing.T) {
+			onBoth(t, func(s *shop) {
+				payment := s.expect(s.hold(), events.StateAuthorized)
+				op := s.lose(change, sandbox.DisconnectAfter)
+				s.refuses(capture("other", 4200), map[events.Kind]client.Code{events.KindCapture: client.ErrAmountExceeded, events.KindCancel: client.ErrInvalidState}[change.Type])
+				s.refuses(s.successor(payment), client.ErrNotSupersedable)
+				if s.account == stripe {
+					s.must(s.Refresh(s.t.Context(), op.ID))
+				} else {
+					s.deliver()
+				}
+				s.is(op, events.StateSucceeded)
+				s.is(payment, state)
+				s.Empty(s.discrepancies(payment))
+				s.Equal(1, s.Sandbox.Totals().Captures+s.Sandbox.Totals().Cancels)
+			})
+		})
+	}
+}
+
+func TestCaptureAndCancelRacingLeaveOne(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		s.secondLedger()
+		s.expect(s.hold(), events.StateAuthorized)
+		taken, refused := s.race(capture("", 0), cancel())
+		s.Len(taken, 1)
+		s.refusal(refused[0], client.ErrInvalidState)
+		s.Len(s.sends(sandbox.CallCapture, sandbox.CallCancel), 1)
+	}, externalNATS)
+}
+
+func TestCaptureOfAHoldThatEndedUnheard(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		payment := s.expect(s.hold(), events.StateAuthorized)
+		s.NoError(s.Sandbox.CancelOutside(string(payment.ID)))
+		op := s.Settle(capture("", 0))
+		s.deliver()
+		s.Advance(61 * time.Minute)
+		s.Until(op.ID, func(op client.Operation) bool { return op.State.Void() })
+		s.True(s.UntilState(payment.ID, events.StateCanceled).MayPayAgain)
+		s.Nil(s.order().Fulfilment)
+		s.Zero(s.Sandbox.Totals().Captures)
+	})
+}
+
+func TestFailedRefundFreesItsAmountForASuccessor(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		s.complete(s.payment())
+		s.Script(sandbox.Fault{Call: sandbox.CallRefund, Kind: sandbox.Decline})
+		failed := s.Settle(refund("return", 4200))
+		s.deliver()
+		s.is(failed, events.StateFailed)
+		again := refund("return", 4200)
+		again.Supersedes = failed.ID
+		s.complete(again)
+		s.EqualValues(4200, s.moved(sandbox.EffectRefund))
+	})
+}
+
+func TestCancelOfAPaymentThatWasNeverSent(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		s.operate("pause")
+		payment := s.start(s.payment())
+		s.expect(cancel(), events.StateSucceeded)
+		s.operate("resume")
+		s.True(s.is(payment, events.StateCanceled).MayPayAgain)
+		s.paidOnce(s.expect(s.successor(payment), events.StateSucceeded))
+		s.Empty(s.Sandbox.Requests(string(payment.ID)))
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -180,4 +181,17 @@ func TestKillsNeitherDropNorDoubleADecision(t *testing.T) {
 	}
 	s.ElementsMatch(ids, fulfilled)
 	s.ElementsMatch(ids, announced)
+}
+
+func TestRunningConsumerOutlivesARestart(t *testing.T) {
+	s := open(t, stripe, withRoles)
+	s.Config.NATS.Listen = strings.TrimPrefix(s.Server.NATSURL(), "nats://")
+	warehouse := s.as("service").consumeFulfilments("warehouse")
+	s.complete(s.payment())
+	s.Equal(orderID, warehouse.next().OrderID)
+	s.awaitAcknowledged("warehouse")
+	s.restart()
+	s.complete(s.paymentFor("B"))
+	s.EqualValues("B", warehouse.next().OrderID)
+	s.charged(2)
 }

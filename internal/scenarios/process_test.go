@@ -205,3 +205,18 @@ func TestSIGTERMDrains(t *testing.T) {
 		s.paidOnce(op)
 	})
 }
+
+func TestStopAnswersThoseWhoWait(t *testing.T) {
+	s := open(t, stripe, externalNATS)
+	s.operate("pause")
+	answered := make(chan client.Operation, 1)
+	caller := s.as("")
+	go func() {
+		op, _ := caller.Submit(t.Context(), s.payment(), ledgertest.Patience) // Without a reply the state is empty.
+		answered <- op
+	}()
+	s.UntilState(s.idOf(s.payment()), events.StatePending)
+	s.Stop()
+	s.Equal(events.StatePending, (<-answered).State)
+	s.charged(0)
+}

@@ -173,3 +173,11 @@ func TestPublishedIntentDoesNotWaitForEver(t *testing.T) {
 		[]client.Code{refusals.next().Error.Code, refusals.next().Error.Code, refusals.next().Error.Code})
 	s.Equal(attempts, s.Sandbox.Totals().Requests)
 }
+
+func TestPublishUnderABadSourceIsNoPassingError(t *testing.T) {
+	s := open(t, stripe)
+	for _, source := range []string{"", "a b", "a.b", "*", ">"} {
+		s.Equal("source", s.refusal(s.Publish(t.Context(), source, s.payment()), client.ErrInvalidRequest).Field)
+	}
+	s.Zero(s.Sandbox.Totals().Requests)
+}

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"testing"
 	"time"
@@ -189,4 +190,58 @@ func TestAdyenTechnicalCancelThatFailsProvesNothing(t *testing.T) {
 	s.is(canceling, events.StateFailed)
 	s.False(s.is(op, events.StateUnknown).MayPayAgain)
 	s.charged(0)
+}
+
+func TestStripePaymentWhoseIntentWasNeverHeardOfIsClosed(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []sandbox.FaultKind{sandbox.DisconnectBefore, sandbox.DisconnectAfter} {
+		t.Run(string(fault), func(t *testing.T) {
+			s := open(t, stripe)
+			s.Script(sandbox.Fault{Call: sandbox.CallCreate, Kind: fault, Times: attempts})
+			op := s.expect(s.payment(), events.StateUnknown)
+			s.Advance(61 * time.Minute)
+			s.awaitQueries(op, 1)
+			s.Advance(time.Hour)
+			s.True(s.UntilState(op.ID, events.StateCanceled).MayPayAgain)
+			s.paidOnce(s.complete(s.successor(op)))
+		})
+	}
+}
+
+func TestStripeCancelThatHitsAStoredErrorIsTriedAgain(t *testing.T) {
+	s := open(t, stripe, func(c *config.Config) {
+		c.Retry.FirstQuery, c.Retry.CancelAfter = config.For(20*time.Millisecond), config.For(100*time.Millisecond)
+	})
+	s.Script(sandbox.Fault{Call: sandbox.CallCancel, Kind: sandbox.StoredErrorBefore})
+	s.failCharge(sandbox.StoredErrorBefore)
+	op := s.UntilState(s.start(s.payment()).ID, events.StateCanceled)
+	s.Len(s.sends(sandbox.CallCancel), 2)
+	s.ErrorIs(s.Sandbox.ConfirmInBrowser(string(op.ID), "pm_card"), sandbox.ErrState)
+	s.charged(0)
+}
+
+func TestAccountThatIsNoLongerConfigured(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		paid := s.complete(s.payment())
+		op := s.lose(s.paymentFor("B"), sandbox.DisconnectAfter)
+		s.Stop()
+		removed := s.Config.Accounts[s.account]
+		s.Config.Accounts = maps.Clone(s.Config.Accounts)
+		delete(s.Config.Accounts, s.account)
+		s.Start()
+		requests := s.Sandbox.Totals().Requests
+		s.Equal(paid.ID, s.expect(s.payment(), events.StateSucceeded).ID)
+		s.Equal("account", s.refuses(refund("return", 100), client.ErrInvalidRequest).Field)
+		s.Contains(s.in(s.must(s.Refresh(s.t.Context(), op.ID)), events.StateUnknown).Notice, "not configured")
+		_, err := s.Resend(s.t.Context(), op.ID, "why not")
+		s.refusal(err, client.ErrInvalidState)
+		s.Equal(requests, s.Sandbox.Totals().Requests)
+
+		s.Stop()
+		s.Config.Accounts[s.account] = removed
+		s.Start()
+		s.must(s.Resend(s.t.Context(), op.ID, "the account is back"))
+		s.UntilState(op.ID, events.StateSucceeded)
+		s.charged(2)
+	})
 }

@@ -208,3 +208,35 @@ func TestAdyenAutomaticCaptureThatFailsLater(t *testing.T) {
 	s.EqualValues(4200, s.moved(sandbox.EffectCharge))
 	s.fulfilledBy(op)
 }
+
+func TestCancelWhileTheShopperIsAway(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		op := s.expect(s.paymentBy("pm_3ds"), events.StateRequiresAction)
+		s.complete(cancel())
+		s.True(s.is(op, events.StateCanceled).MayPayAgain)
+		s.paidOnce(s.complete(s.successor(op)))
+	})
+}
+
+func TestThreeDSecureThenCapture(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		intent := s.hold()
+		intent.PaymentMethod = "pm_3ds"
+		op := s.in(s.authenticate(s.expect(intent, events.StateRequiresAction)), events.StateAuthorized)
+		s.Empty(op.NextAction)
+		s.complete(capture("", 0))
+		s.paidOnce(op)
+	})
+}
+
+func TestAdyenDetailsOfAnotherOrderPayOnlyThatOrder(t *testing.T) {
+	s := open(t, adyen)
+	cheap := s.paymentBy("pm_3ds")
+	cheap.OrderID, cheap.Amount = "B", 1
+	op, other := s.expect(s.paymentBy("pm_3ds"), events.StateRequiresAction), s.expect(cheap, events.StateRequiresAction)
+	s.in(s.proceed(op, s.details(s.Sandbox.CompleteAction(string(other.ID)))), events.StateRequiresAction)
+	s.deliver()
+	s.Nil(s.order().Fulfilment)
+	s.paidOnce(other)
+	s.in(s.authenticate(op), events.StateSucceeded)
+}
