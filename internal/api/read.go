@@ -59,6 +59,8 @@ func (s *Service) refresh(ctx context.Context, c call) (any, error) {
 	}
 	reply := s.showTo(ctx, c.caller, view)
 	switch op := view.Operation; {
+	case s.Engine.Policy(op.Account).Scope == "":
+		reply.Notice = "The operation's account is not configured, so nothing was asked."
 	case !s.Engine.Policy(op.Account).Queryable:
 		reply.Notice = "This provider has no status query, so nothing was asked: its outcomes come by webhook or report."
 		if op.Type == events.KindPayment && op.State == events.StateUnknown {
