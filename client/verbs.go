@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -35,6 +36,9 @@ func (c *Client) Submit(ctx context.Context, intent events.Intent, wait time.Dur
 // Publish queues an intent durably, whether or not a ledger is running. Its
 // outcome, or its refusal, follows on ledger.outcomes.
 func (c *Client) Publish(ctx context.Context, source string, intent events.Intent) error {
+	if source == "" || strings.ContainsAny(source, ".*> \t\r\n") {
+		return &Error{Code: ErrInvalidRequest, Field: "source", Message: "source must be one word, without dots or wildcards"}
+	}
 	js, err := jetstream.New(c.nc)
 	if err != nil {
 		return err
