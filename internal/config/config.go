@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -126,6 +127,9 @@ func Load(path string) (Config, error) {
 	return config, nil
 }
 
+// leadByte is how the library misnames a character beyond ASCII: by its first byte.
+var leadByte = regexp.MustCompile(`U\+00[C-F]`)
+
 // explain avoids the library's own rendering, which quotes lines that may hold a secret.
 func explain(err error) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
@@ -137,6 +141,8 @@ func explain(err error) error {
 		problem := strings.TrimPrefix(bad.Error(), "toml: ")
 		if _, goType, mismatch := strings.Cut(problem, " of type "); mismatch {
 			problem = strings.Join(bad.Key(), ".") + " must be " + spelling(goType)
+		} else if leadByte.MatchString(problem) {
+			problem = "there is a special character outside quotes, such as a no-break space or a curly quote"
 		}
 		return fmt.Errorf("line %d: %s", line, problem)
 	}

@@ -103,6 +103,8 @@ func TestMistakesAreNamedAndShowNoSecret(t *testing.T) {
 		{replace(`"`+secret+`"`, `["`+secret+`"]`), "line 5"},
 		{replace(`["whsec_1"]`, `"`+secret+`"`), "accounts.main.webhook_secrets"},
 		{minimal + "api_key = \"" + secret + "\"\n", "api_key"},
+		{replace("api_key = ", "api_key =\u00a0"), "no-break space"},
+		{replace(`"stripe"`, "“stripe”"), "curly quote"},
 		{replace(secret, ""), "accounts.main.api_key"},
 		{replace(secret, secret+`\nx`), "accounts.main.api_key"},
 		{replace("127.0.0.1", "user:"+secret+"@127.0.0.1"), "accounts.main.base_url"},
