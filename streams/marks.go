@@ -3,6 +3,7 @@ package streams
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go"
@@ -32,6 +33,19 @@ func writeMark[Value any](ctx context.Context, w *wire, name string, revision ui
 	return err
 }
 
+// settleMark gives a mark a value, which ledgers that start together may all be giving it.
+func settleMark[Value comparable](ctx context.Context, w *wire, name string, value Value) error {
+	for try := 1; ; try++ {
+		had, revision, err := readMark[Value](ctx, w, name)
+		if err != nil || had == value {
+			return err
+		}
+		if err = writeMark(ctx, w, name, revision, value); !errors.Is(err, ErrConflict) || try == 5 || pause(ctx, retryPause) != nil {
+			return err
+		}
+	}
+}
+
 // restoreStage is how far a store has come since a restore.
 type restoreStage string
 
@@ -49,11 +63,7 @@ func readRestoreStage(ctx context.Context, w *wire) (restoreStage, error) {
 }
 
 func writeRestoreStage(ctx context.Context, w *wire, stage restoreStage) error {
-	had, revision, err := readMark[restoreStage](ctx, w, restoreMark)
-	if err != nil || had == stage {
-		return err
-	}
-	return writeMark(ctx, w, restoreMark, revision, stage)
+	return settleMark(ctx, w, restoreMark, stage)
 }
 
 // Restored reports whether the store came from a backup and ClearRestored has not been called since.

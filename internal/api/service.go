@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,6 +28,7 @@ const (
 	// maxInFlight and maxBytesInFlight bound the requests being served. More are answered overloaded.
 	maxInFlight      = 8192
 	maxBytesInFlight = 64 << 20
+	reservedBytes    = 1 << 20
 	// apiVersion is the version of the interface, not of the build.
 	apiVersion = "1.0.0"
 )
@@ -53,7 +55,8 @@ type Options struct {
 type Service struct {
 	Options
 	micro micro.Service
-	room  *semaphore.Weighted
+	// reserved is the room of pause and resume, which an overload must not shut out.
+	room, reserved *semaphore.Weighted
 	// serving ends when a shutdown cuts waits short.
 	serving context.Context
 	cut     context.CancelFunc
@@ -79,7 +82,7 @@ func (s *Service) verbs() map[string]verb {
 
 // Start returns once the service is subscribed.
 func Start(options Options) (*Service, error) {
-	s := &Service{Options: options, room: semaphore.NewWeighted(maxBytesInFlight)}
+	s := &Service{Options: options, room: semaphore.NewWeighted(maxBytesInFlight), reserved: semaphore.NewWeighted(reservedBytes)}
 	s.serving, s.cut = context.WithCancel(context.Background())
 	var err error
 	s.micro, err = micro.AddService(s.Conn, micro.Config{Name: "ledger", Version: apiVersion, Description: "opledger: the ledger of payment operations"})
@@ -101,7 +104,7 @@ func (s *Service) Unsubscribe() error { return s.micro.Stop() }
 // Finish answers the requests that are still waiting, with what is known now.
 func (s *Service) Finish(ctx context.Context) error {
 	s.cut()
-	return s.room.Acquire(ctx, maxBytesInFlight)
+	return cmp.Or(s.room.Acquire(ctx, maxBytesInFlight), s.reserved.Acquire(ctx, reservedBytes))
 }
 
 // take leaves the endpoint's goroutine at once, as micro serves an endpoint's requests one by one.
@@ -112,8 +115,12 @@ func (s *Service) take(name string, serve verb, r micro.Request) {
 		return
 	}
 	began, weight := time.Now(), int64(max(len(r.Data()), maxBytesInFlight/maxInFlight))
+	room := s.room
+	if name == "pause" || name == "resume" {
+		room = s.reserved
+	}
 	caller, err := s.callerOf(r)
-	if err == nil && !s.room.TryAcquire(weight) {
+	if err == nil && !room.TryAcquire(weight) {
 		err = fmt.Errorf("too many requests are being served: %w", engine.ErrOverloaded)
 	}
 	if err != nil {
@@ -122,7 +129,7 @@ func (s *Service) take(name string, serve verb, r micro.Request) {
 	}
 	inbox, data := r.Reply(), r.Data()
 	go func() {
-		defer s.room.Release(weight)
+		defer room.Release(weight)
 		answer, err := s.serve(serve, call{caller: caller, data: data})
 		s.reply(name, inbox, began, answer, err)
 	}()

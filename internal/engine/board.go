@@ -16,6 +16,8 @@ type Board struct {
 	Watches map[events.EntityID]Watched `json:"watches"`
 	// Damaged holds the log's unreadable records, with their entity where that is known.
 	Damaged map[streams.Sequence]events.EntityID `json:"damaged"`
+	// Unloadable holds the entities whose history has failed its checks when it was needed.
+	Unloadable map[events.EntityID]struct{} `json:"unloadable,omitempty"`
 	// LastWebhook is when each account was last heard from.
 	LastWebhook map[events.AccountName]time.Time `json:"last_webhook"`
 }
@@ -34,13 +36,12 @@ type board struct {
 	ready   bool
 	// unmatched counts the watches of unmatched webhooks.
 	unmatched int
-	// unloadable holds the operations whose history has failed its checks.
-	unloadable map[events.EntityID]struct{}
 }
 
 func newBoard() *board {
-	return &board{unloadable: map[events.EntityID]struct{}{}, Board: Board{
-		Watches: map[events.EntityID]Watched{}, Damaged: map[streams.Sequence]events.EntityID{}, LastWebhook: map[events.AccountName]time.Time{},
+	return &board{Board: Board{
+		Unloadable: map[events.EntityID]struct{}{},
+		Watches:    map[events.EntityID]Watched{}, Damaged: map[streams.Sequence]events.EntityID{}, LastWebhook: map[events.AccountName]time.Time{},
 	}}
 }
 
@@ -115,19 +116,24 @@ func (b *board) snapshot(now time.Time) (Board, streams.Sequence) {
 			b.drop(entity)
 		}
 	}
-	return Board{Watches: maps.Clone(b.Watches), Damaged: maps.Clone(b.Damaged), LastWebhook: maps.Clone(b.LastWebhook)}, b.through
+	return Board{
+		Watches: maps.Clone(b.Watches), Damaged: maps.Clone(b.Damaged), Unloadable: maps.Clone(b.Unloadable), LastWebhook: maps.Clone(b.LastWebhook),
+	}, b.through
 }
 
-func (b *board) quarantine(entity events.EntityID) {
+// quarantine reports whether that is news.
+func (b *board) quarantine(entity events.EntityID) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.unloadable[entity] = struct{}{}
+	_, known := b.Unloadable[entity]
+	b.Unloadable[entity] = struct{}{}
+	return !known
 }
 
 func (b *board) lift(entity events.EntityID) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.unloadable, entity)
+	delete(b.Unloadable, entity)
 }
 
 // Status is what gauges are read from.
@@ -141,11 +147,26 @@ type Status struct {
 
 // Status returns the state of all open work. It is right as soon as Start returns.
 func (e *Engine) Status() Status {
-	status := Status{Waiting: map[events.AccountName]int{}}
-	status.Board, _ = e.board.snapshot(e.options.Clock.Now())
-	e.board.mu.RLock()
-	others := maps.Clone(e.board.unloadable)
-	e.board.mu.RUnlock()
+	board, _ := e.board.snapshot(e.options.Clock.Now())
+	return e.status(board)
+}
+
+// Survey is Status without the copy: it shows each Watch to visit, which must
+// not call what reads the board, and leaves them out of its result.
+func (e *Engine) Survey(visit func(events.EntityID, events.Watch)) Status {
+	b := e.board
+	b.mu.RLock()
+	for entity, watched := range b.Watches {
+		visit(entity, watched.Watch)
+	}
+	rest := Board{Damaged: maps.Clone(b.Damaged), Unloadable: maps.Clone(b.Unloadable), LastWebhook: maps.Clone(b.LastWebhook)}
+	b.mu.RUnlock()
+	return e.status(rest)
+}
+
+func (e *Engine) status(board Board) Status {
+	status := Status{Board: board, Waiting: map[events.AccountName]int{}}
+	others := maps.Clone(status.Unloadable)
 	for _, entity := range status.Damaged {
 		delete(others, entity)
 	}

@@ -25,7 +25,7 @@ type checkpoint struct {
 	Board
 }
 
-func (e *Engine) restoreCheckpoint(ctx context.Context) error {
+func (e *Engine) restoreCheckpoint(ctx context.Context, loss streams.Loss) error {
 	through, data, err := e.options.Log.LoadCheckpoint(ctx)
 	if err != nil || through == 0 {
 		return err
@@ -35,6 +35,10 @@ func (e *Engine) restoreCheckpoint(ctx context.Context) error {
 		e.options.Logger.Warn("the checkpoint is unusable, so the whole log is read", "format", saved.Format, "error", unreadable)
 		return nil
 	}
+	if loss.Dropped > uint64(len(saved.Damaged)) {
+		e.options.Logger.Warn("records were lost behind the checkpoint, so the whole log is read")
+		return nil
+	}
 	e.board.mu.Lock()
 	defer e.board.mu.Unlock()
 	e.board.through = through
@@ -42,6 +46,7 @@ func (e *Engine) restoreCheckpoint(ctx context.Context) error {
 		e.board.put(entity, watched)
 	}
 	maps.Copy(e.board.Damaged, saved.Damaged)
+	maps.Copy(e.board.Unloadable, saved.Unloadable)
 	maps.Copy(e.board.LastWebhook, saved.LastWebhook)
 	return nil
 }

@@ -36,6 +36,7 @@ type Observer interface {
 	Committed(commit ledger.Commit)
 	// Submitted is told the result of each intent that could be read.
 	Submitted(intent events.Intent, result ledger.Submission, err error)
+	Appended(took time.Duration, err error)
 }
 
 // ErrStopping refuses work once a shutdown has begun.
@@ -75,7 +76,13 @@ func New(options Options) *Engine {
 	e.taking, e.stopTaking = context.WithCancel(e.working)
 	core := ledger.Config{
 		Namespace: options.Namespace, Accounts: map[events.AccountName]ledger.Account{},
-		Log: options.Log, Host: host{e}, Clock: options.Clock, Evidence: options.Evidence,
+		Log: checkedLog{options.Log, e.board, options.Logger}, Host: host{e}, Clock: options.Clock, Evidence: options.Evidence,
+		Room: func(caller ledger.Caller, account events.AccountName) error {
+			return e.lanes[account].checkRoom(caller.Background)
+		},
+	}
+	if options.Observer != nil {
+		core.Log = observedLog{core.Log, options.Observer}
 	}
 	if options.Exclusive {
 		core.LostBefore = options.Clock.Now().Truncate(time.Millisecond)
@@ -96,16 +103,21 @@ func New(options Options) *Engine {
 
 // Start returns once the engine knows all open work and has begun on it. Call Stop even if it fails.
 func (e *Engine) Start(ctx context.Context) error {
+	// First, since nothing may be written to a log that has lost its end.
+	loss, err := e.options.Log.Loss(ctx)
+	if err != nil {
+		return err
+	}
 	if err := e.Claim(ctx); err != nil {
 		return err
 	}
-	if err := e.pauseIfRestored(ctx); err != nil {
+	if err := e.pauseIfForgetful(ctx, loss); err != nil {
 		return err
 	}
 	for _, feed := range feeds {
 		e.run(e.working, &e.workers, e.options.Log.Relay(feed).Run)
 	}
-	if err := e.catchUp(ctx); err != nil {
+	if err := e.catchUp(ctx, loss); err != nil {
 		return fmt.Errorf("read the log: %w", err)
 	}
 	e.run(e.working, &e.workers, e.follow)
@@ -164,20 +176,4 @@ func (e *Engine) allLanes() []*lane {
 		all = append(all, lane)
 	}
 	return all
-}
-
-// pauseIfRestored holds every account back after a restore, since the provider
-// may have performed operations that the log no longer knows.
-func (e *Engine) pauseIfRestored(ctx context.Context) error {
-	restored, err := e.options.Log.Restored(ctx)
-	if err != nil || !restored {
-		return err
-	}
-	const reason = "restored from a backup: compare with the provider, then resume"
-	for name := range e.lanes {
-		if err := e.SetPaused(ctx, ledger.Caller{Actor: events.ActorLedger}, name, true, reason); err != nil {
-			return err
-		}
-	}
-	return e.options.Log.ClearRestored(ctx)
 }

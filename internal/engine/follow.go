@@ -16,8 +16,8 @@ import (
 const takeoverGrace = 3 * time.Second
 
 // catchUp folds the log from the last checkpoint to its end, and arms the timers.
-func (e *Engine) catchUp(ctx context.Context) error {
-	if err := e.restoreCheckpoint(ctx); err != nil {
+func (e *Engine) catchUp(ctx context.Context, loss streams.Loss) error {
+	if err := e.restoreCheckpoint(ctx, loss); err != nil {
 		return err
 	}
 	last, err := e.options.Log.Last(ctx)

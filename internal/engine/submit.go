@@ -57,11 +57,6 @@ func (e *Engine) submit(ctx context.Context, caller ledger.Caller, intent events
 	if e.taking.Err() != nil {
 		return ledger.Submission{}, ErrStopping
 	}
-	if lane, ok := e.lanes[intent.Account]; ok {
-		if err := lane.checkRoom(caller.Background); err != nil {
-			return ledger.Submission{}, err
-		}
-	}
 	ctx, cancel := context.WithTimeout(ctx, LogTimeout)
 	defer cancel()
 	var held *lane

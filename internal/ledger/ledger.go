@@ -69,7 +69,7 @@ type Account struct {
 	InitialBackoff, MaxBackoff time.Duration
 }
 
-// Config is what a Ledger is made of. Clock, Random and Evidence are optional.
+// Config is what a Ledger is made of. Clock, Random, Evidence and Room are optional.
 type Config struct {
 	Namespace events.Namespace
 	Accounts  map[events.AccountName]Account
@@ -78,6 +78,8 @@ type Config struct {
 	Clock     Clock
 	Random    func() uint64
 	Evidence  Evidence
+	// Room may refuse a new operation. A repeat adds no work, so it is not asked about.
+	Room func(caller Caller, account events.AccountName) error
 	// LostBefore, on a process that has the log to itself, is its start: an
 	// attempt from before then has nobody left to record its result.
 	LostBefore time.Time

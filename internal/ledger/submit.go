@@ -32,6 +32,11 @@ func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent
 		if err != nil || result.Repeat || op == nil {
 			return err
 		}
+		if l.config.Room != nil {
+			if err := l.config.Room(caller, op.Account); err != nil {
+				return err
+			}
+		}
 		if err := l.adoptUnmatched(ctx, d, op); err != nil {
 			return err
 		}
