@@ -31,8 +31,9 @@ func (s *Server) listen(ctx context.Context) (err error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", s.whenReady(http.HandlerFunc(s.readyz)))
+	mux.Handle("GET /metrics", s.metricsHandler())
 	mux.Handle("POST /webhooks/{account}", s.whenReady(webhooks.Handler(webhooks.Options{
-		Providers: adapters, Receive: s.engine.Receive, Logger: s.options.Logger,
+		Providers: adapters, Receive: s.engine.Receive, Logger: s.options.Logger, Delivered: s.metrics.Delivered,
 	})))
 	if s.options.Config.HTTP.Pprof {
 		if err := serveProfiles(mux, s.listener.Addr()); err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/evidence"
 	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/internal/metrics"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -43,6 +44,7 @@ type Server struct {
 	engine   *engine.Engine
 	evidence *evidence.Evidence
 	api      *api.Service
+	metrics  *metrics.Metrics
 	listener net.Listener
 	http     *http.Server
 	ready    atomic.Bool
@@ -72,9 +74,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	s.evidence = s.newEvidence()
+	s.evidence, s.metrics = s.newEvidence(), s.newMetrics()
 	s.engine = engine.New(engine.Options{
-		Namespace: settings.Namespace, Accounts: s.accounts, Log: s.log, Evidence: s.evidence,
+		Namespace: settings.Namespace, Accounts: s.accounts, Log: s.log, Evidence: s.evidence, Observer: s.metrics,
 		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(),
 	})
 	// Registered first, so that waiting callers are answered only after the attempts under way have ended.
@@ -89,7 +91,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	s.pullOnSchedule(ctx)
 	s.api, err = api.Start(api.Options{
 		Conn: s.conn, Log: s.log, Engine: s.engine, Evidence: s.evidence, Logger: s.options.Logger,
-		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers,
+		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers, Answered: s.metrics.Answered,
 	})
 	if err != nil {
 		return fmt.Errorf("start the API: %w", err)

@@ -1,0 +1,156 @@
+# Every node reports the same gauges, so rules take their max; counters are per node, so rules sum them.
+groups:
+  - name: opledger-money
+    rules:
+      - alert: LedgerDuplicateCharge
+        expr: max by (account) (ledger_open_duplicate_charges) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Operations on {{ $labels.account }} whose money moved twice: {{ $value }}"
+          runbook: docs/monitoring.md#ledgerduplicatecharge
+      - alert: LedgerUnknownTooLong
+        expr: max by (account) (ledger_oldest_unknown_age_seconds) > 30 * 60
+        labels: {severity: critical}
+        annotations:
+          summary: "An operation on {{ $labels.account }} has been unknown for {{ $value | humanizeDuration }}"
+          runbook: docs/monitoring.md#ledgerunknowntoolong
+      - alert: LedgerKeyNearExpiry
+        expr: max by (account) (ledger_keys_near_expiry) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Unanswered operations on {{ $labels.account }} that soon cannot be resent: {{ $value }}"
+          runbook: docs/monitoring.md#ledgerkeynearexpiry
+      - alert: LedgerHoldNearExpiry
+        expr: max by (account) (ledger_holds_near_expiry) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Holds on {{ $labels.account }} that end within a day: {{ $value }}"
+          runbook: docs/monitoring.md#ledgerholdnearexpiry
+      - alert: LedgerDiscrepancyOpen
+        expr: max by (account) (ledger_open_discrepancies) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Discrepancies on {{ $labels.account }} that nobody has reviewed: {{ $value }}"
+          runbook: docs/monitoring.md#ledgerdiscrepancyopen
+      - alert: LedgerBreaksOpen
+        expr: max by (kind) (ledger_open_breaks) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Open reconciliation breaks of the kind {{ $labels.kind }}: {{ $value }}"
+          runbook: docs/monitoring.md#ledgerbreaksopen
+
+  - name: opledger-service
+    rules:
+      - alert: LedgerDown
+        expr: absent(up{job="opledger"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No ledger node answers"
+          runbook: docs/monitoring.md#ledgerdown
+      - alert: LedgerNodeDown
+        expr: up{job="opledger"} == 0 and on (job) up{job="opledger"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The ledger node {{ $labels.instance }} does not answer"
+          runbook: docs/monitoring.md#ledgernodedown
+      - alert: LedgerCannotWrite
+        expr: |
+          max by (instance) (1 - ledger_log_up) > 0
+          or sum by (instance) (increase(ledger_appends_total{result="full"}[5m])) > 0
+          or sum by (instance) (increase(ledger_appends_total{result=~"unavailable|overloaded"}[5m]))
+            > sum by (instance) (increase(ledger_appends_total{result="stored"}[5m]))
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The ledger node {{ $labels.instance }} cannot write to its log"
+          runbook: docs/monitoring.md#ledgercannotwrite
+      - alert: LedgerRecordsQuarantined
+        expr: max(ledger_quarantined_records) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Damaged records or histories in the log: {{ $value }}"
+          runbook: docs/monitoring.md#ledgerrecordsquarantined
+      - alert: LedgerAccountPaused
+        expr: max by (account) (ledger_account_paused) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing is being sent to {{ $labels.account }}: it is paused"
+          runbook: docs/monitoring.md#ledgeraccountpaused
+      - alert: LedgerWorkStalled
+        expr: |
+          max by (account) (ledger_oldest_pending_age_seconds) > 10 * 60
+          unless max by (account) (ledger_account_paused) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "An operation on {{ $labels.account }} has been pending for {{ $value | humanizeDuration }}"
+          runbook: docs/monitoring.md#ledgerworkstalled
+      - alert: LedgerTurningCallersAway
+        expr: |
+          sum(rate(ledger_requests_total{verb="submit", code=~"overloaded|unavailable"}[5m]))
+          / sum(rate(ledger_requests_total{verb="submit"}[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of submits are told to try again"
+          runbook: docs/monitoring.md#ledgerturningcallersaway
+      - alert: LedgerIntentsRefused
+        expr: sum(increase(ledger_published_intents_refused_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Published intents were refused"
+          runbook: docs/monitoring.md#ledgerintentsrefused
+      - alert: LedgerParametersChanged
+        expr: sum(increase(ledger_duplicates_refused_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A caller repeated an intent with other parameters"
+          runbook: docs/monitoring.md#ledgerparameterschanged
+      - alert: LedgerProjectorDown
+        expr: up{job="opledger-projector"} == 0 or ledger_projection_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The projector {{ $labels.instance }} is down, or cannot reach its database or the log"
+          runbook: docs/monitoring.md#ledgerprojectordown
+      - alert: LedgerProjectionLagging
+        expr: max by (instance) (ledger_projection_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The views of {{ $labels.instance }} are {{ $value | humanizeDuration }} behind"
+          runbook: docs/monitoring.md#ledgerprojectionlagging
+
+  - name: opledger-providers
+    rules:
+      - alert: LedgerAttemptsUnanswered
+        expr: |
+          sum by (account) (rate(ledger_attempts_total{class=~"ambiguous|rejected|not_sent"}[5m]))
+          / sum by (account) (rate(ledger_attempts_total[5m])) > 0.2
+          and sum by (account) (increase(ledger_attempts_total{class=~"ambiguous|rejected|not_sent"}[15m])) >= 10
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of attempts on {{ $labels.account }} get no answer, or are turned away"
+          runbook: docs/monitoring.md#ledgerattemptsunanswered
+      - alert: LedgerWebhooksFailing
+        expr: sum by (account, result) (increase(ledger_webhooks_total{result=~"bad_signature|unreadable|not_stored"}[15m])) >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Webhooks for {{ $labels.account }} fail as {{ $labels.result }}"
+          runbook: docs/monitoring.md#ledgerwebhooksfailing
+      - alert: LedgerWebhooksSilent
+        expr: |
+          time() - max by (account) (ledger_last_webhook_timestamp_seconds) > 60 * 60
+          and sum by (account) (increase(ledger_outcomes_total{state=~"succeeded|authorized|processing"}[45m] offset 15m)) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.account }} takes payments, but has sent no webhook for over an hour"
+          runbook: docs/monitoring.md#ledgerwebhookssilent
