@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -13,7 +14,12 @@ import (
 
 // takeoverGrace gives the process that wrote a record the first go at the work
 // that follows from it. It only spares effort: attempt.started decides who sends.
-const takeoverGrace = 3 * time.Second
+// takeoverSpread keeps the other ledgers from racing each other for the same
+// work in the same order, which would fail their appends' batches again and again.
+const (
+	takeoverGrace  = 3 * time.Second
+	takeoverSpread = 4 * time.Second
+)
 
 // catchUp folds the log from the last checkpoint to its end, and arms the timers.
 func (e *Engine) catchUp(ctx context.Context, loss streams.Loss) error {
@@ -87,7 +93,7 @@ func (e *Engine) react(record *events.Record, sequence streams.Sequence) {
 	if record.Watch == nil || record.Watch.Due.IsZero() {
 		e.timers.clear(record.Entity, sequence)
 	} else {
-		e.arm(record.Entity, Watched{Watch: *record.Watch, Sequence: sequence}, takeoverGrace)
+		e.arm(record.Entity, Watched{Watch: *record.Watch, Sequence: sequence}, takeoverGrace+rand.N(takeoverSpread))
 	}
 	e.waiters.wake(record.Entity, sequence, nil)
 	if !e.board.hasUnmatched() {

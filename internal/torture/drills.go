@@ -101,7 +101,7 @@ func (t *trial) drillQuorum(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := sleep(ctx, 2*attemptTimeout); err != nil {
+	if err := sleep(ctx, attemptTimeout); err != nil {
 		return err
 	}
 	if _, after := t.providers.sent(); after != before {

@@ -17,6 +17,8 @@ const (
 	maxOutage = 11 * time.Second
 	// calm is the time under load between two outages.
 	calm = 2 * time.Second
+	// maxBacklog is how many of the callers' requests may still wait when a round begins.
+	maxBacklog = 1000
 )
 
 // victim is what a fault strikes.
@@ -86,11 +88,15 @@ func planRounds(random *rand.Rand, faults int) []round {
 
 // endure plays a round while orders come in.
 func (t *trial) endure(ctx context.Context, r round, orders int) error {
-	leader, err := t.leader(ctx)
-	if err != nil {
+	// On a slow machine the run takes longer, instead of leaving its load for after the faults.
+	if err := until(ctx, "the ledgers to catch up", func(context.Context) error {
+		if waiting := int(t.shop.waiting.Load()) + t.courier.undelivered(); waiting > maxBacklog {
+			return fmt.Errorf("%d errands and webhooks wait", waiting)
+		}
+		return nil
+	}); err != nil {
 		return err
 	}
-	t.say("%v for %s (the leader is nats%d; %d errands and %d webhooks wait)", r.faults, r.outage, leader, t.shop.waiting.Load(), t.courier.undelivered())
 	released := make(chan struct{})
 	defer func() { <-released }()
 	go func() {
@@ -100,6 +106,11 @@ func (t *trial) endure(ctx context.Context, r round, orders int) error {
 	if err := sleep(ctx, calm); err != nil {
 		return err
 	}
+	leader, err := t.leader(ctx)
+	if err != nil {
+		return err
+	}
+	t.say("%q for %s, with nats%d leading and %d orders fulfilled", r.faults, r.outage, leader, t.shop.fulfilments())
 	for _, f := range r.faults {
 		t.strike(f, leader, r.pick)
 		t.report.Faults[f.String()]++

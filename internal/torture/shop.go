@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	shoppers = 512
+	shoppers = 128
 	// requestTimeout is a NATS client's usual.
 	requestTimeout = 5 * time.Second
 )

@@ -25,7 +25,7 @@ import (
 
 const (
 	namespace      events.Namespace = "torture"
-	attemptTimeout                  = 3 * time.Second
+	attemptTimeout                  = 5 * time.Second
 	// patience bounds every wait. A run that passes never uses it up.
 	patience = 4 * time.Minute
 )
