@@ -75,6 +75,12 @@ func (l *Log) Intents(ctx context.Context, maxInFlight int, handle func(Publishe
 	}
 }
 
+// QueuedBefore reports whether an intent published before a sequence is still unanswered.
+func (l *Log) QueuedBefore(ctx context.Context, sequence uint64) (bool, error) {
+	info, err := l.wire.info(ctx, streamIntents)
+	return info.State.Msgs > 0 && info.State.FirstSeq < sequence, err
+}
+
 // heldIntents are the deliveries that the handler has yet to answer.
 type heldIntents struct {
 	limit int

@@ -25,6 +25,8 @@ const (
 	overloadPause  = 30 * time.Second
 	// orphanDeliveries is how often a change looks for its payment, which another ledger may be recording.
 	orphanDeliveries = 3
+	// overtakingDeliveries replaces it while an earlier intent is unanswered, to outlast a dead or overloaded ledger.
+	overtakingDeliveries = 60
 	// outcomeWait is how long an intent waits for the provider's word on an earlier one.
 	outcomeWait = time.Hour
 )
@@ -90,7 +92,7 @@ func (e *Engine) tooEarly(d delivery, refusal *aggregate.RefusalError) bool {
 	var awaited []events.Kind
 	switch code := refusal.Code; {
 	case code == aggregate.CodeNotFound:
-		return d.Deliveries < orphanDeliveries
+		return d.Deliveries < orphanDeliveries || (d.Deliveries < overtakingDeliveries && e.mayHaveOvertaken(d))
 	case code == aggregate.CodeInvalidState:
 		awaited = []events.Kind{events.KindPayment, events.KindCapture, events.KindCancel}
 	case code == aggregate.CodeNotSupersedable:
@@ -109,6 +111,17 @@ func (e *Engine) tooEarly(d delivery, refusal *aggregate.RefusalError) bool {
 	return slices.ContainsFunc(order.Operations, func(op *aggregate.Operation) bool {
 		return slices.Contains(awaited, op.Type) && underWay(op, e.Now())
 	})
+}
+
+// mayHaveOvertaken reports whether a change's payment may still be in the queue, or has just left it.
+func (e *Engine) mayHaveOvertaken(d delivery) bool {
+	ctx, cancel := context.WithTimeout(e.working, LogTimeout)
+	defer cancel()
+	if queued, err := e.options.Log.QueuedBefore(ctx, d.Sequence); queued || err != nil {
+		return true
+	}
+	_, err := e.Order(ctx, d.intent.OrderID)
+	return err == nil || ledger.Passing(err)
 }
 
 func underWay(op *aggregate.Operation, now time.Time) bool {
