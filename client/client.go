@@ -18,7 +18,7 @@ import (
 const (
 	// replyTimeout bounds a request whose context has no deadline.
 	replyTimeout = 40 * time.Second
-	// denialCheck is how soon a silent request is suspected of having been denied.
+	// denialCheck is how often a silent request is suspected of having been denied.
 	denialCheck = 250 * time.Millisecond
 )
 
@@ -48,9 +48,14 @@ func (c *Client) call(ctx context.Context, verb string, wait time.Duration, requ
 	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	suspicion := time.AfterFunc(denialCheck, func() {
-		if c.denied(msg.Subject) {
-			cancel()
+		for checks := time.Tick(denialCheck); !c.denied(msg.Subject); {
+			select {
+			case <-checks:
+			case <-waiting.Done():
+				return
+			}
 		}
+		cancel()
 	})
 	defer suspicion.Stop()
 	answer, err := c.nc.RequestMsgWithContext(waiting, msg)
