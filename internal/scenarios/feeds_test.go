@@ -53,9 +53,9 @@ func (i *inbox[Notice]) next() (notice Notice) {
 	return notice
 }
 
-func (s *shop) consumeFulfilments(name string) *inbox[client.Fulfilment] {
+func (s *shop) consumeFulfilments() *inbox[client.Fulfilment] {
 	return consume(s, func(ctx context.Context, c *client.Client, handle func(context.Context, client.Fulfilment) error) error {
-		return c.ConsumeFulfilments(ctx, name, handle)
+		return c.ConsumeFulfilments(ctx, "warehouse", handle)
 	})
 }
 
@@ -65,17 +65,17 @@ func (s *shop) consumeOutcomes(name string) *inbox[client.Outcome] {
 	})
 }
 
-func (s *shop) consumeRefusals(name string) *inbox[client.Refusal] {
+func (s *shop) consumeRefusals() *inbox[client.Refusal] {
 	return consume(s, func(ctx context.Context, c *client.Client, handle func(context.Context, client.Refusal) error) error {
-		return c.ConsumeOutcomes(ctx, name, nil, handle)
+		return c.ConsumeOutcomes(ctx, "audit", nil, handle)
 	})
 }
 
-// awaitAcknowledged waits until the server has a fulfilment consumer's acknowledgements.
-func (s *shop) awaitAcknowledged(name string) {
+// awaitAcknowledged waits until the server has the fulfilment consumer's acknowledgements.
+func (s *shop) awaitAcknowledged() {
 	s.t.Helper()
 	var at struct{ Stream, Consumer string }
-	s.NoError(s.Call(s.t.Context(), "subscribe", map[string]string{"feed": "fulfilments", "name": name}, &at))
+	s.NoError(s.Call(s.t.Context(), "subscribe", map[string]string{"feed": "fulfilments", "name": "warehouse"}, &at))
 	js, err := jetstream.New(s.Conn)
 	s.NoError(err)
 	s.await("the acknowledgements", func() bool {
@@ -105,16 +105,16 @@ func TestOutcomesTellEachChangeOfStateInOrder(t *testing.T) {
 
 func TestConsumerThatWasDownMissesNothing(t *testing.T) {
 	onBoth(t, func(s *shop) {
-		warehouse := s.consumeFulfilments("warehouse")
+		warehouse := s.consumeFulfilments()
 		s.complete(s.payment())
 		s.Equal(*s.order().Fulfilment, warehouse.next())
-		s.awaitAcknowledged("warehouse")
+		s.awaitAcknowledged()
 		warehouse.stop()
 
 		s.complete(s.paymentFor("B"))
 		s.restart()
 		s.complete(s.paymentFor("C"))
-		warehouse = s.consumeFulfilments("warehouse")
+		warehouse = s.consumeFulfilments()
 		s.ElementsMatch([]events.OrderID{"B", "C"}, []events.OrderID{warehouse.next().OrderID, warehouse.next().OrderID})
 		s.charged(3)
 	})
@@ -141,7 +141,7 @@ func TestConsumerMayStartBeforeTheLedger(t *testing.T) {
 	s.stopBesideNATS()
 	asked, err := s.Conn.SubscribeSync("ledger.api.subscribe")
 	s.NoError(err)
-	warehouse := s.consumeFulfilments("warehouse")
+	warehouse := s.consumeFulfilments()
 	request, err := asked.NextMsg(ledgertest.Patience)
 	s.NoError(err)
 	s.NoError(asked.Unsubscribe())
@@ -173,7 +173,7 @@ func TestKillsNeitherDropNorDoubleADecision(t *testing.T) {
 	// Its notices come last, so anything doubled shows before them.
 	ops = append(ops, s.expect(s.payment(), events.StateSucceeded))
 
-	fulfilments, outcomes := s.consumeFulfilments("warehouse"), s.consumeOutcomes("shop")
+	fulfilments, outcomes := s.consumeFulfilments(), s.consumeOutcomes("shop")
 	var ids, fulfilled, announced []events.OperationID
 	for _, op := range ops {
 		ids, fulfilled, announced = append(ids, op.ID), append(fulfilled, fulfilments.next().OperationID), append(announced, outcomes.next().ID)
@@ -186,10 +186,10 @@ func TestKillsNeitherDropNorDoubleADecision(t *testing.T) {
 func TestRunningConsumerOutlivesARestart(t *testing.T) {
 	s := open(t, stripe, withRoles)
 	s.Config.NATS.Listen = strings.TrimPrefix(s.Server.NATSURL(), "nats://")
-	warehouse := s.as("service").consumeFulfilments("warehouse")
+	warehouse := s.as("service").consumeFulfilments()
 	s.complete(s.payment())
 	s.Equal(orderID, warehouse.next().OrderID)
-	s.awaitAcknowledged("warehouse")
+	s.awaitAcknowledged()
 	s.restart()
 	s.complete(s.paymentFor("B"))
 	s.EqualValues("B", warehouse.next().OrderID)

@@ -224,8 +224,8 @@ func TestServicePublishesAndConsumesUnderItsRole(t *testing.T) {
 	s := open(t, adyen, withRoles)
 	s.publish(s.payment())
 	s.Equal(events.StateSucceeded, s.consumeOutcomes("shop").next().State)
-	s.Equal(orderID, s.consumeFulfilments("warehouse").next().OrderID)
-	s.awaitAcknowledged("warehouse")
+	s.Equal(orderID, s.consumeFulfilments().next().OrderID)
+	s.awaitAcknowledged()
 	s.charged(1)
 }
 

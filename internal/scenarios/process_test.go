@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,6 +36,10 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
+	// Many tests mostly wait, so more run at once than there are cores. -parallel overrides this.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
 	for _, user := range users {
 		if err := os.Setenv(strings.ToUpper(user)+"_NATS_PASSWORD", "test-"+user); err != nil {
 			panic(err)
@@ -109,13 +114,14 @@ func (s *shop) serve() *child {
 func (c *child) until(t *testing.T, message string) logLine {
 	t.Helper()
 	defer time.AfterFunc(ledgertest.Patience, func() { _ = c.Process.Kill() }).Stop()
+	var others []string
 	for line := range c.said {
 		if line.Msg == message {
 			return line
 		}
-		t.Log(line.Msg)
+		others = append(others, line.Msg)
 	}
-	require.FailNow(t, "the ledger never said "+message)
+	require.FailNow(t, "the ledger never said "+message, "%q", others)
 	return logLine{}
 }
 

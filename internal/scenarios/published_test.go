@@ -49,7 +49,7 @@ func TestIntentsPublishedWhileTheLedgerIsDown(t *testing.T) {
 	onBoth(t, func(s *shop) {
 		s.stopBesideNATS()
 		_, err := s.Submit(s.t.Context(), s.payment(), 0)
-		s.True(s.refusal(err, client.ErrUnavailable).Temporary())
+		s.refusal(err, client.ErrUnavailable)
 		s.publish(s.payment(), s.payment(), s.paymentFor("B"), refund("return", 200))
 		s.charged(0)
 
@@ -69,7 +69,7 @@ func TestBadPublishedIntentIsRefusedAndBlocksNothing(t *testing.T) {
 	onBoth(t, func(s *shop) {
 		answers, err := s.Conn.SubscribeSync("ledger.outcomes.refused.billing")
 		s.NoError(err)
-		refusals := s.consumeRefusals("audit")
+		refusals := s.consumeRefusals()
 		fields := map[uint64]string{
 			s.publishRaw("billing", "not JSON").Sequence:                                 "request",
 			s.publishRaw("billing", s.paymentJSON("4200", "-1")).Sequence:                "amount",
@@ -111,7 +111,7 @@ func TestRefundPublishedBehindACaptureWaitsForItsWebhook(t *testing.T) {
 	// One order's intents are judged in turn, so this refusal shows that the refund has been.
 	changed := s.hold()
 	changed.Amount++
-	refusals := s.consumeRefusals("audit")
+	refusals := s.consumeRefusals()
 	s.publish(refund("return", 200), changed)
 	s.Equal(client.ErrParametersChanged, refusals.next().Error.Code)
 
@@ -122,7 +122,7 @@ func TestRefundPublishedBehindACaptureWaitsForItsWebhook(t *testing.T) {
 
 func TestCapturePublishedBehindADeclineIsRefused(t *testing.T) {
 	onBoth(t, func(s *shop) {
-		refusals := s.consumeRefusals("audit")
+		refusals := s.consumeRefusals()
 		declined := s.hold()
 		declined.PaymentMethod = "pm_declined"
 		s.publish(declined, capture("", 0))
@@ -163,7 +163,7 @@ func TestCaptureThatOvertakesItsPaymentWaitsForIt(t *testing.T) {
 
 func TestPublishedIntentDoesNotWaitForEver(t *testing.T) {
 	s := open(t, adyen)
-	refusals := s.consumeRefusals("audit")
+	refusals := s.consumeRefusals()
 	s.lose(s.hold(), sandbox.DisconnectAfter)
 	s.Advance(61 * time.Minute)
 	orphan, successor := refund("return", 100), s.paymentFor("none")

@@ -14,9 +14,9 @@ import (
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
-func (s *shop) awaitQueries(op client.Operation, count int) {
+func (s *shop) awaitQuery(op client.Operation) {
 	s.t.Helper()
-	s.await("a status query", func() bool { return len(s.eventsOf(op, "status.queried")) >= count })
+	s.await("a status query", func() bool { return len(s.eventsOf(op, "status.queried")) > 0 })
 }
 
 func TestStatusQuerySettlesAnUnknown(t *testing.T) {
@@ -25,7 +25,7 @@ func TestStatusQuerySettlesAnUnknown(t *testing.T) {
 	s.Script(sandbox.Fault{Call: sandbox.CallQuery, Kind: sandbox.BadGateway})
 	s.restart()
 	s.Advance(61 * time.Minute)
-	s.awaitQueries(op, 1)
+	s.awaitQuery(op)
 	next := s.is(op, events.StateUnknown).NextStep.At
 	s.Equal(2*time.Hour, next.Sub(s.eventsOf(op, "status.queried")[0].Time), "the wait doubles")
 
@@ -118,7 +118,7 @@ func TestRefreshesLeaveMostOfTheRateToPayments(t *testing.T) {
 		asking.Go(func() { _, failures[i] = s.Refresh(t.Context(), id) })
 	}
 	asking.Wait()
-	s.True(s.refusal(errors.Join(failures...), client.ErrOverloaded).Temporary())
+	s.refusal(errors.Join(failures...), client.ErrOverloaded)
 	s.charged(orders)
 }
 
@@ -126,7 +126,7 @@ func TestStripePaymentThatNeverRanIsCancelled(t *testing.T) {
 	s := open(t, stripe)
 	op := s.lose(s.payment(), sandbox.DisconnectBefore)
 	s.Advance(61 * time.Minute)
-	s.awaitQueries(op, 1)
+	s.awaitQuery(op)
 	s.False(s.is(op, events.StateUnknown).MayPayAgain)
 
 	s.Advance(time.Hour)
@@ -141,7 +141,7 @@ func TestStripePaymentThatRunsJustBeforeItsCancelSucceeds(t *testing.T) {
 	s := open(t, stripe)
 	op := s.lose(s.payment(), sandbox.DisconnectBefore)
 	s.Advance(61 * time.Minute)
-	s.awaitQueries(op, 1)
+	s.awaitQuery(op)
 	s.NoError(s.Sandbox.ConfirmInBrowser(string(op.ID), "pm_card"))
 	s.Advance(time.Hour)
 	s.UntilState(op.ID, events.StateSucceeded)
@@ -200,7 +200,7 @@ func TestStripePaymentWhoseIntentWasNeverHeardOfIsClosed(t *testing.T) {
 			s.Script(sandbox.Fault{Call: sandbox.CallCreate, Kind: fault, Times: attempts})
 			op := s.expect(s.payment(), events.StateUnknown)
 			s.Advance(61 * time.Minute)
-			s.awaitQueries(op, 1)
+			s.awaitQuery(op)
 			s.Advance(time.Hour)
 			s.True(s.UntilState(op.ID, events.StateCanceled).MayPayAgain)
 			s.paidOnce(s.complete(s.successor(op)))

@@ -16,7 +16,7 @@ import (
 
 // onlyImports keeps the ledger from finding out by itself.
 var onlyImports = eachAccount(func(a *config.Account) {
-	a.Pull, a.FirstQuery, a.CancelAfter, a.SettleMargin = new(false), config.For(day), config.For(30*day), config.For(time.Hour)
+	a.FirstQuery, a.CancelAfter, a.SettleMargin = config.For(day), config.For(30*day), config.For(time.Hour)
 })
 
 // importReport imports the provider's report through the API, as listing in full the day up to now.

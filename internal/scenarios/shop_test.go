@@ -53,8 +53,11 @@ func open(t *testing.T, account events.AccountName, settings ...setting) *shop {
 			c.NATS.URL = nats.URL()
 		}
 	}
-	return &shop{Rig: ledgertest.New(t, append(slices.Clip(settings), startNATS)...), Assertions: require.New(t), t: t, account: account}
+	return &shop{Rig: ledgertest.New(t, append(slices.Clip(settings), noPulls, startNATS)...), Assertions: require.New(t), t: t, account: account}
 }
+
+// noPulls leaves each test to choose its own evidence.
+var noPulls = eachAccount(func(a *config.Account) { a.Pull = new(false) })
 
 // externalNATS has open start a server that outlives the ledger.
 func externalNATS(c *config.Config) { c.NATS.URL = playground.AnyPort }
@@ -180,18 +183,18 @@ func (s *shop) in(op client.Operation, state events.State) client.Operation {
 	return op
 }
 
-func (s *shop) refuses(intent events.Intent, code client.Code) *client.Error {
+func (s *shop) refuses(intent events.Intent, code client.Code) client.Error {
 	s.t.Helper()
 	_, err := s.Submit(s.t.Context(), intent, ledgertest.Patience)
 	return s.refusal(err, code)
 }
 
-func (s *shop) refusal(err error, code client.Code) *client.Error {
+func (s *shop) refusal(err error, code client.Code) client.Error {
 	s.t.Helper()
 	var refusal *client.Error
 	s.ErrorAs(err, &refusal)
 	s.Equal(code, refusal.Code, refusal.Message)
-	return refusal
+	return *refusal
 }
 
 func (s *shop) restart() {

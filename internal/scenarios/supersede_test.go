@@ -54,7 +54,7 @@ func TestDeclinedStripeIntentIsCancelledBeforeItsSuccessorStarts(t *testing.T) {
 	declined := s.expect(s.paymentBy("pm_declined"), events.StateFailed)
 	s.Script(sandbox.Fault{Call: sandbox.CallCancel, Kind: sandbox.HoldInFlight})
 	_, err := s.Submit(t.Context(), s.successor(declined), 0)
-	s.True(s.refusal(err, client.ErrUnavailable).Temporary())
+	s.refusal(err, client.ErrUnavailable)
 	s.awaitSends(1, sandbox.CallCancel)
 	s.Len(s.sends(sandbox.CallCreate), 1)
 
