@@ -96,7 +96,8 @@ func Campaign(first uint64, workers int, visit func(Result) bool) {
 			}
 		})
 	}
-	for i := 0; visit(<-results[i]); i = (i + 1) % workers {
+	for next := 0; visit(<-results[next]); {
+		next = (next + 1) % workers
 	}
 	close(done)
 	group.Wait()

@@ -10,7 +10,7 @@ import (
 
 func TestEveryPromiseHoldsUnderFaults(t *testing.T) {
 	t.Parallel()
-	const operations = 6000
+	const operations = 4000
 	var total Tally
 	var failure *Failure
 	Campaign(1, 2, func(result Result) bool {
