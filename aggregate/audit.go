@@ -97,9 +97,7 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 	case events.ResendRequested:
 		a.frozen(op, event.CallID)
 	case events.ClosingRequested:
-		if event.Unsent && !op.unsent() {
-			a.flag(op.ID, ruleEvidence, "it is closed as never sent, though it may have reached the provider")
-		}
+		a.checkClosing(op, event)
 	case events.WebhookReceived:
 		a.checkReceipt(op, event.Account)
 	case events.ReportMatched:

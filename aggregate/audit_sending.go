@@ -57,6 +57,14 @@ func (a *audit) checkClassified(op *Operation, event events.AttemptClassified) {
 	}
 }
 
+func (a *audit) checkClosing(op *Operation, event events.ClosingRequested) {
+	execute := op.Call(events.CallID{Step: events.StepExecute})
+	sent, handedOut := execute != nil && (execute.answered || execute.inDoubt()), op.inBrowser() && op.reference != ""
+	if event.Unsent && (sent || handedOut) {
+		a.flag(op.ID, ruleEvidence, "it is closed as never sent, though it may have reached the provider")
+	}
+}
+
 func (a *audit) checkReceipt(op *Operation, account events.AccountName) {
 	if account != op.Account {
 		a.flag(op.ID, ruleEvidence, "it takes evidence from another account, %q", account)

@@ -122,7 +122,9 @@ func (f *family) hasOpen(kind events.Kind) bool {
 	return f.hasOwn(kind, events.StatePending, events.StateProcessing, events.StateUnknown)
 }
 
-func (op *Operation) closedUnsent() bool { return op.closing != nil && op.closing.Unsent }
+func (op *Operation) closedUnsent() bool {
+	return op.closing != nil && op.closing.Unsent && !op.heardOfSend()
+}
 
 func (op *Operation) resolvedAs(verdict events.Verdict) bool {
 	return op.verdict != nil && op.verdict.Verdict == verdict

@@ -43,10 +43,20 @@ func (d *Decision) receive(account events.AccountName, receipt events.Receipt, e
 	heard := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool {
 		return other.Account == account && slices.Contains(other.receipts, receipt.ID)
 	})
-	if !heard {
+	if !heard && (op.Version < maxVersion || op.isNews(receipt)) {
 		d.emit(op.ID, event)
 	}
 	return nil
+}
+
+// isNews ignores dates. They are unsigned, so replays of one webhook could otherwise grow a history for ever.
+func (op *Operation) isNews(receipt events.Receipt) bool {
+	return slices.ContainsFunc(receipt.Findings, func(f events.Finding) bool {
+		return !slices.ContainsFunc(op.findings, func(known events.Finding) bool {
+			known.At = f.At
+			return known == f
+		})
+	})
 }
 
 // concerned returns the operation that a receipt is about, or nil. One

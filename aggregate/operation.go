@@ -131,15 +131,16 @@ func (op *Operation) inBrowser() bool { return op.twoStep() && op.PaymentMethod 
 
 // unsent reports whether the log alone proves that no money can have moved.
 func (op *Operation) unsent() bool {
-	if op.inBrowser() && op.reference != "" {
-		return false
-	}
-	// After a restore the provider may tell of a send that the log has lost.
-	if slices.ContainsFunc(op.findings, func(f events.Finding) bool { return f.Status != events.StatusCreated }) {
+	if op.heardOfSend() || (op.inBrowser() && op.reference != "") {
 		return false
 	}
 	execute := op.Call(events.CallID{Step: events.StepExecute})
 	return execute == nil || (!execute.answered && !execute.inDoubt())
+}
+
+// heardOfSend is true even without an attempt if a restore has made the log forget one.
+func (op *Operation) heardOfSend() bool {
+	return slices.ContainsFunc(op.findings, func(f events.Finding) bool { return f.Status != events.StatusCreated })
 }
 
 func (op *Operation) paid() bool {

@@ -6,7 +6,7 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
-// Limits on one order. Evidence from a provider is taken even past them.
+// Limits on one order. News from a provider is taken even past them.
 const (
 	maxOperations    = 250
 	maxVersion       = 20_000

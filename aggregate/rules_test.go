@@ -277,3 +277,28 @@ func TestRule15TheLogIsTheTruth(t *testing.T) {
 	}
 	assert.Equal(t, w.order.Operations, replayed.Operations)
 }
+
+func TestAPaymentClosedAsUnsentReopensIfTheProviderHasIt(t *testing.T) {
+	w := newWorld(t)
+	id := w.submit(payment(oneStep))
+	w.submit(change(events.KindCancel, "", 0))
+	require.True(t, w.order.MayPayAgain(w.op(id)))
+
+	w.hear(id, "sent before a restore", ofPayment(id, "P", events.StatusProcessing))
+	assert.Equal(t, events.StateProcessing, w.op(id).State)
+	assert.False(t, w.order.MayPayAgain(w.op(id)))
+}
+
+func TestAFullHistoryTakesNewsButNoRedatedRepeat(t *testing.T) {
+	w := newWorld(t)
+	id := w.paid(events.CaptureAutomatic)
+	captured := ofChange(events.KindCapture, id, "C", events.StatusSucceeded)
+	w.hear(id, "first", captured)
+	w.op(id).Version = 20_000
+
+	captured.At = epoch.Add(time.Hour)
+	w.hear(id, "redated", captured)
+	assert.Equal(t, 1, count[events.WebhookReceived](w))
+	w.hear(id, "chargeback", ofChange(events.KindDispute, "", "D", events.StatusLost))
+	assert.Equal(t, events.StateReversed, w.op(id).State)
+}
