@@ -64,7 +64,7 @@ func prepared(t *testing.T, call providers.Call) events.Request {
 	return request
 }
 
-func TestConformance(t *testing.T) {
+func TestRule05TheProviderClassifiesItsOwnReplies(t *testing.T) {
 	t.Parallel()
 	providertest.Run(t, subject)
 }

@@ -50,7 +50,7 @@ func prepared(t *testing.T, target providers.Target, step events.Step) url.Value
 	return form
 }
 
-func TestConformance(t *testing.T) {
+func TestRule05TheProviderClassifiesItsOwnReplies(t *testing.T) {
 	t.Parallel()
 	providertest.Run(t, subject)
 }
