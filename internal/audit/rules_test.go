@@ -1,6 +1,7 @@
 package audit_test
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -134,4 +135,29 @@ func forgetClosing(f forgery, id events.OperationID) {
 			}
 		}
 	}
+}
+
+// An export is a stranger's file: whatever it holds, it gets a verdict.
+func TestScrambledEventsAreJudgedWithoutAPanic(t *testing.T) {
+	t.Parallel()
+	original, refused := recordedLog(t), 0
+	const rounds = 25
+	for seed := range uint64(rounds) {
+		random, log := rand.New(rand.NewPCG(seed, 0)), slices.Clone(original)
+		for i := range log {
+			log[i].Events = slices.Clone(log[i].Events)
+		}
+		for range 8 {
+			into, from := &log[random.IntN(len(log))], log[random.IntN(len(log))]
+			if event := from.Events[random.IntN(len(from.Events))]; random.IntN(4) > 0 {
+				into.Events[random.IntN(len(into.Events))] = event
+			} else {
+				into.Entity, into.Continued = from.Entity, from.Continued
+			}
+		}
+		if !verify(t, log.rechain(t).export(t, nil), audit.VerifyOptions{}).Verified {
+			refused++
+		}
+	}
+	assert.Equal(t, rounds, refused)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/opledger/opledger/internal/webhooks"
 )
 
-const codeOK client.Code = "ok"
+const codeOK = "ok"
 
 var secondsBuckets = []float64{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60}
 
