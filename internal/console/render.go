@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// lagTimeout keeps pages quick while the log is not answering.
-	lagTimeout = 500 * time.Millisecond
+	// lagTimeout is how long a page waits for a log that is connected but silent.
+	lagTimeout = 2 * time.Second
 	// lagWarning is the lag from which every page says that it is behind.
 	lagWarning = 10 * time.Second
 )
