@@ -85,7 +85,7 @@ func race(t *testing.T, logs ...*Log) {
 func commitTogether(log *Log, decisions ...[]Write) []*decision {
 	var group []*decision
 	for _, writes := range decisions {
-		group = append(group, &decision{writes: writes, done: make(chan struct{})})
+		group = append(group, &decision{ctx: log.life, writes: writes, done: make(chan struct{})})
 	}
 	log.commit(group)
 	return group

@@ -3,9 +3,9 @@ package streams
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/nats-io/nats.go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/opledger/opledger/events"
 )
@@ -16,9 +16,9 @@ const (
 	minBatch = 16
 	// maxBatchRounds bounds how often a refused batch is sifted and sent again.
 	maxBatchRounds = 3
-	// maxApart bounds the decisions sent side by side. It is below the server's
-	// limit of 50 open batches.
-	maxApart = 16
+	// maxOpenBatches bounds the decisions of several writes that are sent side by
+	// side. It is below the server's limit of 50.
+	maxOpenBatches = 16
 )
 
 // drain stores what is queued. It never waits for company: whatever arrives
@@ -44,12 +44,30 @@ func (l *Log) commit(group []*decision) {
 			together = nil
 			break
 		}
+		// A cluster shares its syncs among single writes too, and other ledgers would spoil the next batch.
+		if l.wire.nc.ConnectedClusterName() != "" {
+			break
+		}
 		fresh, stale := l.probe(together)
 		together, apart = fresh, append(apart, stale...)
 	}
-	each(append(together, apart...), func(_ int, d *decision) {
-		alone := []*decision{d}
-		fail(alone, l.store(alone))
+	l.storeApart(append(together, apart...))
+}
+
+// storeApart sends decisions all at once. In turns, they would take so many round
+// trips that attempts expired on the way, and their results lengthened the queue.
+func (l *Log) storeApart(group []*decision) {
+	open := make(chan struct{}, maxOpenBatches)
+	each(group, func(_ int, d *decision) {
+		if len(d.writes) > 1 {
+			open <- struct{}{}
+			defer func() { <-open }()
+		}
+		alone, err := []*decision{d}, classify(d.ctx.Err())
+		if err == nil {
+			err = l.store(alone)
+		}
+		fail(alone, err)
 	})
 }
 
@@ -129,16 +147,15 @@ func fail(group []*decision, err error) {
 	}
 }
 
-// each works on decisions side by side.
+// each works on decisions side by side. A group has at most maxBatchMessages.
 func each(group []*decision, work func(int, *decision)) {
 	if len(group) == 1 {
 		work(0, group[0])
 		return
 	}
-	var workers errgroup.Group
-	workers.SetLimit(maxApart)
+	var workers sync.WaitGroup
 	for i, d := range group {
-		workers.Go(func() error { work(i, d); return nil })
+		workers.Go(func() { work(i, d) })
 	}
-	_ = workers.Wait() // No worker fails.
+	workers.Wait()
 }

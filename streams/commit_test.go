@@ -1,0 +1,38 @@
+package streams
+
+import (
+	"context"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/require"
+)
+
+func TestDecisionsThatGoApartShareOneRoundTrip(t *testing.T) {
+	t.Parallel()
+	const count = 200
+	s := start(t, ServerOptions{})
+	// With no stream, the test answers: and only once every write has arrived.
+	arrived := make(chan *nats.Msg, 2*count)
+	_, err := s.nc.ChanSubscribe(prefixEvents+">", arrived)
+	require.NoError(t, err)
+	ended, end := context.WithCancel(t.Context())
+	end()
+	group := []*decision{{ctx: ended, writes: firstWrites(t, count, 1), done: make(chan struct{})}}
+	for n := range count {
+		group = append(group, &decision{ctx: t.Context(), writes: firstWrites(t, n, 1), done: make(chan struct{})})
+	}
+	go s.storeApart(group)
+	var writes []*nats.Msg
+	for range count {
+		writes = append(writes, receive(t, arrived))
+	}
+	for _, write := range writes {
+		require.NotEqual(t, entitySubject(entity(count)), write.Subject, "nobody waits for this one any more")
+		require.NoError(t, write.Respond([]byte(`{"seq":1}`)))
+	}
+	for i, d := range group {
+		receive(t, d.done)
+		require.Equal(t, i == 0, d.err != nil, d.err)
+	}
+}
