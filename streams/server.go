@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -42,6 +43,7 @@ type Server struct {
 	account  string
 	watch    roomWatch
 	closing  sync.Once
+	failed   chan error
 }
 
 // StartServer returns once the server has recovered its streams and is listening.
@@ -50,7 +52,7 @@ func StartServer(options ServerOptions) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{account: server.DEFAULT_GLOBAL_ACCOUNT}
+	s := &Server{account: server.DEFAULT_GLOBAL_ACCOUNT, failed: make(chan error, 1)}
 	s.watch.freeOnDisk = func() (uint64, error) { return freeBytes(options.DataDir) }
 	if err := s.admitEmbedded(config); err != nil {
 		return nil, err
@@ -61,7 +63,7 @@ func StartServer(options ServerOptions) (*Server, error) {
 	if s.nats, err = server.NewServer(config); err != nil {
 		return nil, errors.Join(fmt.Errorf("configure NATS: %w", err), s.lock.Close())
 	}
-	log := &serverLog{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), fatal: make(chan error, 1)}
+	log := &serverLog{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), fatal: s.failed}
 	s.nats.SetLoggerV2(log, false, false, false)
 	s.nats.Start()
 	if err := s.awaitReady(log.fatal); err != nil {
@@ -136,6 +138,9 @@ func (s *Server) admitEmbedded(config *server.Options) error {
 	return nil
 }
 
+// Failed yields an error if the server cannot go on, as after a write that its disk refused.
+func (s *Server) Failed() <-chan error { return s.failed }
+
 // URL returns the address at which other processes reach the server.
 func (s *Server) URL() string { return s.nats.ClientURL() }
 
@@ -183,11 +188,16 @@ func (l *serverLog) Warnf(format string, v ...any) {
 }
 
 func (l *serverLog) Errorf(format string, v ...any) {
+	// The server gives no other sign that the stream will be silent until a restart.
+	if strings.Contains(format, "critical write error") {
+		l.Fatalf(format, v...)
+		return
+	}
 	l.logger.Error(fmt.Sprintf(format, v...), "component", "nats")
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) {
-	l.Errorf(format, v...)
+	l.logger.Error(fmt.Sprintf(format, v...), "component", "nats")
 	select {
 	case l.fatal <- fmt.Errorf(format, v...):
 	default:

@@ -95,9 +95,9 @@ func printRestored(w io.Writer, backup backupSummary) error {
 	_, err := fmt.Fprintf(w, `Restored %d records. What happened after %s may be forgotten.
 
 Next:
-  1. ledger serve         It starts with every account paused.
-  2. projector rebuild
-  3. Compare with each provider from that time on, as docs/operating.md describes.
+  1. Start the ledger. Every account will be paused.
+  2. Submit again the intents that you have sent since then.
+  3. Import the providers' reports and compare, as docs/operating.md describes.
   4. ledger resume ACCOUNT --reason "what you compared"
 `, backup.Records, backup.BeganAt.Format(time.RFC3339))
 	return err

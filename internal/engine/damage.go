@@ -51,3 +51,12 @@ func (e *Engine) pauseIfForgetful(ctx context.Context, loss streams.Loss) error 
 	}
 	return e.options.Log.ClearRestored(ctx)
 }
+
+func (e *Engine) watchStore(ctx context.Context) error {
+	select {
+	case err := <-e.options.StoreFailed:
+		return fmt.Errorf("the store needs a restart: %w", err)
+	case <-ctx.Done():
+		return nil
+	}
+}

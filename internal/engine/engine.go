@@ -27,6 +27,8 @@ type Options struct {
 	Clock     ledger.Clock
 	Evidence  ledger.Evidence
 	Observer  Observer
+	// StoreFailed, if not nil, yields an error when the embedded server cannot go on.
+	StoreFailed <-chan error
 	// Exclusive means that no other ledger outlives this one, as with the embedded server.
 	Exclusive bool
 }
@@ -121,6 +123,7 @@ func (e *Engine) Start(ctx context.Context) error {
 		return fmt.Errorf("read the log: %w", err)
 	}
 	e.run(e.working, &e.workers, e.follow)
+	e.run(e.working, &e.workers, e.watchStore)
 	e.run(e.working, &e.workers, e.checkpointRegularly)
 	e.run(e.taking, &e.takers, func(ctx context.Context) error { return e.timers.run(ctx, e.options.Clock, e.enqueue) })
 	for _, lane := range e.allLanes() {

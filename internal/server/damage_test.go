@@ -90,6 +90,20 @@ func TestADamagedRecordQuarantinesOnlyItsOrder(t *testing.T) {
 	}
 }
 
+func TestABackupOfADamagedStoreHidesNothing(t *testing.T) {
+	t.Parallel()
+	r := ledgertest.New(t)
+	hurt, sound := succeed(t, r, ledgertest.Payment(stripe, "A")), succeed(t, r, ledgertest.Payment(adyen, "B"))
+	r.Stop()
+	flipBit(t, r, hurt.ID, bytes.Index)
+	r.Start()
+	restore(t, r, backUp(t, r), false)
+	r.UntilState(sound.ID, events.StateSucceeded)
+	assert.Positive(t, r.Server.EngineStatus().Quarantined)
+	_, err := r.Get(t.Context(), hurt.ID)
+	require.ErrorContains(t, err, "quarantined")
+}
+
 func TestALogThatHasLostItsEndIsRefused(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/streams"
 )
 
 func nested(depth int) string {
@@ -197,6 +199,37 @@ func TestAnOrderHasALimitedHistory(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, order.Operations, 250)
 	assert.Equal(t, paid.ID, submit(t, r, ledgertest.Payment(stripe, "A")).ID)
+}
+
+func TestAHistoryAtItsLimitRefusesNewWorkAndStillTakesNews(t *testing.T) {
+	t.Parallel()
+	r := ledgertest.New(t)
+	paid := succeed(t, r, ledgertest.Payment(stripe, "A"))
+	log := streams.Open(r.Conn)
+	defer log.Close()
+	last, _, err := log.Latest(t.Context(), paid.ID.Entity())
+	require.NoError(t, err)
+	for tip := last.Tip(); tip.Version < 20_000; {
+		record := events.Record{ID: fmt.Sprint(tip.Version), Entity: paid.ID.Entity(), Time: time.Now().UTC(), Actor: "support"}
+		record.Events = slices.Repeat([]events.Event{events.StatusQueried{Result: events.QueryFailed}}, 2000)
+		write, err := tip.Next(record)
+		require.NoError(t, err)
+		at, err := log.Append(t.Context(), write)
+		require.NoError(t, err)
+		tip = write.Tip(at[0])
+	}
+	r.UntilState(paid.ID, events.StateSucceeded)
+	_, err = r.Submit(t.Context(), refund("A", "a"), 0)
+	require.ErrorContains(t, err, "limit of 20000 events")
+	_, err = r.Refresh(t.Context(), paid.ID)
+	require.ErrorIs(t, err, client.ErrInvalidState)
+	r.EnableWebhooks()
+	_, err = r.Sandbox.RefundOutside(string(paid.ID), 1000)
+	require.NoError(t, err)
+	eventually(t, "a refund at the provider is not recorded", func() bool {
+		order, err := r.Order(t.Context(), "A")
+		return err == nil && order.Totals.Refunded == 1000
+	})
 }
 
 func TestABacklogDrainsAtTheRateWhileNewPaymentsPass(t *testing.T) {

@@ -59,6 +59,7 @@ func (s *Server) dial() (err error) {
 			return err
 		}
 		s.onStop(func(context.Context) error { embedded.Close(); return nil })
+		s.storeFailed = embedded.Failed()
 		s.natsURL, connection, options = embedded.URL(), streams.Connection{}, append(options, embedded.ConnectOption())
 	} else if err := s.options.Config.NeedConnection(); err != nil {
 		return err

@@ -48,6 +48,8 @@ type Server struct {
 	listener net.Listener
 	http     *http.Server
 	ready    atomic.Bool
+	// storeFailed is nil unless NATS is embedded.
+	storeFailed <-chan error
 	// closers run in reverse.
 	closers []func(context.Context) error
 }
@@ -77,7 +79,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	s.evidence, s.metrics = s.newEvidence(), s.newMetrics()
 	s.engine = engine.New(engine.Options{
 		Namespace: settings.Namespace, Accounts: s.accounts, Log: s.log, Evidence: s.evidence, Observer: s.metrics,
-		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(),
+		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(), StoreFailed: s.storeFailed,
 	})
 	// Registered first, so that waiting callers are answered only after the attempts under way have ended.
 	s.onStop(s.finishRequests)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -66,6 +67,29 @@ func TestAFullStoreRefusesNewWorkAndLosesNothing(t *testing.T) {
 	assert.Equal(t, http.StatusOK, request(t, r, http.MethodPost, "/webhooks/"+string(stripe), string(refused[0].Body), refused[0].Header))
 	assert.ElementsMatch(t, fulfilmentIDs(r, orders...), fulfilmentFeed(t, r))
 	assert.Zero(t, r.Server.EngineStatus().Quarantined)
+}
+
+// A publisher writes past the ledger's check for room, and so can meet a disk that is full.
+func TestAStreamThatCannotBeWrittenStopsTheLedger(t *testing.T) {
+	t.Parallel()
+	r := ledgertest.New(t)
+	r.Stop()
+	r.Start()
+	files := filepath.Join(streamDir(r, "LEDGER_INTENTS"), "msgs")
+	require.NoError(t, os.Rename(files, files+".away"))
+	require.NoError(t, r.Conn.Publish("ledger.intents.shop", []byte("{}")))
+	select {
+	case err := <-r.Server.Failed():
+		require.ErrorContains(t, err, "the store needs a restart")
+		require.ErrorContains(t, err, "LEDGER_INTENTS")
+	case <-time.After(ledgertest.Patience):
+		require.FailNow(t, "the ledger goes on without its queue")
+	}
+	r.Stop()
+	require.NoError(t, os.Rename(files+".away", files))
+	r.Start()
+	require.NoError(t, r.Publish(t.Context(), "shop", ledgertest.Payment(adyen, "A")))
+	eventually(t, "the intent is not paid", func() bool { return r.Sandbox.Totals().Charges == 1 })
 }
 
 func TestAStreamThatCanLoseHistoryIsRefused(t *testing.T) {
