@@ -70,10 +70,11 @@ func TestTheJudgeCatchesEachBrokenPromise(t *testing.T) {
 func TestASeedDecidesTheFaultsAndADeckHasThemAll(t *testing.T) {
 	t.Parallel()
 	plan := func(seed uint64) []round { return planRounds(rand.New(rand.NewPCG(seed, 2)), len(deck)) }
-	assert.Equal(t, plan(1), plan(1))
-	assert.NotEqual(t, plan(1), plan(2))
+	first := plan(1)
+	assert.Equal(t, first, plan(1))
+	assert.NotEqual(t, first, plan(2))
 	var dealt []fault
-	for _, r := range plan(1) {
+	for _, r := range first {
 		dealt = append(dealt, r.faults...)
 	}
 	assert.ElementsMatch(t, deck, dealt)
