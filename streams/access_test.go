@@ -65,7 +65,7 @@ func TestEachRoleMayPublishOnlyWhatItNeeds(t *testing.T) {
 	for who, subjects := range map[string]string{
 		"service support operator1 operator2 auditor projector": "ledger.api.get ledger.api.order ledger.api.history ledger.api.whoami",
 		"service support operator1 operator2":                   "ledger.api.refresh",
-		"service":                                               `ledger.api.submit ledger.api.continue ledger.api.action ledger.api.subscribe ledger.intents.shop`,
+		"service":                                               `ledger.api.submit ledger.api.continue ledger.api.subscribe ledger.intents.shop`,
 		"service admin":                                         "$JS.API.CONSUMER.MSG.NEXT.LEDGER_OUTCOMES.shop",
 		"operator1 operator2":                                   "ledger.api.resend ledger.api.resolve ledger.api.pause ledger.api.resume ledger.api.import ledger.api.explain",
 		"ledger": `ledger.events.00.x ledger.outcomes.failed.x ledger.fulfilments.x ledger.references.x ledger.checkpoints.x

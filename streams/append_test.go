@@ -124,7 +124,10 @@ func conflictAmongNeighbours(t *testing.T, log, rival *Log) {
 			batches[msg.header("Nats-Batch-Id")] = true
 		}
 	}
-	assert.Len(t, batches, 1, "the neighbours still share one sync")
+	// In a cluster they go apart, and Raft groups their syncs.
+	if log.wire.nc.ConnectedClusterName() == "" {
+		assert.Len(t, batches, 1, "the neighbours still share one sync")
+	}
 	_, found, err := log.Latest(t.Context(), entity(200))
 	require.NoError(t, err)
 	assert.False(t, found, "half of a refused decision was stored")

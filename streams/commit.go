@@ -51,7 +51,9 @@ func (l *Log) commit(group []*decision) {
 		fresh, stale := l.probe(together)
 		together, apart = fresh, append(apart, stale...)
 	}
-	l.storeApart(append(together, apart...))
+	// Of two decisions on one entity, the earlier is to win.
+	l.storeApart(together)
+	l.storeApart(apart)
 }
 
 // storeApart sends decisions all at once. In turns, they would take so many round
