@@ -74,11 +74,11 @@ func cancels(f events.Finding) bool {
 		(f.Kind == events.KindCancel && f.Status == events.StatusSucceeded)
 }
 
-func (c charge) paid() bool { return c.captured || (c.authorized && !c.canceled) }
+func (c *charge) paid() bool { return c.captured || (c.authorized && !c.canceled) }
 
 // weight ranks the charges of one payment: money first, then the one that we
 // created, then the one that may still take money.
-func (c charge) weight(own events.Reference) int {
+func (c *charge) weight(own events.Reference) int {
 	weight := 0
 	for _, holds := range []bool{c.paid(), c.reference == own, c.processing && !c.failed && !c.canceled, c.canceled, c.failed} {
 		weight *= 2

@@ -71,11 +71,11 @@ func (w *world) try(command aggregate.Command) error {
 
 func (w *world) do(command aggregate.Command) { require.NoError(w.t, w.try(command)) }
 
-func (w *world) refuses(command aggregate.Command, code aggregate.Code) *aggregate.RefusalError {
+func (w *world) refuses(command aggregate.Command, code aggregate.Code) aggregate.RefusalError {
 	refusal, ok := errors.AsType[*aggregate.RefusalError](w.try(command))
 	require.True(w.t, ok, "the command was taken")
 	require.Equal(w.t, code, refusal.Code, refusal.Message)
-	return refusal
+	return *refusal
 }
 
 func (w *world) submit(intent events.Intent) events.OperationID {

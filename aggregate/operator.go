@@ -27,7 +27,7 @@ func (c Resend) decide(d *Decision) error {
 		return refuseState(op, "the provider has answered, and would only repeat itself")
 	case call.inFlight() || call.sendable():
 		return refuseState(op, "a resend is already under way")
-	case op.closing != nil || d.order.has(op, events.KindCancel, func(s events.State) bool { return !s.Void() }):
+	case op.closing != nil || d.order.hasCancel(op, func(s events.State) bool { return !s.Void() }):
 		return refuseState(op, "it is being cancelled")
 	case d.order.overtaken(op):
 		return refuseState(op, "an operation that it supersedes took effect after all")

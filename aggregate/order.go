@@ -130,9 +130,9 @@ func (o *Order) overtaken(op *Operation) bool {
 	return rival != nil && rival.Generation < op.Generation
 }
 
-// has reports whether a payment has an operation of a kind in a matching state.
-func (o *Order) has(payment *Operation, kind events.Kind, matches func(events.State) bool) bool {
+// hasCancel reports whether a payment has a cancel in a matching state.
+func (o *Order) hasCancel(payment *Operation, matches func(events.State) bool) bool {
 	return slices.ContainsFunc(o.Operations, func(op *Operation) bool {
-		return op.Payment == payment.ID && op.Type == kind && matches(op.State)
+		return op.Payment == payment.ID && op.Type == events.KindCancel && matches(op.State)
 	})
 }

@@ -146,7 +146,7 @@ func (c Continue) decide(d *Decision) error {
 		return nil
 	case op.State != events.StateRequiresAction:
 		return refuseState(op, "it is not waiting for the shopper")
-	case d.order.has(op, events.KindCancel, events.State.Open):
+	case d.order.hasCancel(op, events.State.Open):
 		return refuseState(op, "a cancel is under way")
 	case d.order.overtaken(op):
 		return refuseState(op, "an earlier payment has paid the order")

@@ -143,7 +143,7 @@ func (d *Decision) fulfils(op *Operation) events.Amount {
 		return op.Totals.Captured
 	}
 	_, closing := op.rounds(events.StepClose)
-	if !d.policy(op).FulfilOnAuthorization || d.order.has(op, events.KindCancel, events.State.Open) || (closing != nil && closing.inFlight()) {
+	if !d.policy(op).FulfilOnAuthorization || d.order.hasCancel(op, events.State.Open) || (closing != nil && closing.inFlight()) {
 		return 0
 	}
 	return op.Totals.Authorized

@@ -77,7 +77,7 @@ func (o *Order) checkCapture(payment *Operation, intent events.Intent) error {
 		return refuse(CodeInvalidState, "", "the payment is captured automatically")
 	case !payment.paid() && !recapture:
 		return refuseState(payment, "only an authorized payment can be captured")
-	case o.has(payment, events.KindCancel, events.State.Open):
+	case o.hasCancel(payment, events.State.Open):
 		return refuseState(payment, "a cancel is under way")
 	}
 	// After a late success the order has two payments, of which only one may take money.
@@ -111,7 +111,7 @@ func (d *Decision) checkCancel(payment *Operation) error {
 	switch {
 	case payment.State == events.StateCanceled, payment.State.Open() && payment.unsent():
 		return nil
-	case d.order.has(payment, events.KindCancel, events.State.Open):
+	case d.order.hasCancel(payment, events.State.Open):
 		return refuseState(payment, "a cancel is already under way")
 	case payment.Totals.Capturing > 0:
 		return refuseState(payment, "a capture is under way")

@@ -24,7 +24,7 @@ const (
 )
 
 // JSON is the text of one JSON value, carried without being interpreted.
-type JSON string //nolint:recvcheck // json.Unmarshaler needs the pointer.
+type JSON string
 
 // MarshalJSON writes the value itself rather than a quoted string.
 func (j JSON) MarshalJSON() ([]byte, error) {

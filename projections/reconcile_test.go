@@ -95,8 +95,6 @@ func allBreaks(t *testing.T, store *Store, filter BreakFilter) (all []Break) {
 }
 
 // matchingCases each write one order, named after the case, and list its breaks as "kind ours theirs".
-//
-//nolint:unparam // Many cases have none.
 var matchingCases = map[events.OrderID]func(l *scriptedLog, order events.OrderID, pi events.Reference) []string{
 	"line before its operation": func(l *scriptedLog, order events.OrderID, pi events.Reference) []string {
 		l.report(l.lineOf(events.LineCharge, events.NewOperationID("test", order, events.KindPayment, "", 0), "", "", 4200))

@@ -55,7 +55,7 @@ func (o *object) operation() events.OperationID {
 func (o *object) intentStatus() sdk.PaymentIntentStatus { return sdk.PaymentIntentStatus(o.Status) }
 
 // expandable is the id of an object that may have been sent whole.
-type expandable string //nolint:recvcheck // json.Unmarshaler needs the pointer.
+type expandable string
 
 func (e *expandable) UnmarshalJSON(data []byte) error {
 	if data[0] != '{' {
