@@ -1,9 +1,7 @@
 package events
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 )
 
@@ -53,51 +51,3 @@ type Watch struct {
 
 // LastVersion returns the number of the record's last event.
 func (r Record) LastVersion() int { return r.Version + len(r.Events) - 1 }
-
-type stored[Data any] struct {
-	Format int `json:"format"`
-	Record
-	Events []tagged[Data] `json:"events"`
-}
-
-type tagged[Data any] struct {
-	Type Type `json:"type"`
-	Data Data `json:"data"`
-}
-
-// Encode returns the bytes to store. Their Sum is the record's hash.
-func Encode(record Record) ([]byte, error) {
-	out := stored[Event]{Format: Format, Record: record, Events: make([]tagged[Event], len(record.Events))}
-	for i, event := range record.Events {
-		out.Events[i] = tagged[Event]{Type: event.eventType(), Data: event}
-	}
-	return json.Marshal(out)
-}
-
-// Decode reads stored bytes.
-func Decode(data []byte) (Record, error) {
-	var in stored[json.RawMessage]
-	if err := json.Unmarshal(data, &in); err != nil {
-		return Record{}, fmt.Errorf("record is not valid: %w", err)
-	}
-	if in.Format > Format {
-		return Record{}, fmt.Errorf("record format %d: %w", in.Format, ErrNewerFormat)
-	}
-	if in.Format < 1 || !in.Entity.Valid() || in.Version < 1 || len(in.Events) == 0 {
-		return Record{}, errors.New("record lacks its format, entity, version or events")
-	}
-	record := in.Record
-	record.Events = make([]Event, len(in.Events))
-	for i, raw := range in.Events {
-		known, ok := decoders[raw.Type]
-		if !ok {
-			return Record{}, fmt.Errorf("event type %q: %w", raw.Type, ErrNewerFormat)
-		}
-		event, err := known.decode(raw.Data)
-		if err != nil {
-			return Record{}, fmt.Errorf("event %s is not valid: %w", raw.Type, err)
-		}
-		record.Events[i] = event
-	}
-	return record, nil
-}

@@ -45,14 +45,29 @@ func TestDecodeTellsANewerRecordFromABrokenOne(t *testing.T) {
 	}
 	require.ErrorIs(t, decode(`"format":1`, `"format":2`), events.ErrNewerFormat)
 	require.ErrorIs(t, decode("totals.changed", "totals.invented"), events.ErrNewerFormat)
+	require.ErrorIs(t, decode(`"format":1,"id":"w1"`, `"format":2,"id":[]`), events.ErrNewerFormat)
 	require.NoError(t, decode(`"actor"`, `"added_later":true,"actor"`))
+	require.NoError(t, decode(`4200}`, `4200},"added_later":[{}]`))
 	for from, to := range map[string]string{
 		`"format":1,`: "", `"version":4`: `"version":0`, `"op_`: `"op.`, "4200": "42.5", `"events"`: `"other"`, "]}": "]",
+		`"type":"totals.changed",`: "", `,"data":{"captured":4200}`: "",
 	} {
 		err := decode(from, to)
 		require.Error(t, err, from)
 		require.NotErrorIs(t, err, events.ErrNewerFormat, from)
 	}
+}
+
+func TestAProvidersOddJSONCanBeReadBack(t *testing.T) {
+	t.Parallel()
+	record := events.Record{Entity: goldenPayment.Entity(), Version: 1, Events: []events.Event{
+		events.AttemptClassified{Classification: events.Classification{Action: `{"a":"\ud800","a":"` + "\xff" + `"}`}},
+	}}
+	data, err := events.Encode(record)
+	require.NoError(t, err)
+	decoded, err := events.Decode(data)
+	require.NoError(t, err)
+	assert.Equal(t, record, decoded)
 }
 
 // FuzzDecode holds that whatever is read can be written, and then stays as it is.
@@ -73,10 +88,7 @@ func FuzzDecode(f *testing.F) {
 		require.True(t, record.Entity.Valid())
 		require.NotEmpty(t, record.Events)
 		written, err := events.Encode(record)
-		if err != nil {
-			require.ErrorContains(t, err, "Time.MarshalJSON", "only a time, which Go reads more leniently than it writes, may fail")
-			return
-		}
+		require.NoError(t, err)
 		again, err := events.Decode(written)
 		require.NoError(t, err)
 		rewritten, err := events.Encode(again)

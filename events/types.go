@@ -1,6 +1,9 @@
 package events
 
-import "encoding/json"
+import (
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Type is an event's stored name.
 type Type string
@@ -77,14 +80,14 @@ var decoders = index(
 
 type decoder struct {
 	name   Type
-	decode func(data []byte) (Event, error)
+	decode func(in *jsontext.Decoder) (Event, error)
 }
 
 func decoderOf[E Event]() decoder {
 	var zero E
-	return decoder{name: zero.eventType(), decode: func(data []byte) (Event, error) {
+	return decoder{name: zero.eventType(), decode: func(in *jsontext.Decoder) (Event, error) {
 		var event E
-		err := json.Unmarshal(data, &event)
+		err := jsonv2.UnmarshalDecode(in, &event)
 		return event, err
 	}}
 }

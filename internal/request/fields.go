@@ -14,6 +14,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 )
@@ -29,13 +31,13 @@ const (
 // Fields is a request's members. Its readers return a zero value for one that is
 // absent or at fault, and Err reports the first fault.
 type Fields struct {
-	values map[string]json.RawMessage
+	values map[string]jsontext.Value
 	err    error
 }
 
 // Read splits a JSON object into its members, which must be among the known ones.
 func Read(data []byte, known ...string) *Fields {
-	f := &Fields{values: make(map[string]json.RawMessage, len(known))}
+	f := &Fields{values: make(map[string]jsontext.Value, len(known))}
 	switch {
 	case len(data) > MaxBytes:
 		f.Refuse("request", fmt.Sprintf("is %d bytes, and the limit is %d", len(data), MaxBytes))
@@ -43,53 +45,61 @@ func Read(data []byte, known ...string) *Fields {
 		f.Refuse("request", "is not UTF-8")
 	default:
 		if err := f.split(bytes.TrimPrefix(data, []byte("\uFEFF")), known); err != nil {
-			f.Refuse("request", "is not a JSON object: "+describe(err))
+			f.refuseSyntax(err)
 		}
 	}
 	return f
 }
 
-// split goes member by member, because decoding into a struct would quietly
-// let the later of two amounts win.
+// split goes member by member, so that a fault can name its field.
 func (f *Fields) split(data []byte, known []string) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if open, err := decoder.Token(); err != nil {
+	// Text refuses a broken escape, and says in which field it is.
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
+	if open, err := decoder.ReadToken(); err != nil {
 		return err
-	} else if open != json.Delim('{') {
+	} else if open.Kind() != '{' {
 		return errors.New("it does not begin with {")
 	}
-	for decoder.More() {
-		token, err := decoder.Token()
+	for decoder.PeekKind() != '}' {
+		token, err := decoder.ReadToken()
 		if err != nil {
 			return err
 		}
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
+		name := token.String()
+		value, err := decoder.ReadValue()
+		if err != nil {
 			return err
 		}
-		name, _ := token.(string)
-		if _, twice := f.values[name]; twice {
-			f.Refuse(name, "is given twice")
-		} else if !slices.Contains(known, name) {
+		if slices.Contains(known, name) {
+			f.values[name] = value.Clone()
+		} else {
 			f.Refuse(showable(name), "is not a known field; the fields are "+strings.Join(known, ", "))
-			continue
 		}
-		f.values[name] = value
 	}
-	if _, err := decoder.Token(); err != nil {
+	if _, err := decoder.ReadToken(); err != nil {
 		return err
 	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
 		return errors.New("more follows its end")
 	}
 	return nil
 }
 
-func describe(err error) string {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return "it ends too soon"
+// refuseSyntax keeps the library's own message out, as that repeats the caller's field names.
+func (f *Fields) refuseSyntax(err error) {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if err = syntax.Err; errors.Is(err, jsontext.ErrDuplicateName) {
+			var path []string
+			for name := range syntax.JSONPointer.Tokens() {
+				path = append(path, showable(name))
+			}
+			f.Refuse(strings.Join(path[:min(len(path), maxDepth)], "."), "is given twice")
+		}
 	}
-	return err.Error()
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("it ends too soon")
+	}
+	f.Refuse("request", "is not a JSON object: "+err.Error())
 }
 
 // showable makes a caller's field name safe to repeat.
@@ -134,13 +144,13 @@ func (f *Fields) Text(name string, limit int) string {
 	if !f.Has(name) {
 		return ""
 	}
-	var text string
-	switch err := json.Unmarshal(f.values[name], &text); {
-	case err != nil:
+	unquoted, err := jsontext.AppendUnquote(nil, f.values[name])
+	switch text := string(unquoted); {
+	case f.values[name].Kind() != '"':
 		f.Refuse(name, "must be a string")
 	case len(text) > limit:
 		f.Refuse(name, fmt.Sprintf("is %d bytes, and the limit is %d", len(text), limit))
-	case strings.ContainsAny(text, "\x00\uFFFD"):
+	case err != nil || strings.ContainsAny(text, "\x00\uFFFD"):
 		// Decoding turns every broken escape into U+FFFD, so two ids could become one.
 		f.Refuse(name, "holds a NUL or a broken character")
 	default:

@@ -90,6 +90,8 @@ func TestBadIntentNamesItsField(t *testing.T) {
 		{"wait", with("}", `,"wait":"2m"}`)},
 		{"wait", with("}", `,"wait":"-1s"}`)},
 		{"provider_params", with("}", `,"provider_params":[]}`)},
+		{"provider_params.a", with("}", `,"provider_params":{"a":1,"a":2}}`)},
+		{"provider_params.(hidden)", with("}", `,"provider_params":{"4242424242424242":1,"4242424242424242":2}}`)},
 		{"provider_params.a", with("}", `,"provider_params":{"a":[[[[[[[[1]]]]]]]]}}`)},
 		{"provider_params.a", with("}", `,"provider_params":{"a":4242424242424242}}`)},
 		{"reference", []byte(`{"order_id":"A","type":"refund","amount":1}`)},
