@@ -52,11 +52,17 @@ func (w *waiters) wake(entity events.EntityID, sequence streams.Sequence, order 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, each := range w.byEntity[entity] {
-		if sequence > each.sequence {
+		if sequence > each.sequence || (sequence == each.sequence && order != nil) {
 			each.sequence, each.order = sequence, order
 			each.nudge()
 		}
 	}
+}
+
+func (w *waiters) latest(of *waiter) (*aggregate.Order, streams.Sequence) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return of.order, of.sequence
 }
 
 func (w *waiter) nudge() {
@@ -89,9 +95,14 @@ func (e *Engine) await(ctx context.Context, w *waiter, view ledger.View, wait ti
 		case <-e.working.Done():
 			return view
 		}
-		e.waiters.mu.Lock()
-		order, sequence := w.order, w.sequence
-		e.waiters.mu.Unlock()
+		order, sequence := e.waiters.latest(w)
+		if order == nil {
+			// The follower can outrun this process's own writer, whose word saves a read.
+			if unlock, err := e.locks.lock(ctx, view.Order.Operations[0].ID.Entity()); err == nil {
+				unlock()
+			}
+			order, sequence = e.waiters.latest(w)
+		}
 		if order != nil {
 			view = ledger.View{Order: order, Operation: order.Find(id), Sequence: sequence}
 		} else if fresh, err := e.Get(ctx, id); err == nil {
