@@ -69,7 +69,7 @@ func paymentNews(id events.OperationID) []news {
 	var all []news
 	for _, status := range []events.Status{
 		events.StatusCreated, events.StatusRequiresAction, events.StatusProcessing, events.StatusAuthorized,
-		events.StatusSucceeded, events.StatusFailed, events.StatusCanceled,
+		events.StatusSucceeded, events.StatusFailed, events.StatusCanceled, events.StatusAbandoned,
 	} {
 		all = append(all, news{id, ofPayment(id, "P", status)})
 	}

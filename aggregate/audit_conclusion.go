@@ -79,7 +79,7 @@ func (a *audit) checkConclusions() {
 func (a *audit) checkClaim(c claim) {
 	switch c.to {
 	case events.StateRejected, events.StateFailed:
-		refuted := a.heard(c.op, events.VerdictNotCharged, events.StatusFailed, events.StatusCanceled, events.StatusUndone, events.StatusPrecluded)
+		refuted := a.heard(c.op, events.VerdictNotCharged, events.StatusFailed, events.StatusCanceled, events.StatusAbandoned, events.StatusUndone, events.StatusPrecluded)
 		tooLate := c.op.Type == events.KindCancel && a.heard(c.op, events.VerdictNotCharged, events.StatusSucceeded)
 		if c.inDoubt && !refuted && !tooLate {
 			a.flag(c.op.ID, ruleEvidence, "it is called %s without evidence, though an attempt may have taken effect", c.to)

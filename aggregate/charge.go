@@ -7,6 +7,8 @@ type charge struct {
 	reference events.Reference
 
 	created, action, processing, failed, authorized, captured, canceled bool
+	// revivable means that an authorisation would still outweigh canceled.
+	revivable bool
 
 	// held and taken are the largest amounts heard as authorised and as captured.
 	held, taken                 events.Money
@@ -25,14 +27,14 @@ var disputeOrder = map[events.Status]int{
 // step commutes, so their order is of no consequence.
 func weighCharge(reference events.Reference, findings []events.Finding) charge {
 	c := charge{reference: reference}
-	blindCancel := false
+	endedUnpaid := false
 	for _, f := range findings {
 		named := f.PaymentReference()
 		switch {
 		case named != "" && named != reference:
 		case cancels(f):
-			c.canceled = c.canceled || named != ""
-			blindCancel = blindCancel || named == ""
+			final := named != "" && f.Status != events.StatusAbandoned
+			c.canceled, endedUnpaid = c.canceled || final, endedUnpaid || !final
 			c.cancelReason = firstReason(c.cancelReason, f.Reason)
 		case f.Kind == events.KindPayment:
 			c.weigh(f)
@@ -46,8 +48,9 @@ func weighCharge(reference events.Reference, findings []events.Finding) charge {
 			c.disputed = larger(c.disputed, f.Money)
 		}
 	}
-	// A cancel that found no payment says nothing about one that then turns up.
-	c.canceled = c.canceled || (blindCancel && !c.authorized)
+	// Neither a shopper who gave up nor a cancel that found no payment undoes an authorisation that then turns up.
+	c.revivable = endedUnpaid && !c.authorized && !c.canceled
+	c.canceled = c.canceled || c.revivable
 	return c
 }
 
@@ -70,7 +73,7 @@ func (c *charge) weigh(f events.Finding) {
 
 // cancels reports whether a finding says that a payment can take no more money.
 func cancels(f events.Finding) bool {
-	return (f.Kind == events.KindPayment && f.Status == events.StatusCanceled) ||
+	return (f.Kind == events.KindPayment && (f.Status == events.StatusCanceled || f.Status == events.StatusAbandoned)) ||
 		(f.Kind == events.KindCancel && f.Status == events.StatusSucceeded)
 }
 

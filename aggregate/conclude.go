@@ -30,7 +30,9 @@ func (f *family) outcomeOfChange(c *change) outcome {
 		if f.charge.captured {
 			return outcome{events.StateFailed, events.ReasonAlreadyCaptured}
 		}
-		if f.charge.canceled || f.payment.closedUnsent() {
+		// While the payment could revive, our cancel is still worth sending.
+		needless := f.charge.canceled && (!f.charge.revivable || sending.state != events.StatePending)
+		if needless || f.payment.closedUnsent() {
 			return outcome{state: events.StateSucceeded}
 		}
 	}

@@ -1,6 +1,10 @@
 package aggregate
 
-import "github.com/opledger/opledger/events"
+import (
+	"cmp"
+
+	"github.com/opledger/opledger/events"
+)
 
 // totals adds up a payment's money (rule 11). It needs the changes' states to be up to date.
 func (f *family) totals() events.Totals {
@@ -23,7 +27,8 @@ func (f *family) totals() events.Totals {
 	switch {
 	case f.captureUndone():
 	case c.captured:
-		t.Captured = max(t.Captured, f.amountIn(c.taken, op.Amount))
+		// A capture of no stated size is the one that we asked for, if we did.
+		t.Captured = max(t.Captured, f.amountIn(c.taken, cmp.Or(t.Captured+t.Capturing, op.Amount)))
 	case op.Capture == events.CaptureManual:
 	case f.capture.stands(), !f.canceled() && (!f.hasOpen(events.KindCancel) || !c.authorized):
 		t.Captured = t.Authorized

@@ -101,3 +101,31 @@ func TestADeclinedSuccessorIsClosedOnceItsPredecessorPays(t *testing.T) {
 	w.attempt(second, answer(ofPayment(second, "Q", events.StatusCanceled)))
 	require.Equal(t, events.ReasonOrderAlreadyPaid, w.op(second).Reason)
 }
+
+func TestAnAuthorisationOutweighsAShopperWhoGaveUp(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.submit(payment(oneStep))
+	w.attempt(id, answer(ofPayment(id, "P", events.StatusAbandoned)))
+	require.Equal(t, events.StateCanceled, w.op(id).State)
+	w.hear(id, "late", ofPayment(id, "P", events.StatusAuthorized))
+	require.Equal(t, events.StateSucceeded, w.op(id).State)
+	require.Equal(t, []events.DiscrepancyKind{events.DiscrepancyLateSuccess}, w.discrepancies(id))
+	w.refuses(aggregate.Submit{Intent: successor(id, oneStep)}, aggregate.CodeNotSupersedable)
+
+	w = newWorld(t)
+	id = w.paid(events.CaptureAutomatic)
+	w.hear(id, "stale", ofPayment(id, "P", events.StatusAbandoned))
+	require.Equal(t, events.StateSucceeded, w.op(id).State)
+	require.Empty(t, w.discrepancies(id))
+}
+
+func TestACaptureOfNoStatedSizeIsTheOneAskedFor(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.paid(events.CaptureManual)
+	w.attempt(w.submit(change(events.KindCapture, "", 6000)), ambiguous, ambiguous, ambiguous)
+	w.hear(id, "report", ofPayment(id, "P", events.StatusSucceeded))
+	require.EqualValues(t, 6000, w.op(id).Totals.Captured)
+	require.Empty(t, w.discrepancies(id))
+}

@@ -24,6 +24,8 @@ const (
 	StatusFailed Status = "failed"
 	// StatusCanceled is a payment that was cancelled or expired, and can take no more money.
 	StatusCanceled Status = "canceled"
+	// StatusAbandoned is a payment that its shopper gave up. An authorisation outweighs it, whichever came first.
+	StatusAbandoned Status = "abandoned"
 	// StatusUndone is a final failure that outweighs a success, such as a refund
 	// that bounces. For a dispute: the money came back.
 	StatusUndone Status = "undone"

@@ -67,7 +67,7 @@ var (
 		"Authorised":       {events.ClassSucceeded, "adyen.authorized", events.StatusAuthorized},
 		"Refused":          {events.ClassFailed, "adyen.refused", events.StatusFailed},
 		"Error":            {events.ClassFailed, "adyen.error", events.StatusFailed},
-		"Cancelled":        {events.ClassFailed, "adyen.canceled", events.StatusCanceled},
+		"Cancelled":        {events.ClassFailed, "adyen.canceled", events.StatusAbandoned},
 		"Received":         awaitsWebhook,
 		"Pending":          awaitsWebhook,
 		"RedirectShopper":  awaitsShopper,

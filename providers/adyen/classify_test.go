@@ -48,7 +48,7 @@ var replies = []struct {
 	{payCall, 200, "", resultJSON("Authorised", ""), "succeeded adyen.authorized - authorized"},
 	{payCall, 200, "", resultJSON("Refused", `,"refusalReasonCode":"6"`), "failed adyen.refused - failed"},
 	{payCall, 200, "", resultJSON("Error", ""), "failed adyen.error - failed"},
-	{payCall, 200, "", resultJSON("Cancelled", ""), "failed adyen.canceled - canceled"},
+	{payCall, 200, "", resultJSON("Cancelled", ""), "failed adyen.canceled - abandoned"},
 	{payCall, 200, "", resultJSON("Received", ""), "accepted adyen.pending - processing"},
 	{payCall, 200, "", resultJSON("Pending", ""), "accepted adyen.pending - processing"},
 	{payCall, 200, "", resultJSON("Pending", action), "accepted adyen.requires_action - requires_action"},

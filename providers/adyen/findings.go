@@ -19,7 +19,7 @@ type meaning struct {
 
 var eventCodes = map[string]meaning{
 	"AUTHORISATION":    {events.KindPayment, events.StatusAuthorized, true, ""},
-	"OFFER_CLOSED":     {events.KindPayment, events.StatusCanceled, false, events.ReasonAbandoned},
+	"OFFER_CLOSED":     {events.KindPayment, events.StatusAbandoned, false, events.ReasonAbandoned},
 	"EXPIRE":           {events.KindPayment, events.StatusCanceled, false, events.ReasonExpired},
 	"CAPTURE":          {events.KindCapture, events.StatusSucceeded, true, ""},
 	"CAPTURE_FAILED":   {events.KindCapture, events.StatusUndone, false, events.ReasonCaptureFailed},

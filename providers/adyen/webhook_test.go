@@ -105,7 +105,7 @@ func TestWhatEachEventShows(t *testing.T) {
 	t.Parallel()
 	for event, want := range map[string]string{
 		"AUTHORISATION true": "payment authorized PSP2 ", "AUTHORISATION false": "payment failed PSP2 ",
-		"OFFER_CLOSED true": "payment canceled PSP1 ", "EXPIRE true": "payment canceled PSP1 ", "EXPIRE false": "",
+		"OFFER_CLOSED true": "payment abandoned PSP1 ", "EXPIRE true": "payment canceled PSP1 ", "EXPIRE false": "",
 		"CAPTURE true": "capture succeeded PSP2 PSP1", "CAPTURE false": "capture failed PSP2 PSP1",
 		"CAPTURE_FAILED true": "capture undone PSP2 PSP1", "CANCELLATION true": "cancel succeeded PSP2 PSP1",
 		"TECHNICAL_CANCEL false": "cancel failed PSP2 PSP1", "REFUND false": "refund failed PSP2 PSP1",
