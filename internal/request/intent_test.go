@@ -91,6 +91,8 @@ func TestBadIntentNamesItsField(t *testing.T) {
 		{"wait", with("}", `,"wait":"-1s"}`)},
 		{"provider_params", with("}", `,"provider_params":[]}`)},
 		{"provider_params.a", with("}", `,"provider_params":{"a":1,"a":2}}`)},
+		{"provider_params.metadata", with("}", `,"provider_params":{"metadata":{"4111111111111111":"a"}}}`)},
+		{"provider_params.metadata.note", with("}", `,"provider_params":{"metadata":{"note":"4111 1111 1111 1111"}}}`)},
 		{"provider_params.(hidden)", with("}", `,"provider_params":{"4242424242424242":1,"4242424242424242":2}}`)},
 		{"provider_params.a", with("}", `,"provider_params":{"a":[[[[[[[[1]]]]]]]]}}`)},
 		{"provider_params.a", with("}", `,"provider_params":{"a":4242424242424242}}`)},
@@ -103,6 +105,11 @@ func TestBadIntentNamesItsField(t *testing.T) {
 		require.Error(t, err, "%.200s", bad.data)
 		require.Equal(t, bad.field, refusalOf(t, err).Field, "%.200s", bad.data)
 	}
+}
+
+func TestANetworksIDMayPassForACardNumber(t *testing.T) {
+	_, _, err := Intent(with("}", `,"provider_params":{"additionalData":{"networkTxReference":"378282246310005"}}}`))
+	require.NoError(t, err)
 }
 
 func TestRefusalKeepsTheOrderID(t *testing.T) {

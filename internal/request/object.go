@@ -45,7 +45,9 @@ func (f *Fields) inspect(path string, value any, depth int) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			f.inspect(path, key, depth)
-			f.inspect(path+"."+showable(key), value[key], depth+1)
+			if text, _ := value[key].(string); !isNetworkID(key, text) {
+				f.inspect(path+"."+showable(key), value[key], depth+1)
+			}
 		}
 	case []any:
 		for _, item := range value {

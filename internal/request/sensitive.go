@@ -2,6 +2,7 @@ package request
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -34,6 +35,12 @@ func sensitive(text string) string {
 		}
 		rest = rest[found[3]:]
 	}
+}
+
+// isNetworkID reports whether a field holds a number that a card network or a carrier issued, which can pass for a card's.
+func isNetworkID(name, text string) bool {
+	return slices.Contains([]string{"networkTxReference", "networkPaymentReference", "tracking_number"}, name) &&
+		text != "" && strings.Trim(text, "0123456789") == ""
 }
 
 func luhn(digits string) bool {

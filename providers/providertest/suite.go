@@ -131,28 +131,25 @@ func freezesRequests(t *testing.T, a *Account) {
 
 func guardsParameters(t *testing.T, a *Account) {
 	for params, field := range map[string]string{
-		`[]`:                                    "",
-		`"text"`:                                "",
-		`{"metadata":`:                          "",
-		`{"amount":1}`:                          ".amount",
-		`{"Amount":1}`:                          ".Amount",
-		`{"\u0061mount":1}`:                     ".amount",
-		`{"amount[value]":1}`:                   ".amount[value]",
-		`{" amount":1}`:                         ". amount",
-		`{"no_such_field":1}`:                   ".no_such_field",
-		`{"metadata":{},"metadata":{}}`:         ".metadata",
-		`{"metadata":"text"}`:                   ".metadata",
-		`{"metadata":{"a":{"b":"c"}}}`:          ".metadata.a",
-		`{"metadata":{"4111111111111111":"a"}}`: ".metadata",
-		`{"metadata":{"note":"4111 1111 1111 1111"}}`: ".metadata.note",
-		`{"metadata":[[[[[[[[[[]]]]]]]]]]}`:           ".metadata.0.0.0.0.0.0.0",
+		`[]`:                                "",
+		`"text"`:                            "",
+		`{"metadata":`:                      "",
+		`{"amount":1}`:                      ".amount",
+		`{"Amount":1}`:                      ".Amount",
+		`{"\u0061mount":1}`:                 ".amount",
+		`{"amount[value]":1}`:               ".amount[value]",
+		`{" amount":1}`:                     ". amount",
+		`{"no_such_field":1}`:               ".no_such_field",
+		`{"metadata":{},"metadata":{}}`:     ".metadata",
+		`{"metadata":"text"}`:               ".metadata",
+		`{"metadata":{"a":{"b":"c"}}}`:      ".metadata.a",
+		`{"metadata":[[[[[[[[[[]]]]]]]]]]}`: ".metadata.0.0.0.0.0.0.0",
 		`{"a":"` + strings.Repeat("x", 70_000) + `"}`: "",
 	} {
 		var refusal *providers.FieldError
 		intent := Payment("pm_card", func(i *events.Intent) { i.ProviderParams = events.JSON(params) }).Intent
 		require.ErrorAs(t, a.Check(intent), &refusal, "%.60s", params)
 		require.Equal(t, "provider_params"+field, refusal.Field)
-		require.NotContains(t, refusal.Error(), "1111")
 	}
 	a.Pay(Payment("pm_card", func(i *events.Intent) {
 		i.ProviderParams = `{"metadata":{"number":"1700000000000","amount":"&amount=1","unset":null}}`

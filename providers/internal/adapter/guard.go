@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,12 +17,6 @@ var cardFields = []string{
 	"number", "cardnumber", "pan", "cvc", "cvv", "cvc2", "cvv2", "cardcvc", "securitycode", "cryptogram", "cavv",
 	"expmonth", "expyear", "expirymonth", "expiryyear", "cardexpirymonth", "cardexpiryyear",
 }
-
-// networkIDs are numbers that the card networks issue, which can look like a card's.
-var networkIDs = []string{"networktxreference", "networkpaymentreference", "trackingnumber"}
-
-// cardNumber has the large networks' prefixes and lengths only, to spare other long numbers.
-var cardNumber = regexp.MustCompile(`^(?:(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13})$`)
 
 // Fold reduces a name to its letters and digits in lower case, so that no
 // spelling of a refused name gets past.
@@ -52,15 +45,13 @@ func (v Value) CheckNames(allowed, owned []string, what string) error {
 	return nil
 }
 
-// CheckContent refuses card data anywhere, and at any depth the owned names,
-// given folded. Names inside metadata are the caller's own.
+// CheckContent refuses, at any depth, the names of card data and the owned ones,
+// given folded. Names inside metadata are the caller's own. The API has screened the values.
 func (v Value) CheckContent(owned []string) error {
 	metadata := v.Path + ".metadata."
 	return v.Walk(func(name string, value Value) error {
 		folded := Fold(name)
 		switch {
-		case isCardNumber(value.Text) && !slices.Contains(networkIDs, folded):
-			return Refuse(value.Path, cardData)
 		case strings.HasPrefix(value.Path, metadata):
 		case strings.HasSuffix(value.Path, ".airline.ticket.number"): // The one other "number".
 		case slices.Contains(cardFields, folded):
@@ -70,20 +61,4 @@ func (v Value) CheckContent(owned []string) error {
 		}
 		return nil
 	})
-}
-
-func isCardNumber(text string) bool {
-	if len(text) < 15 || len(text) > 32 {
-		return false
-	}
-	digits := strings.ReplaceAll(strings.ReplaceAll(text, " ", ""), "-", "")
-	if !cardNumber.MatchString(digits) {
-		return false
-	}
-	sum := 0
-	for i := range len(digits) {
-		digit := int(digits[len(digits)-1-i]-'0') << (i % 2)
-		sum += digit/10 + digit%10
-	}
-	return sum%10 == 0
 }

@@ -98,8 +98,8 @@ func parseFields(decoder *json.Decoder, path string, depth int) (map[string]Valu
 	for decoder.More() {
 		token, _ := decoder.Token()
 		name, _ := token.(string)
-		if name == "" || len(name) > nameBytesMax || isCardNumber(name) {
-			return nil, Refuse(path, "has a name that is empty, longer than 128 bytes or a card number")
+		if name == "" || len(name) > nameBytesMax {
+			return nil, Refuse(path, "has a name that is empty or longer than 128 bytes")
 		}
 		if _, repeated := fields[name]; repeated {
 			return nil, Refuse(path+"."+name, "is given twice")
