@@ -125,7 +125,7 @@ func conflictAmongNeighbours(t *testing.T, log, rival *Log) {
 		}
 	}
 	// In a cluster they go apart, and Raft groups their syncs.
-	if log.wire.nc.ConnectedClusterName() == "" {
+	if !log.wire.replicated() {
 		assert.Len(t, batches, 1, "the neighbours still share one sync")
 	}
 	_, found, err := log.Latest(t.Context(), entity(200))

@@ -15,14 +15,14 @@ import (
 // honest line loses two, and the line that the server adds is longer than this.
 const maxHeaderSlack = 100
 
-// MessageCaller returns the user for whom the server vouches. It does so for
+// messageCaller returns the user for whom the server vouches. It does so for
 // requests from another account, as all are under nats.conf; within one account,
 // as on a server without users, the header is whatever the sender wrote.
 //
 // The server adds its line at the end of the header block, and nats.go stops
 // reading at the first blank line. A sender could hide the true line behind one
 // and put a false one before it, so the parsed headers must account for the block's size.
-func MessageCaller(msg *nats.Msg) (events.Actor, bool) {
+func messageCaller(msg *nats.Msg) (events.Actor, bool) {
 	slack := msg.Size() - len(msg.Subject) - len(msg.Reply) - len(msg.Data) - len("NATS/1.0\n\n")
 	for name, values := range msg.Header {
 		// nats.go makes these two from the block's first line, which is shorter than they are.
@@ -39,14 +39,14 @@ func MessageCaller(msg *nats.Msg) (events.Actor, bool) {
 	return vouchedUser(msg.Header)
 }
 
-// RequestCaller is MessageCaller for a service's request.
+// RequestCaller is messageCaller for a service's request.
 func RequestCaller(request micro.Request) (events.Actor, bool) {
 	// micro does not show a request's size on the wire.
 	field := reflect.Indirect(reflect.ValueOf(request)).FieldByName("msg")
 	if !field.IsValid() || field.Type() != reflect.TypeFor[*nats.Msg]() {
 		return "", false
 	}
-	return MessageCaller((*nats.Msg)(field.UnsafePointer()))
+	return messageCaller((*nats.Msg)(field.UnsafePointer()))
 }
 
 func vouchedUser(header nats.Header) (events.Actor, bool) {

@@ -1,13 +1,17 @@
 package streams
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/events"
 )
 
 func TestThreeNodesKeepTheSamePromises(t *testing.T) {
@@ -27,6 +31,10 @@ func TestThreeNodesKeepTheSamePromises(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "fold", string(fold))
 
+	for i, node := range nodes {
+		deposedLeader(t, node, entity(-3-i))
+	}
+
 	info, err := ledgers[0].wire.info(ctx, streamLog)
 	require.NoError(t, err)
 	leader := slices.IndexFunc(nodes, func(node store) bool { return node.server.nats.Name() == info.Cluster.Leader })
@@ -43,6 +51,29 @@ func TestThreeNodesKeepTheSamePromises(t *testing.T) {
 	last.server.Close()
 	_, err = survivor.Append(ctx, next(t, Tip{}, entity(-2)))
 	require.ErrorIs(t, err, ErrUnavailable, "there is no quorum")
+}
+
+// deposedLeader answers single reads from an old state, racing the true leader.
+func deposedLeader(t *testing.T, node store, id events.EntityID) {
+	log := node.Log
+	answerOnce := func(reply []byte) {
+		sub, err := node.nc.Subscribe("$JS.API.STREAM.MSG.GET.LEDGER", func(request *nats.Msg) { assert.NoError(t, request.Respond(reply)) })
+		require.NoError(t, err)
+		require.NoError(t, sub.AutoUnsubscribe(1))
+		require.NoError(t, node.nc.Flush())
+	}
+	first := extend(t, log, Tip{}, id)
+	answerOnce([]byte(`{"error":{"code":404,"err_code":10037}}`))
+	page, err := (&pager{wire: log.wire}).fromLeader(t.Context(), first.Sequence-1)
+	require.NoError(t, err)
+	require.NoError(t, page[0].decode().Damage)
+
+	second := extend(t, log, first, id)
+	stale, err := json.Marshal(map[string]message{"message": page[0]})
+	require.NoError(t, err)
+	answerOnce(stale)
+	_, err = log.Load(t.Context(), id, second)
+	require.NoError(t, err)
 }
 
 func TestABackupMovesBetweenOneServerAndThree(t *testing.T) {

@@ -45,7 +45,7 @@ func (l *Log) commit(group []*decision) {
 			break
 		}
 		// A cluster shares its syncs among single writes too, and other ledgers would spoil the next batch.
-		if l.wire.nc.ConnectedClusterName() != "" {
+		if l.wire.replicated() {
 			break
 		}
 		fresh, stale := l.probe(together)

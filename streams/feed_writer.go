@@ -11,11 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// The headers of a notice.
-const (
-	headerPosition = "Ledger-Position"
-	headerID       = "Ledger-Id"
-)
+const headerPosition = "Ledger-Position"
 
 // feedEnd says which notice a feed holds at a sequence of its stream.
 type feedEnd struct {
@@ -80,9 +76,6 @@ func (f *feedWriter) unwritten(notices []Notice) []Notice {
 
 func (n Notice) message() *nats.Msg {
 	header := nats.Header{headerPosition: {decimal(n.Source) + "." + strconv.Itoa(n.Index)}}
-	if n.ID != "" {
-		header.Set(headerID, n.ID)
-	}
 	return &nats.Msg{Subject: n.Subject, Header: header, Data: n.Data}
 }
 

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,6 +15,17 @@ import (
 // Load returns an entity's records after a tip, as the log's leader has them.
 // It fails with ErrDamaged unless they continue the tip's versions and hashes.
 func (l *Log) Load(ctx context.Context, entity events.EntityID, after Tip) ([]Stored, error) {
+	history, err := l.load(ctx, entity, after)
+	if !errors.Is(err, ErrDamaged) || !l.wire.replicated() {
+		return history, err
+	}
+	if err := pause(ctx, StepDown); err != nil {
+		return nil, classify(err)
+	}
+	return l.load(ctx, entity, after)
+}
+
+func (l *Log) load(ctx context.Context, entity events.EntityID, after Tip) ([]Stored, error) {
 	msg, _, err := l.lastOf(ctx, entity)
 	if err != nil {
 		return nil, err

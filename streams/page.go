@@ -102,6 +102,11 @@ func (p *pager) fromLeader(ctx context.Context, after Sequence) ([]message, erro
 	}
 	next := uint64(after) + 1
 	msg, found, err := p.wire.get(ctx, streamLog, query{Sequence: next})
+	if err == nil && !found && p.wire.replicated() {
+		if err = classify(pause(ctx, StepDown)); err == nil {
+			msg, found, err = p.wire.get(ctx, streamLog, query{Sequence: next})
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func (r *Relay) Offer(ctx context.Context, notices ...Notice) error {
 	prefix := feedPrefixes[r.writer.feed]
 	for _, notice := range notices {
 		if !strings.HasPrefix(notice.Subject, prefix) || len(notice.Subject) == len(prefix) ||
-			strings.ContainsAny(notice.Subject, " \t\r\n*>") || len(notice.Subject)+len(notice.ID) > headerRoom/2 {
+			strings.ContainsAny(notice.Subject, " \t\r\n*>") || len(notice.Subject) > headerRoom/2 {
 			return fmt.Errorf("%w: %q is not a subject of %s", ErrInvalid, notice.Subject, r.writer.feed)
 		}
 		if err := r.writer.wire.fits(notice.Data); err != nil {

@@ -17,7 +17,7 @@ func notices(feed Feed, from, through int) []Notice {
 	var all []Notice
 	for n := from; n <= through; n++ {
 		name := fmt.Sprint("n", n)
-		all = append(all, Notice{Source: Sequence(n/2 + 1), Index: n % 2, Subject: feedPrefixes[feed] + name, ID: name, Data: []byte(name)})
+		all = append(all, Notice{Source: Sequence(n/2 + 1), Index: n % 2, Subject: feedPrefixes[feed] + name, Data: []byte(name)})
 	}
 	return all
 }
@@ -41,7 +41,6 @@ func assertFeed(t *testing.T, log *Log, feed Feed, from, through int) {
 		require.NoError(t, err)
 		require.Equal(t, want.Subject, msg.Subject)
 		require.Equal(t, want.Data, msg.Data)
-		require.Equal(t, want.ID, msg.header(headerID))
 	}
 }
 

@@ -43,6 +43,8 @@ func layout(replicas int) []jetstream.StreamConfig {
 		stream(streamCheckpoints, prefixCheckpoints, "A fold of the log that shortens start-up", lastOnly),
 		stream(streamIntents, prefixIntents, "Published intents that the ledger has yet to record", func(c *jetstream.StreamConfig) {
 			c.Retention, c.MaxMsgs, c.MaxMsgSize = jetstream.WorkQueuePolicy, maxIntents, maxIntentBytes
+			// The server drops any message whose id it has seen, so a reused id would lose an intent. This is its least window.
+			c.Duplicates = 100 * time.Millisecond
 		}),
 		stream(streamOutcomes, prefixOutcomes, "Each operation's changes of state", func(c *jetstream.StreamConfig) {
 			c.AllowAtomicPublish, c.MaxAge = true, outcomeRetention

@@ -162,6 +162,13 @@ func (w *wire) get(ctx context.Context, stream string, q query) (message, bool, 
 	return reply.Message, err == nil, err
 }
 
+// StepDown is the time that a cluster's deposed leader needs to hear of its successor: two heartbeats.
+const StepDown = 2 * time.Second
+
+// replicated reports whether a deposed leader may answer a read. It would call
+// a record absent that its successor has, so an absence counts only if it lasts.
+func (w *wire) replicated() bool { return w.nc.ConnectedClusterName() != "" }
+
 // store writes messages to one stream, all or none, and returns the last one's
 // sequence once they are synced. It adds to their headers.
 func (w *wire) store(ctx context.Context, messages ...*nats.Msg) (uint64, error) {

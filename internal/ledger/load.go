@@ -111,11 +111,26 @@ func (l *Ledger) current(ctx context.Context, id events.OperationID) (*snapshot,
 	if root == id {
 		return l.extend(ctx, emptySnapshot(root), history)
 	}
-	s, err := l.refresh(ctx, l.cached(root))
-	if err == nil && s.order.Find(id) == nil {
+	s := l.cached(root)
+	found, err := l.seek(ctx, func() (_ bool, err error) {
+		s, err = l.refresh(ctx, s)
+		return err == nil && s.order.Find(id) != nil, err
+	})
+	if err == nil && !found {
 		return nil, fmt.Errorf("%s has no link to %s: %w", root, id, streams.ErrDamaged)
 	}
 	return s, err
+}
+
+// seek looks twice for a record that another one names, as a deposed leader may have answered.
+func (l *Ledger) seek(ctx context.Context, look func() (bool, error)) (bool, error) {
+	if found, err := look(); found || err != nil {
+		return found, err
+	}
+	if err := l.config.Clock.Sleep(ctx, streams.StepDown); err != nil {
+		return false, err
+	}
+	return look()
 }
 
 // refresh brings a snapshot up to date. One read is enough if it already is.
@@ -153,18 +168,18 @@ func (l *Ledger) follow(ctx context.Context, s *snapshot, link events.OperationL
 	if s.tipOf(id).Version == link.Version {
 		return nil
 	}
-	news, err := l.config.Log.Load(ctx, id.Entity(), s.tipOf(id))
-	if err != nil {
-		return err
-	}
-	for _, stored := range news {
-		if stored.Record.Version <= link.Version {
-			s.order.Evolve(stored.Record)
-			s.setTip(id, stored.Tip())
+	found, err := l.seek(ctx, func() (bool, error) {
+		news, err := l.config.Log.Load(ctx, id.Entity(), s.tipOf(id))
+		for _, stored := range news {
+			if stored.Record.Version <= link.Version {
+				s.order.Evolve(stored.Record)
+				s.setTip(id, stored.Tip())
+			}
 		}
+		return s.tipOf(id).Version == link.Version, err
+	})
+	if err == nil && !found {
+		return fmt.Errorf("%s has %d events where its order expects %d: %w", id, s.tipOf(id).Version, link.Version, streams.ErrDamaged)
 	}
-	if found := s.tipOf(id).Version; found != link.Version {
-		return fmt.Errorf("%s has %d events where its order expects %d: %w", id, found, link.Version, streams.ErrDamaged)
-	}
-	return nil
+	return err
 }
