@@ -78,7 +78,7 @@ func (s *Store) Break(ctx context.Context, id events.BreakID) (found Break, exis
 // Breaks returns a page of the breaks that pass the filter.
 func (s *Store) Breaks(ctx context.Context, filter BreakFilter) (page BreakPage, err error) {
 	err = s.read(ctx, func(db session) error {
-		page, err = breakPage(ctx, db, filter, PageSize)
+		page, err = breakPage(ctx, db, filter, pageSize)
 		return err
 	})
 	return page, err
@@ -165,12 +165,12 @@ func (s *Store) Payouts(ctx context.Context, selection Selection, before string)
 		where, args = where+"AND (paid_at, "+payoutName+") < (?, ?) ", append(args, at, name)
 	}
 	err = s.read(ctx, func(db session) error {
-		page.Rows, err = list[Payout](ctx, db, payoutsTable.selectAll()+where+payoutOrder+"LIMIT ?", append(args, PageSize+1)...)
+		page.Rows, err = list[Payout](ctx, db, payoutsTable.selectAll()+where+payoutOrder+"LIMIT ?", append(args, pageSize+1)...)
 		return err
 	})
-	if len(page.Rows) > PageSize {
-		last := page.Rows[PageSize-1]
-		page = PayoutPage{page.Rows[:PageSize], joinCursor(last.At, string(last.Account)+" "+string(last.Currency)+" "+string(last.ID))}
+	if len(page.Rows) > pageSize {
+		last := page.Rows[pageSize-1]
+		page = PayoutPage{page.Rows[:pageSize], joinCursor(last.At, string(last.Account)+" "+string(last.Currency)+" "+string(last.ID))}
 	}
 	return page, err
 }

@@ -125,7 +125,7 @@ func pageOf[T any, P row[T]](
 ) (page Page[T], err error) {
 	err = s.read(ctx, func(db session) error {
 		rows, err := list[T, P](ctx, db, t.selectAll()+"WHERE "+where.sql+" AND sequence < ? ORDER BY sequence DESC LIMIT ?",
-			append(where.args, orNewest(before), PageSize+1)...)
+			append(where.args, orNewest(before), pageSize+1)...)
 		page = paged(rows, sequence)
 		return err
 	})

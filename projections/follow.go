@@ -58,7 +58,7 @@ func (s *Store) CatchUp(ctx context.Context, log Log, progress Progress) error {
 }
 
 // Follow keeps the views current until ctx ends, through outages of the log and
-// of the database. It returns ErrSchemaChanged or the context's error.
+// of the database. It returns errSchemaChanged or the context's error.
 func (s *Store) Follow(ctx context.Context, log Log, logger *slog.Logger) error {
 	for {
 		err := s.follow(ctx, log)
@@ -69,7 +69,7 @@ func (s *Store) Follow(ctx context.Context, log Log, logger *slog.Logger) error 
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case errors.Is(err, ErrSchemaChanged):
+		case errors.Is(err, errSchemaChanged):
 			return err
 		case err == nil || errors.Is(err, errMoved):
 			continue

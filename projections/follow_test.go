@@ -205,7 +205,7 @@ func TestAnotherReleasesViewsAreRebuilt(t *testing.T) {
 				"UPDATE projection_state SET schema_version = 'other', objects = objects || ',TABLE retired'",
 			})
 		}))
-		require.ErrorIs(t, old.Follow(t.Context(), log, slog.New(slog.DiscardHandler)), ErrSchemaChanged)
+		require.ErrorIs(t, old.Follow(t.Context(), log, slog.New(slog.DiscardHandler)), errSchemaChanged)
 
 		store := project(t, database, log)
 		require.Equal(t, expected, dump(t, store))

@@ -10,8 +10,8 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// ErrSchemaChanged means that another release has laid the views out its own way.
-var ErrSchemaChanged = errors.New("another release of the projector has taken over the views' database")
+// errSchemaChanged means that another release has laid the views out its own way.
+var errSchemaChanged = errors.New("another release of the projector has taken over the views' database")
 
 // errMoved means that another projector emptied the views.
 var errMoved = errors.New("the views' position moved back")
@@ -56,7 +56,7 @@ func loadState(ctx context.Context, db session) (*state, error) {
 		return nil, err
 	}
 	if s.version != schemaVersion {
-		return nil, ErrSchemaChanged
+		return nil, errSchemaChanged
 	}
 	return &s, nil
 }

@@ -349,21 +349,21 @@ func TestEveryFormatListsTheBreaksAsText(t *testing.T) {
 		log := newScriptedLog()
 		const hostile = "=1+1;@SUM(A1)\x1b[2J"
 		log.paid(hostile).refund("a", 500).succeed("re_a")
-		for i := range 2 * PageSize {
+		for i := range 2 * pageSize {
 			log.paid(events.OrderID(strconv.Itoa(i)))
 			log.evidence(events.PayoutRecorded{Account: shop, ID: events.PayoutID(strconv.Itoa(i)), Money: euros(1), Status: "paid", CreatedAt: epoch})
 		}
 		log.coverAll()
 		store := openStore(t, database)
 		require.NoError(t, store.CatchUp(t.Context(), log, nil))
-		const breaks = 2*PageSize + 2
+		const breaks = 2*pageSize + 2
 		assert.Len(t, allBreaks(t, store, BreakFilter{}), breaks)
 		assert.Len(t, allBreaks(t, store, BreakFilter{Selection: Selection{To: epoch.Add(time.Second)}}), 1)
 		first, err := store.Payouts(t.Context(), Selection{}, "")
 		require.NoError(t, err)
 		second, err := store.Payouts(t.Context(), Selection{}, first.Next)
 		require.NoError(t, err)
-		assert.Len(t, second.Rows, PageSize)
+		assert.Len(t, second.Rows, pageSize)
 		assert.NotContains(t, first.Rows, second.Rows[0])
 
 		write := func(format ReportFormat) *bytes.Buffer {

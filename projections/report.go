@@ -11,8 +11,8 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// ErrRebuilding means that the views cannot yet say what is reconciled.
-var ErrRebuilding = errors.New("the views are being rebuilt")
+// errRebuilding means that the views cannot yet say what is reconciled.
+var errRebuilding = errors.New("the views are being rebuilt")
 
 // Reconciliation sums up a selection. Its breaks, which can be many, are listed apart.
 type Reconciliation struct {
@@ -100,7 +100,7 @@ func summarize(ctx context.Context, db session, selection Selection) (Reconcilia
 		return r, err
 	}
 	if r.Sequence = state.Sequence; state.Rebuilding {
-		return r, ErrRebuilding
+		return r, errRebuilding
 	}
 	for _, part := range []func(context.Context, session) error{r.countBreaks, r.addOurs, r.addTheirs} {
 		if err := part(ctx, db); err != nil {

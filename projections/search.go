@@ -12,8 +12,8 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// PageSize is the most rows that a list returns at once.
-const PageSize = 50
+// pageSize is the most rows that a list returns at once.
+const pageSize = 50
 
 // Page is part of a list, newest first.
 type Page[T any] struct {
@@ -24,10 +24,10 @@ type Page[T any] struct {
 
 // paged cuts rows, of which one too many was asked for, to a page.
 func paged[T any](rows []T, sequence func(T) streams.Sequence) Page[T] {
-	if len(rows) <= PageSize {
+	if len(rows) <= pageSize {
 		return Page[T]{Rows: rows}
 	}
-	return Page[T]{Rows: rows[:PageSize], Next: sequence(rows[PageSize-1])}
+	return Page[T]{Rows: rows[:pageSize], Next: sequence(rows[pageSize-1])}
 }
 
 func orNewest(before streams.Sequence) streams.Sequence {
@@ -103,7 +103,7 @@ func (s *Store) Operations(ctx context.Context, filter Filter) (page Page[Operat
 		}
 		slices.Sort(found)
 		found = slices.Compact(found)
-		rows, err := listIn[Operation](ctx, db, operationsTable.selectAll()+"WHERE sequence IN", found[max(0, len(found)-PageSize-1):])
+		rows, err := listIn[Operation](ctx, db, operationsTable.selectAll()+"WHERE sequence IN", found[max(0, len(found)-pageSize-1):])
 		slices.SortFunc(rows, func(a, b Operation) int { return cmp.Compare(b.Sequence, a.Sequence) })
 		page = paged(rows, func(o Operation) streams.Sequence { return o.Sequence })
 		return err
@@ -125,7 +125,7 @@ func (f Filter) ways(ctx context.Context, db session) ([]clause, error) {
 		ways = append(ways, f.narrowing(clause{query, args}))
 	case f.State == "" && f.Account == "" && f.Type == "":
 		ways = append(ways, clause{
-			"SELECT sequence FROM operations WHERE sequence < ? ORDER BY sequence DESC LIMIT ?", []any{orNewest(f.Before), PageSize + 1},
+			"SELECT sequence FROM operations WHERE sequence < ? ORDER BY sequence DESC LIMIT ?", []any{orNewest(f.Before), pageSize + 1},
 		})
 	default:
 		return f.waysByGroup(ctx, db)
@@ -140,7 +140,7 @@ func (f Filter) waysByGroup(ctx context.Context, db session) ([]clause, error) {
 	for i, g := range groups {
 		ways[i] = clause{
 			"SELECT sequence FROM operations WHERE state = ? AND account = ? AND type = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?",
-			[]any{g.state, g.account, g.kind, orNewest(f.Before), PageSize + 1},
+			[]any{g.state, g.account, g.kind, orNewest(f.Before), pageSize + 1},
 		}
 	}
 	return ways, err
@@ -156,7 +156,7 @@ func (f Filter) narrowing(by clause) clause {
 	}
 	return clause{
 		"SELECT sequence FROM operations WHERE " + by.sql + rest.sql + " AND sequence + 0 < ? ORDER BY sequence + 0 DESC LIMIT ?",
-		slices.Concat(by.args, rest.args, []any{orNewest(f.Before), PageSize + 1}),
+		slices.Concat(by.args, rest.args, []any{orNewest(f.Before), pageSize + 1}),
 	}
 }
 

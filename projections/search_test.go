@@ -17,7 +17,7 @@ func search(t *testing.T, store *Store, filter Filter) []string {
 	for {
 		page, err := store.Operations(t.Context(), filter)
 		require.NoError(t, err)
-		require.LessOrEqual(t, len(page.Rows), PageSize)
+		require.LessOrEqual(t, len(page.Rows), pageSize)
 		for _, operation := range page.Rows {
 			ids = append(ids, string(operation.ID))
 		}

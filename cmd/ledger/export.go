@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/opledger/opledger/events"
@@ -56,7 +55,7 @@ func export(cmd *cobra.Command, app *cli.App, dir string) (audit.Manifest, error
 	if err := settings.Need("audit."); err != nil {
 		return audit.Manifest{}, err
 	}
-	options := audit.ExportOptions{Progress: auditProgress(cmd.ErrOrStderr(), "Exporting")}
+	options := audit.ExportOptions{Progress: cli.Progress(cmd.ErrOrStderr(), "Exporting")}
 	if path := settings.Audit.SigningKeyFile; path != "" {
 		if options.Key, err = audit.ReadSigningKey(path); err != nil {
 			return audit.Manifest{}, fmt.Errorf("audit.signing_key_file: %w", err)
@@ -104,19 +103,4 @@ func describeManifest(t cli.Table, m audit.Manifest) {
 		t.Field(string(total.Currency), fmt.Sprintf("%s captured, %s refunded, %s disputed", decimal(total.Captured), decimal(total.Refunded), decimal(total.Disputed)))
 	}
 	t.Field("Digest", string(m.Digest))
-}
-
-// auditProgress draws a bar for work that has taken a second and is not done.
-func auditProgress(w io.Writer, doing string) audit.Progress {
-	var bar *progressbar.ProgressBar
-	started := time.Now()
-	return func(done, total int64) {
-		if bar == nil && done < total && time.Since(started) > time.Second {
-			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(doing),
-				progressbar.OptionThrottle(time.Second), progressbar.OptionClearOnFinish())
-		}
-		if bar != nil {
-			_ = bar.Set64(done) // A bar that cannot be drawn is no reason to stop.
-		}
-	}
 }

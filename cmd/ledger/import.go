@@ -9,9 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/internal/cli"
@@ -55,7 +53,7 @@ func importCommand(app *cli.App) *cobra.Command {
 				if period.Given() {
 					job.Period = period.In
 				}
-				job.Progress = showProgress(cmd.ErrOrStderr())
+				job.Progress = func(task string) func(done, total int64) { return cli.Progress(cmd.ErrOrStderr(), task) }
 				return job.Run(ctx)
 			})
 		},
@@ -97,26 +95,6 @@ func openSource(path string) (source evidence.Source, done func(), err error) {
 		_, err := io.Copy(into, io.LimitReader(file, providers.MaxReportBytes+1))
 		return err
 	})
-}
-
-// showProgress draws a bar on a terminal, and elsewhere writes a line now and then.
-func showProgress(w io.Writer) evidence.Progress {
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		return func(task string, size int64) func(int64) {
-			bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(task),
-				progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-			return func(read int64) { _ = bar.Set64(read) } // A bar that cannot be drawn stops no import.
-		}
-	}
-	last := time.Now()
-	return func(task string, size int64) func(int64) {
-		return func(read int64) {
-			if time.Since(last) >= 5*time.Second {
-				last = time.Now()
-				fmt.Fprintf(w, "%s: %d%%\n", task, 100*read/size)
-			}
-		}
-	}
 }
 
 func printImport(w io.Writer, imported evidence.Imported) error {

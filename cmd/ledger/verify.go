@@ -26,7 +26,7 @@ func verifyCommand(app *cli.App) *cobra.Command {
 			if flags := cmd.Flags(); flags.Changed("key") && keyFile == "" || flags.Changed("extends") && earlier == "" {
 				return errors.New("--key and --extends each need a file's name")
 			}
-			options := audit.VerifyOptions{KeyFile: keyFile, Progress: auditProgress(cmd.ErrOrStderr(), "Verifying")}
+			options := audit.VerifyOptions{KeyFile: keyFile, Progress: cli.Progress(cmd.ErrOrStderr(), "Verifying")}
 			if earlier != "" {
 				manifest, err := audit.ReadManifest(earlier)
 				if err != nil {

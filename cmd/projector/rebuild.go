@@ -5,7 +5,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/opledger/opledger/internal/cli"
@@ -60,15 +59,7 @@ func printRebuilt(w io.Writer, asJSON bool, result rebuilt) (err error) {
 	return err
 }
 
-// showProgress draws a bar, from the first transaction on.
 func showProgress(w io.Writer) projections.Progress {
-	var bar *progressbar.ProgressBar
-	return func(done, total streams.Sequence) {
-		if bar == nil || bar.IsFinished() {
-			bar = progressbar.NewOptions64(int64(total), progressbar.OptionSetWriter(w), progressbar.OptionSetDescription("Reading the log"),
-				progressbar.OptionShowCount(), progressbar.OptionOnCompletion(func() { fmt.Fprintln(w, "\nFinishing the views") }))
-		}
-		bar.ChangeMax64(int64(total))
-		_ = bar.Set64(int64(done)) // A bar that cannot be drawn is no reason to stop.
-	}
+	show := cli.Progress(w, "Reading the log")
+	return func(done, total streams.Sequence) { show(int64(done), int64(total)) }
 }

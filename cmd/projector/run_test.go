@@ -88,13 +88,13 @@ func TestKilledAgainAndAgainItEndsWithTheRowsOfARebuild(t *testing.T) {
 	require.Equal(t, []int{rounds * each, rounds * each}, []int{counted, attempts})
 }
 
-func TestARebuildShowsProgressAndFailsOnDamage(t *testing.T) {
+func TestARebuildReportsAndFailsOnDamage(t *testing.T) {
 	t.Parallel()
 	rig := ledgertest.New(t)
 	paid := rig.Settle(ledgertest.Payment(ledgertest.Adyen, "A-1"))
 	output, err := program(t, rig, "rebuild").CombinedOutput()
 	require.NoError(t, err, string(output))
-	require.Regexp(t, `(?s)Reading the log 100%.*Rebuilt the views from \d+ records`, string(output))
+	require.Regexp(t, `Rebuilt the views from \d+ records`, string(output))
 
 	_, err = rig.Conn.Request("ledger.events."+paid.ID.Entity().Shard()+"."+string(paid.ID), []byte("not a record"), ledgertest.Patience)
 	require.NoError(t, err)

@@ -7,7 +7,6 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/request"
-	"github.com/opledger/opledger/streams"
 )
 
 // defaultWait applies to continue and resend, whose callers always want the outcome.
@@ -48,23 +47,4 @@ func (s *Service) proceed(ctx context.Context, c call) (any, error) {
 		return nil, err
 	}
 	return s.showWithAction(ctx, s.Engine.Await(ctx, view, wait, engine.LeftPending)), nil
-}
-
-func (s *Service) subscribe(ctx context.Context, c call) (any, error) {
-	f := request.Read(c.data, "feed", "name", "filter")
-	f.Require("feed", "name")
-	feed := map[string]streams.Feed{"outcomes": streams.FeedOutcomes, "fulfilments": streams.FeedFulfilments}[request.OneOf(f, "feed", "outcomes", "fulfilments")]
-	name, filter := f.Token("name"), f.Token("filter")
-	if f.Err() != nil {
-		return nil, f.Err()
-	}
-	subscription, err := s.Log.Subscribe(ctx, feed, name, filter)
-	return map[string]string{"stream": subscription.Stream, "consumer": subscription.Consumer}, err
-}
-
-func (s *Service) whoami(_ context.Context, c call) (any, error) {
-	return struct {
-		Actor         events.Actor `json:"actor"`
-		Authenticated bool         `json:"authenticated"`
-	}{c.caller.Actor, s.Authenticated}, nil
 }

@@ -149,3 +149,10 @@ func (s *Service) showWithAction(ctx context.Context, view ledger.View) client.O
 	}
 	return reply
 }
+
+func (s *Service) whoami(_ context.Context, c call) (any, error) {
+	return struct {
+		Actor         events.Actor `json:"actor"`
+		Authenticated bool         `json:"authenticated"`
+	}{c.caller.Actor, s.Authenticated}, nil
+}

@@ -12,7 +12,7 @@ import (
 )
 
 // Progress is told of each pass over a file, and returns what to tell of the bytes read.
-type Progress func(task string, size int64) func(read int64)
+type Progress func(task string) func(read, size int64)
 
 // Import brings files of one account to the ledger.
 type Import struct {
@@ -121,5 +121,6 @@ func (i Import) progress(verb string, source Source) func(int64) {
 	if i.Progress == nil {
 		return nil
 	}
-	return i.Progress(verb+" "+source.Name, source.Content.Size())
+	show := i.Progress(verb + " " + source.Name)
+	return func(read int64) { show(read, source.Content.Size()) }
 }

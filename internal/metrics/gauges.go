@@ -10,16 +10,14 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/projections"
 	"github.com/opledger/opledger/streams"
 )
 
 const (
 	probeTimeout = 2 * time.Second
-	// The console warns at the same distances. A short retention has a short
-	// warning, or every attempt under way would raise one.
-	keyWarning      = 4 * time.Hour
+	// keyWarningShare gives a short retention a short warning, or every attempt under way would raise one.
 	keyWarningShare = 6
-	holdWarning     = 24 * time.Hour
 )
 
 // openStates are those in which something is still to happen.
@@ -123,7 +121,7 @@ func (g Gauges) survey() (accounts map[events.AccountName]*standing, damaged int
 	accounts = map[events.AccountName]*standing{}
 	of := func(name events.AccountName) *standing {
 		if accounts[name] == nil {
-			accounts[name] = &standing{keyWarning: min(keyWarning, g.Engine.Policy(name).KeyRetention/keyWarningShare)}
+			accounts[name] = &standing{keyWarning: min(projections.KeyWarning, g.Engine.Policy(name).KeyRetention/keyWarningShare)}
 		}
 		return accounts[name]
 	}
@@ -155,7 +153,7 @@ func (s *standing) add(watch *events.Watch, now time.Time) {
 		s.oldestPending = max(s.oldestPending, now.Sub(watch.Since))
 		s.addKey(watch.SendBefore, now)
 	case events.StateAuthorized:
-		s.holdsNear += oneIf(watch.HoldExpiresAt.Sub(now) <= holdWarning)
+		s.holdsNear += oneIf(watch.HoldExpiresAt.Sub(now) <= projections.HoldWarning)
 	}
 }
 

@@ -22,7 +22,7 @@ var (
 		events.StateSucceeded, events.StateRejected, events.StateFailed, events.StateCanceled, events.StateReversed)
 	classLabel = labelOf("class",
 		events.ClassSucceeded, events.ClassFailed, events.ClassAccepted, events.ClassRejected, events.ClassNotSent, events.ClassAmbiguous)
-	queryLabel   = labelOf("result", events.QueryFound, events.QueryNotFound, events.QueryFailed, events.QueryUnsupported)
+	queryLabel   = labelOf("result", events.QueryFound, events.QueryNotFound, events.QueryFailed)
 	webhookLabel = labelOf("result", webhooks.Stored, webhooks.BadSignature, webhooks.NotOurs, webhooks.Unreadable, webhooks.NotStored)
 	appendLabel  = labelOf("result", "stored", "conflict", "invalid", "overloaded", "full", "unavailable")
 	codeLabel    = labelOf("code", codeOK,

@@ -146,9 +146,6 @@ func (p *Projector) healthz(w http.ResponseWriter, r *http.Request) {
 // URL returns the console's address.
 func (p *Projector) URL() string { return p.url }
 
-// Views returns the views, which stay open until the projector stops.
-func (p *Projector) Views() *projections.Store { return p.views }
-
 // CatchUp returns once the views hold all that the log holds now.
 func (p *Projector) CatchUp(ctx context.Context) error { return p.views.CatchUp(ctx, p.log, nil) }
 

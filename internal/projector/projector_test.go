@@ -60,7 +60,7 @@ func TestPaymentsTakenWhileItWasDownAreCaughtUp(t *testing.T) {
 	second := start(t, rig)
 	awaitMetrics(t, second, "ledger_projection_up 1", "ledger_projection_lag_records 0", "ledger_projection_lag_seconds 0",
 		"ledger_unmatched_webhooks 1", "ledger_projection_damaged_records 0", `ledger_open_breaks{kind="duplicate_charge"} 0`)
-	page, err := second.Views().Operations(t.Context(), projections.Filter{State: "succeeded"})
+	page, err := second.views.Operations(t.Context(), projections.Filter{State: "succeeded"})
 	require.NoError(t, err)
 	require.Len(t, page.Rows, 2)
 }
