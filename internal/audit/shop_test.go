@@ -41,6 +41,12 @@ type shop struct {
 	t *testing.T
 }
 
+func newShop(t *testing.T) shop {
+	return shop{t: t, Rig: ledgertest.New(t, func(c *config.Config) {
+		c.NATS.ConfigFile, c.NATS.User, c.NATS.Password = filepath.Join("..", "..", "nats.conf"), "service", password
+	})}
+}
+
 func (s shop) as(user string) *nats.Conn {
 	conn, err := streams.Connect(streams.Connection{URL: s.Server.NATSURL(), User: user, Password: password})
 	require.NoError(s.t, err)
@@ -127,9 +133,7 @@ func (s shop) importAccounting() {
 
 func TestARealLogVerifies(t *testing.T) {
 	t.Parallel()
-	s := shop{t: t, Rig: ledgertest.New(t, func(c *config.Config) {
-		c.NATS.ConfigFile, c.NATS.User, c.NATS.Password = filepath.Join("..", "..", "nats.conf"), "service", password
-	})}
+	s := newShop(t)
 	s.EnableWebhooks()
 	log := streams.Open(s.as("auditor"))
 	defer log.Close()
