@@ -68,7 +68,7 @@ func TestEachRoleMayPublishOnlyWhatItNeeds(t *testing.T) {
 		"service":                                               `ledger.api.submit ledger.api.continue ledger.api.subscribe ledger.intents.shop`,
 		"service admin":                                         "$JS.API.CONSUMER.MSG.NEXT.LEDGER_OUTCOMES.shop",
 		"operator1 operator2":                                   "ledger.api.resend ledger.api.resolve ledger.api.pause ledger.api.resume ledger.api.import ledger.api.explain",
-		"ledger": `ledger.events.00.x ledger.outcomes.failed.x ledger.fulfilments.x ledger.references.x ledger.checkpoints.x
+		"ledger": `ledger.events.00.x ledger.outcomes.failed.x ledger.fulfilments.x ledger.checkpoints.x
 			ledger.marks.x`,
 		"auditor projector ledger admin": "$JS.API.DIRECT.GET.LEDGER $JS.API.STREAM.MSG.GET.LEDGER $JS.API.STREAM.INFO.LEDGER",
 		"ledger admin": `$JS.API.STREAM.CREATE.X $JS.API.CONSUMER.CREATE.LEDGER.x $JS.API.CONSUMER.MSG.NEXT.LEDGER_INTENTS.ledger
@@ -210,7 +210,7 @@ func TestAReplyCannotBeSteeredIntoAStream(t *testing.T) {
 		{"projector", "$JS.API.STREAM.MSG.GET.LEDGER", `{"seq":1}`},
 	} {
 		nc := s.as(t, request.user, quiet)
-		targets := []string{entitySubject(entity(2)), prefixOutcomes + "x.y", prefixFulfilments + "x", prefixReferences + "x", prefixMarks + "x"}
+		targets := []string{entitySubject(entity(2)), prefixOutcomes + "x.y", prefixFulfilments + "x", prefixMarks + "x"}
 		if request.user != "service" {
 			targets = append(targets, prefixIntents+"x")
 		}

@@ -32,7 +32,7 @@ var errInsideDecision = errors.New("the log ends inside a decision")
 // backedUp lists the streams in the order in which they are copied. The log is
 // last, so no feed or consumer is ahead of it and no intent is missing from
 // both it and the queue. Checkpoints are left out, since the log rebuilds them.
-var backedUp = []string{streamIntents, streamOutcomes, streamFulfilments, streamReferences, streamLog}
+var backedUp = []string{streamIntents, streamOutcomes, streamFulfilments, streamLog}
 
 // backupIndex is written last, so only a whole backup has one.
 type backupIndex struct {

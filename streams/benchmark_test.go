@@ -58,8 +58,7 @@ func relayPayments(b *testing.B, log *Log, payments int) (wait func()) {
 			for _, stored := range batch {
 				if id, at := events.OperationID(stored.Record.Entity), stored.Sequence; stored.Record.Version > 1 {
 					assert.NoError(b, log.Relay(FeedOutcomes).Offer(ctx, Notice{Source: at, Subject: OutcomeSubject("succeeded", id), Data: body}))
-					assert.NoError(b, log.Relay(FeedFulfilments).Offer(ctx, Notice{Source: at, Subject: FulfilmentSubject("ful_" + events.FulfilmentID(id[6:])), Data: body}))
-					assert.NoError(b, log.Relay(FeedReferences).Offer(ctx, ReferenceNotice(at, 0, "main", events.Reference(id), id)))
+					assert.NoError(b, log.Relay(FeedFulfilments).Offer(ctx, Notice{Source: at, Subject: FulfilmentSubject(id), Data: body}))
 					if payments--; payments == 0 {
 						close(done)
 					}

@@ -17,6 +17,7 @@ const (
 	maxCheckpointBytes   = 256 << 20
 	checkpointChunkBytes = 512 << 10
 	subjectManifest      = prefixCheckpoints + "manifest"
+	prefixParts          = prefixCheckpoints + "part."
 )
 
 // manifest makes one of two slots of chunks the current checkpoint. A new one
@@ -102,6 +103,18 @@ func (l *Log) LoadCheckpoint(ctx context.Context) (Sequence, []byte, error) {
 		}
 	}
 	return 0, nil, nil
+}
+
+// SaveCheckpointPart stores, under their Sum, bytes that many checkpoints have in common.
+func (l *Log) SaveCheckpointPart(ctx context.Context, data []byte) error {
+	_, err := l.wire.store(ctx, &nats.Msg{Subject: prefixParts + string(events.Sum(data)), Data: data})
+	return err
+}
+
+// LoadCheckpointPart returns the part that has a Sum, if it is there and whole.
+func (l *Log) LoadCheckpointPart(ctx context.Context, sum events.Hash) ([]byte, bool, error) {
+	msg, found, err := l.wire.get(ctx, streamCheckpoints, query{LastOf: prefixParts + string(sum)})
+	return msg.Data, found && events.Sum(msg.Data) == sum, err
 }
 
 func (l *Log) manifest(ctx context.Context) (current manifest, found bool, err error) {

@@ -9,13 +9,11 @@ type Feed string
 const (
 	FeedOutcomes    Feed = "LEDGER_OUTCOMES"
 	FeedFulfilments Feed = "LEDGER_FULFILMENTS"
-	FeedReferences  Feed = "LEDGER_REFERENCES"
 )
 
 var feedPrefixes = map[Feed]string{
 	FeedOutcomes:    prefixOutcomes,
 	FeedFulfilments: prefixFulfilments,
-	FeedReferences:  prefixReferences,
 }
 
 // Notice is a message for a feed. Every ledger must derive the same notices

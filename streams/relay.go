@@ -140,18 +140,6 @@ func (r *Relay) settle(end feedEnd, failure error) {
 	r.changed.raise()
 }
 
-// find returns the last buffered notice on a subject.
-func (r *Relay) find(subject string) (Notice, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, notice := range slices.Backward(r.buffer) {
-		if notice.Subject == subject {
-			return notice, true
-		}
-	}
-	return Notice{}, false
-}
-
 // await releases the lock until a condition holds or the time is up.
 func (r *Relay) await(ctx context.Context, timeUp <-chan time.Time, holds func() bool) error {
 	for expired := false; !expired && !holds(); {

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/opledger/opledger/events"
 )
 
 // notices returns a feed's notices with some numbers, two from each record.
@@ -138,26 +137,6 @@ func TestOfferWaitsWhileTheBufferIsFull(t *testing.T) {
 	assertFeed(t, s.Log, FeedOutcomes, maxBuffered-5, maxBuffered+1)
 }
 
-func TestLookupSeesAReferenceBeforeAndAfterItIsWritten(t *testing.T) {
-	t.Parallel()
-	s := newStore(t)
-	const reference = "any text.*> é"
-	id := events.OperationID(entity(1))
-	lookup := func(log *Log, account events.AccountName) events.OperationID {
-		got, found, err := log.Lookup(t.Context(), account, reference)
-		require.NoError(t, err)
-		assert.Equal(t, got != "", found)
-		return got
-	}
-	require.NoError(t, s.Relay(FeedReferences).Offer(t.Context(), ReferenceNotice(1, 0, "main", reference, id)))
-	assert.Equal(t, id, lookup(s.Log, "main"))
-	assert.Empty(t, lookup(s.other(t), "main"))
-
-	relayAll(t, s.Log, FeedReferences, nil)
-	assert.Equal(t, id, lookup(s.other(t), "main"))
-	assert.Empty(t, lookup(s.Log, "second"))
-}
-
 func TestSubscribeIsIdempotentAndChecksItsInput(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
@@ -170,7 +149,7 @@ func TestSubscribeIsIdempotentAndChecksItsInput(t *testing.T) {
 		feed         Feed
 		name, filter string
 	}{
-		{FeedOutcomes, "shop", ""}, {FeedOutcomes, "a.b", ""}, {FeedOutcomes, "", ""}, {FeedReferences, "a", ""},
+		{FeedOutcomes, "shop", ""}, {FeedOutcomes, "a.b", ""}, {FeedOutcomes, "", ""}, {streamLog, "a", ""},
 		{FeedOutcomes, "a", "ledger.events.>"}, {FeedOutcomes, "a", "ledger.outcomes.>.x"}, {FeedOutcomes, "a", "ledger.outcomes.a b"},
 	} {
 		_, err := s.Subscribe(t.Context(), bad.feed, bad.name, bad.filter)

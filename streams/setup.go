@@ -50,7 +50,6 @@ func layout(replicas int) []jetstream.StreamConfig {
 			c.AllowAtomicPublish, c.MaxAge = true, outcomeRetention
 		}),
 		stream(streamFulfilments, prefixFulfilments, "Each order's fulfilment decision", batched),
-		stream(streamReferences, prefixReferences, "Operations by their provider's reference", batched),
 		stream(streamLog, prefixEvents, "The ledger's history", func(c *jetstream.StreamConfig) {
 			c.AllowAtomicPublish, c.AllowDirect = true, true
 		}),

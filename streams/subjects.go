@@ -12,7 +12,6 @@ const (
 	streamIntents     = "LEDGER_INTENTS"
 	streamOutcomes    = string(FeedOutcomes)
 	streamFulfilments = string(FeedFulfilments)
-	streamReferences  = string(FeedReferences)
 	streamCheckpoints = "LEDGER_CHECKPOINTS"
 	streamMarks       = "LEDGER_MARKS"
 )
@@ -23,7 +22,6 @@ const (
 	prefixIntents     = "ledger.intents."
 	prefixOutcomes    = "ledger.outcomes."
 	prefixFulfilments = "ledger.fulfilments."
-	prefixReferences  = "ledger.references."
 	prefixCheckpoints = "ledger.checkpoints."
 	prefixMarks       = "ledger.marks."
 )
@@ -59,9 +57,10 @@ func RefusedSubject(source string) string {
 	return prefixOutcomes + "refused." + strings.Join(tokens, ".")
 }
 
-// FulfilmentSubject is where an order's fulfilment decision is announced.
-func FulfilmentSubject(id events.FulfilmentID) string {
-	return prefixFulfilments + string(id)
+// FulfilmentSubject is where the fulfilment that a payment earned is announced.
+// It names only the shard, as the server keeps every subject in memory for ever.
+func FulfilmentSubject(payment events.OperationID) string {
+	return prefixFulfilments + payment.Entity().Shard()
 }
 
 // maxSourceBytes keeps a subject well inside the protocol's control line.

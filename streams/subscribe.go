@@ -20,7 +20,7 @@ type Subscription struct{ Stream, Consumer string }
 func (l *Log) Subscribe(ctx context.Context, feed Feed, name, filter string) (Subscription, error) {
 	prefix := feedPrefixes[feed]
 	switch {
-	case feed != FeedOutcomes && feed != FeedFulfilments:
+	case prefix == "":
 		return Subscription{}, fmt.Errorf("%w: only outcomes and fulfilments can be subscribed to", ErrInvalid)
 	case !isName(name):
 		return Subscription{}, fmt.Errorf("%w: a consumer's name is 1 to 64 letters, digits, hyphens or underscores", ErrInvalid)

@@ -27,6 +27,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			go cli.PaceCollector(cmd.Context())
 			ledger, err := server.Start(cmd.Context(), server.Options{Config: settings, Logger: logger})
 			if err != nil {
 				return err

@@ -11,7 +11,7 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-var feeds = []streams.Feed{streams.FeedReferences, streams.FeedFulfilments, streams.FeedOutcomes}
+var feeds = []streams.Feed{streams.FeedFulfilments, streams.FeedOutcomes}
 
 // announce offers a batch's notices to the feeds. Every ledger derives the same
 // ones from the log, and the relays see to it that each is written once.
@@ -56,14 +56,10 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 			Error: client.Error{Code: client.Code(event.Code), Message: event.Message, Field: event.Field},
 		})
 	case events.FulfilmentDecided:
-		feed, notice.Subject = streams.FeedFulfilments, streams.FulfilmentSubject(event.ID)
+		feed, notice.Subject = streams.FeedFulfilments, streams.FulfilmentSubject(event.Operation)
 		notice.Data, err = json.Marshal(client.Fulfilment{
 			ID: event.ID, OrderID: event.OrderID, OperationID: event.Operation, Amount: event.Amount, Currency: event.Currency, DecidedAt: record.Time,
 		})
-	case events.ReferenceLearned:
-		if event.Kind == events.KindPayment {
-			feed, notice = streams.FeedReferences, streams.ReferenceNotice(0, 0, event.Account, event.Reference, id)
-		}
 	}
 	return feed, notice, err
 }

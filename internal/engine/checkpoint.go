@@ -23,6 +23,7 @@ const (
 type checkpoint struct {
 	Format int `json:"format"`
 	Board
+	References savedReferences `json:"references"`
 }
 
 func (e *Engine) restoreCheckpoint(ctx context.Context, loss streams.Loss) error {
@@ -38,6 +39,10 @@ func (e *Engine) restoreCheckpoint(ctx context.Context, loss streams.Loss) error
 	if loss.Dropped > uint64(len(saved.Damaged)) {
 		e.options.Logger.Warn("records were lost behind the checkpoint, so the whole log is read")
 		return nil
+	}
+	if whole, err := e.references.load(ctx, e.options.Log, saved.References); !whole {
+		e.options.Logger.Warn("a part of the checkpoint cannot be read", "error", err)
+		return err
 	}
 	e.board.mu.Lock()
 	defer e.board.mu.Unlock()
@@ -94,7 +99,11 @@ func (e *Engine) saveCheckpoint(ctx context.Context) error {
 			return err
 		}
 	}
-	data, err := json.Marshal(checkpoint{Format: checkpointFormat, Board: board})
+	references, err := e.references.save(ctx, e.options.Log)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(checkpoint{Format: checkpointFormat, Board: board, References: references})
 	if err != nil {
 		return err
 	}

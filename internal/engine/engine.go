@@ -51,11 +51,12 @@ type Engine struct {
 	transports []*providers.HTTPTransport
 	lanes      map[events.AccountName]*lane
 	// chores takes the work that calls no configured account.
-	chores  *lane
-	timers  *timers
-	board   *board
-	waiters waiters
-	locks   locks
+	chores     *lane
+	timers     *timers
+	board      *board
+	references *references
+	waiters    waiters
+	locks      locks
 
 	// taking ends when a shutdown begins, and working when it gives up on what is under way.
 	taking, working       context.Context
@@ -72,7 +73,7 @@ func New(options Options) *Engine {
 	}
 	e := &Engine{
 		options: options, lanes: map[events.AccountName]*lane{}, chores: newLane(choreRate, choreConcurrency),
-		timers: newTimers(), board: newBoard(), failed: make(chan error, 1),
+		timers: newTimers(), board: newBoard(), references: newReferences(), failed: make(chan error, 1),
 	}
 	e.working, e.stopWork = context.WithCancel(context.Background())
 	e.taking, e.stopTaking = context.WithCancel(e.working)

@@ -71,6 +71,7 @@ func (e *Engine) digest(ctx context.Context, batch []streams.Stored, live bool) 
 	}
 	for i := range batch {
 		stored := &batch[i]
+		e.references.fold(&stored.Record)
 		old, had := e.board.fold(stored)
 		switch {
 		case !live:

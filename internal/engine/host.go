@@ -17,6 +17,10 @@ func (h host) Lock(ctx context.Context, entity events.EntityID) (func(), error) 
 
 func (h host) Watches(entity events.EntityID) bool { return h.board.has(entity) }
 
+func (h host) Lookup(account events.AccountName, ref events.Reference) (events.OperationID, bool) {
+	return h.references.find(account, ref)
+}
+
 // Committed acts on this process's own records at once, ahead of the follower.
 func (h host) Committed(commit ledger.Commit) {
 	for i := range commit.Writes {

@@ -41,20 +41,20 @@ type delivery struct {
 func (e *Engine) takeIntents(ctx context.Context) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	queues := make([]chan delivery, intakeWorkers)
+	queues := make([]chan *delivery, intakeWorkers)
 	for i := range queues {
-		queues[i] = make(chan delivery, intakeWindow)
+		queues[i] = make(chan *delivery, intakeWindow)
 		defer close(queues[i])
 		workers.Go(func() {
 			for d := range queues[i] {
-				e.takeIntent(d)
+				e.takeIntent(*d)
 			}
 		})
 	}
 	seed := maphash.MakeSeed()
 	return e.options.Log.Intents(ctx, intakeWindow, func(published streams.Published) {
 		intent, _, err := request.Intent(published.Data)
-		queues[maphash.Comparable(seed, intent.OrderID)%intakeWorkers] <- delivery{published, intent, err}
+		queues[maphash.Comparable(seed, intent.OrderID)%intakeWorkers] <- &delivery{published, intent, err}
 	})
 }
 

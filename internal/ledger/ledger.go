@@ -21,7 +21,6 @@ import (
 type Log interface {
 	Append(ctx context.Context, writes ...streams.Write) ([]streams.Sequence, error)
 	Load(ctx context.Context, entity events.EntityID, after streams.Tip) ([]streams.Stored, error)
-	Lookup(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, bool, error)
 }
 
 // Clock is the ledger's only source of time.
@@ -39,6 +38,8 @@ type Host interface {
 	Committed(commit Commit)
 	// Watches reports whether an entity's last record may have a Watch.
 	Watches(entity events.EntityID) bool
+	// Lookup finds a payment by its provider's reference. It may lag behind the log.
+	Lookup(account events.AccountName, ref events.Reference) (events.OperationID, bool)
 }
 
 // Commit is a stored decision.
@@ -101,8 +102,8 @@ type View struct {
 	Sequence  streams.Sequence
 }
 
-// cachedOrders holds about 50 MiB of ordinary orders.
-const cachedOrders = 16_384
+// cachedOrders holds about 25 MiB of ordinary orders.
+const cachedOrders = 8192
 
 // Ledger is safe for concurrent use, and any number may share one log.
 type Ledger struct {

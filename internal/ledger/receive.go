@@ -43,9 +43,9 @@ func (l *Ledger) route(ctx context.Context, account events.AccountName, receipt 
 	if receipt.Payment == "" {
 		return "", nil
 	}
-	id, known, err := l.config.Log.Lookup(ctx, account, receipt.Payment)
-	if err != nil || !known {
-		return "", err
+	id, known := l.config.Host.Lookup(account, receipt.Payment)
+	if !known {
+		return "", nil
 	}
 	if _, err := l.change(ctx, id, caller, command); !notFound(err) {
 		return id, err

@@ -172,14 +172,6 @@ func (l *memoryLog) Load(_ context.Context, entity events.EntityID, after stream
 	return slices.Clip(news), nil
 }
 
-func (l *memoryLog) Lookup(_ context.Context, account events.AccountName, reference events.Reference) (events.OperationID, bool, error) {
-	if err := l.reach(); err != nil {
-		return "", false, err
-	}
-	id, known := l.index[indexKey{account, reference}]
-	return id, known, nil
-}
-
 func (l *memoryLog) reach() error {
 	w := l.w
 	if w.wait(w.latency()); w.chance(w.weather.readFault) {

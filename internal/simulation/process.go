@@ -194,3 +194,8 @@ func (p *process) Watches(entity events.EntityID) bool {
 }
 
 func (p *process) admit(events.AccountName) bool { return !p.w.chance(p.w.weather.throttle) }
+
+func (p *process) Lookup(account events.AccountName, reference events.Reference) (events.OperationID, bool) {
+	id, known := p.w.log.index[indexKey{account, reference}]
+	return id, known
+}
