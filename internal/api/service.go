@@ -21,6 +21,7 @@ import (
 	"github.com/opledger/opledger/internal/evidence"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/internal/request"
+	"github.com/opledger/opledger/internal/stack"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -130,6 +131,7 @@ func (s *Service) take(name string, serve verb, r micro.Request) {
 	inbox, data := r.Reply(), r.Data()
 	go func() {
 		defer room.Release(weight)
+		stack.Reserve()
 		answer, err := s.serve(serve, call{caller: caller, data: data})
 		s.reply(name, inbox, began, answer, err)
 	}()
