@@ -16,6 +16,7 @@ const (
 	// when they are few, and longer when that saves the server whole batches.
 	shortLinger = 25 * time.Millisecond
 	longLinger  = 150 * time.Millisecond
+	mostLinger  = 400 * time.Millisecond
 )
 
 // Relay writes notices to a feed exactly once, though several ledgers relay
@@ -77,7 +78,7 @@ func (r *Relay) Run(ctx context.Context) error {
 			return err
 		}
 		if linger = shortLinger; len(notices) >= minBatch {
-			linger = longLinger
+			linger = min(max(time.Duration(len(notices))*time.Millisecond, longLinger), mostLinger)
 		}
 		err = r.writer.write(ctx, notices)
 		r.settle(r.writer.end, err)

@@ -11,7 +11,7 @@ import (
 // Go lets the heap double between collections: too seldom for a large store's
 // memory, and too often for a small one's speed.
 const (
-	garbageBytes      = 192 << 20
+	garbageBytes      = 320 << 20
 	leastGarbageShare = 40
 	mostGarbageShare  = 800
 )
