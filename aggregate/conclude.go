@@ -65,7 +65,7 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 	case c.authorized:
 		// Our cancel is racing the provider's automatic capture.
 		return outcome{events.StateProcessing, events.ReasonCancelRequested}
-	case c.failed:
+	case c.failed && !op.closedUnsent():
 		return outcome{events.StateFailed, c.failureReason}
 	}
 	if decided := op.outcomeOfDecisions(); decided.state != "" {

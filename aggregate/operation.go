@@ -140,7 +140,11 @@ func (op *Operation) unsent() bool {
 
 // heardOfSend is true even without an attempt if a restore has made the log forget one.
 func (op *Operation) heardOfSend() bool {
-	return slices.ContainsFunc(op.findings, func(f events.Finding) bool { return f.Status != events.StatusCreated })
+	return slices.ContainsFunc(op.findings, func(f events.Finding) bool {
+		// Creating moves no money, whether it works or is refused.
+		refusedCreate := op.twoStep() && f.Status == events.StatusFailed && f.PaymentReference() == ""
+		return f.Status != events.StatusCreated && !refusedCreate
+	})
 }
 
 func (op *Operation) paid() bool {

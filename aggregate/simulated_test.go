@@ -51,3 +51,18 @@ func TestALateSuccessIsRaisedEvenWhileACancelIsOpen(t *testing.T) {
 	require.Equal(t, events.StateSucceeded, w.op(id).State)
 	require.Equal(t, []events.DiscrepancyKind{events.DiscrepancyLateSuccess}, w.discrepancies(id))
 }
+
+func TestARefusedCreateDoesNotReopenTheCancelThatOvertookIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.submit(payment(twoStep))
+	w.start(id)
+	cancel := w.submit(change(events.KindCancel, "", 0))
+	w.do(aggregate.Classify{
+		Operation: id, Call: events.CallID{Step: events.StepCreate}, Attempt: 1,
+		Classification: answer(ofPayment(id, "", events.StatusFailed)),
+	})
+	require.Equal(t, events.StateSucceeded, w.op(cancel).State)
+	require.Equal(t, events.StateCanceled, w.op(id).State)
+	require.Equal(t, aggregate.WorkNone, w.next(cancel).Kind)
+}
