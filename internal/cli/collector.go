@@ -19,10 +19,12 @@ const (
 // PaceCollector allows about garbageBytes between collections until the context
 // ends. It leaves the pace to an operator who has set GOGC.
 func PaceCollector(ctx context.Context) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	// The percentage is of the stacks too, which are large under a flood of requests.
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	for percent := uint64(0); os.Getenv("GOGC") == ""; {
 		metrics.Read(live)
-		if next := min(max(100*garbageBytes/(live[0].Value.Uint64()+1), leastGarbageShare), mostGarbageShare); next != percent {
+		size := live[0].Value.Uint64() + live[1].Value.Uint64() + 1
+		if next := min(max(100*garbageBytes/size, leastGarbageShare), mostGarbageShare); next != percent {
 			percent = next
 			debug.SetGCPercent(int(percent))
 		}
