@@ -49,10 +49,10 @@ dist: ## Pack static binaries for each of PLATFORMS in dist/
 	done
 
 simulate: ## Simulate a million operations under faults; ARGS="-seed N" replays a failure
-	go run ./internal/simulation/simulate $(ARGS)
+	go run ./test/simulation/simulate $(ARGS)
 
 torture: ## Kill, freeze and partition a real cluster under load (Linux)
-	go run ./internal/torture/run $(ARGS)
+	go run ./test/torture/run $(ARGS)
 
 bench: bench-build ## Compare with a bare PostgreSQL table and with DBOS
 	bin/bench $(ARGS)

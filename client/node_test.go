@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/opledger/opledger/internal/ledgertest"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func TestNodeExamplePaysAndGetsItsFulfilment(t *testing.T) {

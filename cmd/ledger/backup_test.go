@@ -12,7 +12,7 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/ledgertest"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func TestBackupAndRestore(t *testing.T) {

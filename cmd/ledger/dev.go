@@ -7,8 +7,8 @@ import (
 
 	"github.com/opledger/opledger/internal/cli"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/dev"
-	"github.com/opledger/opledger/internal/playground"
+	"github.com/opledger/opledger/internal/demo/dev"
+	"github.com/opledger/opledger/internal/demo/playground"
 )
 
 func devCommand(app *cli.App) *cobra.Command {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/evidence"
+	"github.com/opledger/opledger/internal/reports"
 )
 
 func explainCommand(app *cli.App) *cobra.Command {
-	show := func(w io.Writer, explanation evidence.Explanation) error {
+	show := func(w io.Writer, explanation reports.Explanation) error {
 		_, err := fmt.Fprintf(w, "The explanation of %s is recorded under the name %s.\n", explanation.ID, explanation.Actor)
 		return err
 	}
@@ -25,7 +25,7 @@ func explainCommand(app *cli.App) *cobra.Command {
 		Example: `  ledger explain BREAK --reason "a test charge made in the dashboard"`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return ask(cmd, app, show, func(ctx context.Context, c *client.Client) (reply evidence.Explanation, err error) {
+			return ask(cmd, app, show, func(ctx context.Context, c *client.Client) (reply reports.Explanation, err error) {
 				err = c.Call(ctx, "explain", map[string]string{"id": args[0], "reason": reason}, &reply)
 				return reply, err
 			})

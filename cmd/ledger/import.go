@@ -13,13 +13,13 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/evidence"
+	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers"
 )
 
 func importCommand(app *cli.App) *cobra.Command {
 	var (
-		job    evidence.Import
+		job    reports.Import
 		period cli.PeriodFlags
 		pull   bool
 	)
@@ -37,7 +37,7 @@ func importCommand(app *cli.App) *cobra.Command {
 			if pull == (len(paths) > 0) || pull && period.Given() {
 				return errors.New("give either files, with or without a period, or --pull")
 			}
-			return ask(cmd, app, printImport, func(ctx context.Context, c *client.Client) (evidence.Imported, error) {
+			return ask(cmd, app, printImport, func(ctx context.Context, c *client.Client) (reports.Imported, error) {
 				job.To = importerOf(c)
 				if pull {
 					return job.Pull(ctx)
@@ -45,7 +45,7 @@ func importCommand(app *cli.App) *cobra.Command {
 				for _, path := range paths {
 					source, done, err := openSource(path)
 					if err != nil {
-						return evidence.Imported{}, err
+						return reports.Imported{}, err
 					}
 					defer done()
 					job.Sources = append(job.Sources, source)
@@ -68,8 +68,8 @@ func importCommand(app *cli.App) *cobra.Command {
 	return cmd
 }
 
-func importerOf(c *client.Client) evidence.Importer {
-	return func(ctx context.Context, request evidence.Request) (reply evidence.Reply, err error) {
+func importerOf(c *client.Client) reports.Importer {
+	return func(ctx context.Context, request reports.Request) (reply reports.Reply, err error) {
 		ctx, cancel := context.WithTimeout(ctx, request.Step.Timeout())
 		defer cancel()
 		err = c.Call(ctx, "import", request, &reply)
@@ -78,26 +78,26 @@ func importerOf(c *client.Client) evidence.Importer {
 }
 
 // openSource copies a pipe to a file, since a report is read more than once.
-func openSource(path string) (source evidence.Source, done func(), err error) {
+func openSource(path string) (source reports.Source, done func(), err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return source, nil, err
 	}
 	info, err := file.Stat()
 	if err == nil && info.Mode().IsRegular() {
-		return evidence.Source{Name: filepath.Base(path), Content: io.NewSectionReader(file, 0, info.Size())}, func() { _ = file.Close() }, nil
+		return reports.Source{Name: filepath.Base(path), Content: io.NewSectionReader(file, 0, info.Size())}, func() { _ = file.Close() }, nil
 	}
 	defer file.Close()
 	if err == nil && info.IsDir() {
 		return source, nil, fmt.Errorf("%s is a directory: name the files in it", path)
 	}
-	return evidence.Spool(filepath.Base(path), func(into io.Writer) error {
+	return reports.Spool(filepath.Base(path), func(into io.Writer) error {
 		_, err := io.Copy(into, io.LimitReader(file, providers.MaxReportBytes+1))
 		return err
 	})
 }
 
-func printImport(w io.Writer, imported evidence.Imported) error {
+func printImport(w io.Writer, imported reports.Imported) error {
 	t := cli.NewTable(w)
 	for _, file := range imported.Files {
 		t.Row(file.Name, file.Format, fmt.Sprintf("%d lines", file.Lines))

@@ -12,8 +12,8 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func TestImportAndExplain(t *testing.T) {

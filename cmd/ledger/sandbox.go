@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/playground"
+	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 

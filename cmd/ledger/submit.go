@@ -15,8 +15,8 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/request"
 )
 
 // intentFlags maps each flag to its field of the intent.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/ledgertest"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func TestExportAndVerify(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/projections"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func TestReportFailsWhileABreakIsOpen(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/projector"
+	"github.com/opledger/opledger/internal/console/projector"
 )
 
 func runCommand(app *app) *cobra.Command {

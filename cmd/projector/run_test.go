@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 const asProgram = "OPLEDGER_TEST_AS_PROJECTOR"

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/ledgertest"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func TestContinuingARefundOnlyShowsIt(t *testing.T) {

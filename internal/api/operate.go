@@ -5,8 +5,8 @@ import (
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
-	"github.com/opledger/opledger/internal/request"
 )
 
 func (s *Service) resend(ctx context.Context, c call) (any, error) {

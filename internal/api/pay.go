@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
-	"github.com/opledger/opledger/internal/request"
 )
 
 // defaultWait applies to continue and resend, whose callers always want the outcome.

@@ -10,10 +10,10 @@ import (
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/present"
+	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
-	"github.com/opledger/opledger/internal/present"
-	"github.com/opledger/opledger/internal/request"
 	"github.com/opledger/opledger/streams"
 )
 

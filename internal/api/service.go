@@ -17,11 +17,10 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
-	"github.com/opledger/opledger/internal/evidence"
 	"github.com/opledger/opledger/internal/ledger"
-	"github.com/opledger/opledger/internal/request"
-	"github.com/opledger/opledger/internal/stack"
+	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -42,7 +41,7 @@ type Options struct {
 	Conn     *nats.Conn
 	Log      *streams.Log
 	Engine   *engine.Engine
-	Evidence *evidence.Evidence
+	Evidence *reports.Evidence
 	Logger   *slog.Logger
 	// Authenticated means that NATS has users, and says which one is calling.
 	Authenticated bool
@@ -131,7 +130,6 @@ func (s *Service) take(name string, serve verb, r micro.Request) {
 	inbox, data := r.Reply(), r.Data()
 	go func() {
 		defer room.Release(weight)
-		stack.Reserve()
 		answer, err := s.serve(serve, call{caller: caller, data: data})
 		s.reply(name, inbox, began, answer, err)
 	}()

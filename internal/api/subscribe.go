@@ -3,7 +3,7 @@ package api
 import (
 	"context"
 
-	"github.com/opledger/opledger/internal/request"
+	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/streams"
 )
 

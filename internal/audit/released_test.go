@@ -17,10 +17,10 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/audit"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/internal/server"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 // Each testdata/version*.zip has the data directory, a backup and an export of one

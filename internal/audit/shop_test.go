@@ -18,10 +18,10 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/audit"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/evidence"
-	"github.com/opledger/opledger/internal/ledgertest"
+	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 var record = flag.String("record", "", "also export the real log to this new `directory`, as a sample of a new format")
@@ -121,9 +121,9 @@ func (s shop) trouble() {
 func (s shop) importAccounting() {
 	var report bytes.Buffer
 	require.NoError(s.t, s.Sandbox.WriteReport(&report, sandbox.AdyenPaymentAccounting, 0))
-	_, err := evidence.Import{
+	_, err := reports.Import{
 		To: s.Server.Evidence().Importer("operator1"), Account: ledgertest.Adyen,
-		Sources: []evidence.Source{{Name: "accounting.csv", Content: io.NewSectionReader(bytes.NewReader(report.Bytes()), 0, int64(report.Len()))}},
+		Sources: []reports.Source{{Name: "accounting.csv", Content: io.NewSectionReader(bytes.NewReader(report.Bytes()), 0, int64(report.Len()))}},
 		Period: func(*time.Location) (time.Time, time.Time, error) {
 			return time.Now().Add(-time.Hour), time.Now().Add(5 * time.Hour), nil
 		},

@@ -13,7 +13,7 @@ import (
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/evidence"
+	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers"
 )
 
@@ -61,7 +61,7 @@ type OpenAccount struct {
 	InitialBackoff, MaxBackoff time.Duration
 	Rate, Concurrency          int
 	// Evidence lacks only its Transport.
-	Evidence evidence.Account
+	Evidence reports.Account
 }
 
 // OpenAccounts checks all that a ledger needs to start, and builds its accounts. It does no I/O.
@@ -127,8 +127,8 @@ func (a Account) open() (OpenAccount, error) {
 	}, a.check(contract)
 }
 
-func (a Account) evidence(provider providers.Provider, zone *time.Location) evidence.Account {
-	account := evidence.Account{
+func (a Account) evidence(provider providers.Provider, zone *time.Location) reports.Account {
+	account := reports.Account{
 		Provider: provider, MerchantAccount: strings.TrimSpace(a.MerchantAccount), TimeZone: zone,
 		SettleMargin: cmp.Or(a.SettleMargin.Duration, defaultSettleMargin),
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/opledger/opledger/internal/ledgertest"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func TestNothingIsShownWithoutALogin(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 var screenshots = flag.String("screenshots", "", "a directory for pictures of each page")

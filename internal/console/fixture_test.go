@@ -18,11 +18,11 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/evidence"
-	"github.com/opledger/opledger/internal/ledgertest"
-	"github.com/opledger/opledger/internal/projector"
+	"github.com/opledger/opledger/internal/console/projector"
+	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 // site is a real ledger with its projector.
@@ -96,16 +96,16 @@ func (s *site) settleAdyen() {
 	ctx := s.t.Context()
 	_, err := s.Sandbox.Payout(sandbox.Adyen)
 	require.NoError(s.t, err)
-	importer := func(ctx context.Context, request evidence.Request) (reply evidence.Reply, err error) {
+	importer := func(ctx context.Context, request reports.Request) (reply reports.Reply, err error) {
 		err = s.operator.Call(ctx, "import", request, &reply)
 		return reply, err
 	}
-	source, done, err := evidence.Spool("settlement.csv", func(into io.Writer) error {
+	source, done, err := reports.Spool("settlement.csv", func(into io.Writer) error {
 		return s.Sandbox.WriteReport(into, sandbox.AdyenSettlementDetails, 0)
 	})
 	require.NoError(s.t, err)
 	defer done()
-	_, err = evidence.Import{To: importer, Account: ledgertest.Adyen, Sources: []evidence.Source{source}}.Run(ctx)
+	_, err = reports.Import{To: importer, Account: ledgertest.Adyen, Sources: []reports.Source{source}}.Run(ctx)
 	require.NoError(s.t, err)
 	s.catchUp()
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 const poll = 50 * time.Millisecond

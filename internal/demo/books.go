@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/opledger/opledger/internal/playground"
+	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/projections"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"

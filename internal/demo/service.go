@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/opledger/opledger/client"
-	"github.com/opledger/opledger/internal/playground"
+	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/playground"
+	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/ledger"
-	"github.com/opledger/opledger/internal/request"
 	"github.com/opledger/opledger/streams"
 )
 

@@ -9,7 +9,6 @@ import (
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/ledger"
-	"github.com/opledger/opledger/internal/stack"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -88,7 +87,6 @@ func (e *Engine) launch(ctx context.Context, result ledger.Submission, wait time
 	}
 	go func() {
 		defer lane.release()
-		stack.Reserve()
 		admit, _ := e.admission(lane, false)
 		if _, err := e.Perform(e.working, result.Attempt, admit); err != nil {
 			e.schedule(job{entity: op.ID.Entity(), account: op.Account, sequence: result.Sequence}, time.Time{}, err)

@@ -15,8 +15,8 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func streamDir(r *ledgertest.Rig, name string) string {

@@ -17,8 +17,8 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/internal/server"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 const (

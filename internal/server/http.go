@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/webhooks"
+	"github.com/opledger/opledger/internal/api/webhooks"
 	"github.com/opledger/opledger/providers"
 )
 

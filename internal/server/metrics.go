@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/opledger/opledger/internal/api"
-	"github.com/opledger/opledger/internal/metrics"
+	"github.com/opledger/opledger/internal/server/metrics"
 )
 
 func (s *Server) newMetrics() *metrics.Metrics {

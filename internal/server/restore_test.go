@@ -10,10 +10,10 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/internal/server"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func backUp(t *testing.T, r *ledgertest.Rig) string {

@@ -18,9 +18,9 @@ import (
 	"github.com/opledger/opledger/internal/api"
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/engine"
-	"github.com/opledger/opledger/internal/evidence"
 	"github.com/opledger/opledger/internal/ledger"
-	"github.com/opledger/opledger/internal/metrics"
+	"github.com/opledger/opledger/internal/reports"
+	"github.com/opledger/opledger/internal/server/metrics"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -42,7 +42,7 @@ type Server struct {
 	conn     *nats.Conn
 	log      *streams.Log
 	engine   *engine.Engine
-	evidence *evidence.Evidence
+	evidence *reports.Evidence
 	api      *api.Service
 	metrics  *metrics.Metrics
 	listener net.Listener

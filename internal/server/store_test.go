@@ -16,8 +16,8 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/ledgertest"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 func TestAFullStoreRefusesNewWorkAndLosesNothing(t *testing.T) {

@@ -1,0 +1,91 @@
+package projector
+
+import (
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/test/ledgertest"
+)
+
+func start(t *testing.T, rig *ledgertest.Rig) *Projector {
+	p, err := Start(t.Context(), Options{
+		NATS: streams.Connection{URL: rig.Server.NATSURL()}, Database: rig.Config.Projector.Database, Listen: "127.0.0.1:0",
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, p.Close()) })
+	return p
+}
+
+func get(t *testing.T, p *Projector, path string) string {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, p.URL()+path, nil)
+	require.NoError(t, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, response.StatusCode)
+	return string(body)
+}
+
+func awaitMetrics(t *testing.T, p *Projector, lines ...string) (metrics string) {
+	require.Eventually(t, func() bool {
+		metrics = get(t, p, "/metrics")
+		return !slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(metrics, "\n"+line+"\n") })
+	}, ledgertest.Patience, 50*time.Millisecond)
+	return metrics
+}
+
+func TestPaymentsTakenWhileItWasDownAreCaughtUp(t *testing.T) {
+	t.Parallel()
+	rig := ledgertest.New(t)
+	rig.EnableWebhooks()
+	_, err := rig.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, Amount: 100, Currency: "EUR"})
+	require.NoError(t, err)
+	first := start(t, rig)
+	rig.Settle(ledgertest.Payment(ledgertest.Stripe, "before"))
+	awaitMetrics(t, first, "ledger_unmatched_webhooks 1", "ledger_projection_lag_records 0")
+	require.NoError(t, first.Close())
+
+	rig.Settle(ledgertest.Payment(ledgertest.Adyen, "meanwhile"))
+	second := start(t, rig)
+	awaitMetrics(t, second, "ledger_projection_up 1", "ledger_projection_lag_records 0", "ledger_projection_lag_seconds 0",
+		"ledger_unmatched_webhooks 1", "ledger_projection_damaged_records 0", `ledger_open_breaks{kind="duplicate_charge"} 0`)
+	page, err := second.views.Operations(t.Context(), projections.Filter{State: "succeeded"})
+	require.NoError(t, err)
+	require.Len(t, page.Rows, 2)
+}
+
+func TestLagIsNotCalledZeroWhileTheLogIsAway(t *testing.T) {
+	t.Parallel()
+	rig := ledgertest.New(t)
+	p := start(t, rig)
+	require.NoError(t, p.CatchUp(t.Context()))
+	rig.Stop()
+	require.NotContains(t, awaitMetrics(t, p, "ledger_projection_up 0", "ledger_unmatched_webhooks 0"), "ledger_projection_lag")
+	require.Equal(t, "ok\n", get(t, p, "/healthz"))
+}
+
+// The guard is asked directly, so that not even a broken one opens a port.
+func TestWithoutALoginOnlyLoopbackIsAllowed(t *testing.T) {
+	t.Parallel()
+	for _, address := range []string{":8081", "0.0.0.0:8081", "[::]:8081", "192.0.2.1:8081", ""} {
+		_, err := allowedAddress(address, false)
+		require.ErrorContains(t, err, "without a login", address)
+		_, err = allowedAddress(address, true)
+		require.NoError(t, err, address)
+	}
+	_, err := allowedAddress("[::1]:8081", false)
+	require.NoError(t, err)
+	_, err = allowedAddress("8081", true)
+	require.ErrorContains(t, err, "not host:port")
+}
