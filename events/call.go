@@ -17,6 +17,13 @@ const (
 	StepClose Step = "close"
 )
 
+var _ = enumerate(
+	StepCreate,
+	StepExecute,
+	StepDetails,
+	StepClose,
+)
+
 // CallID identifies a call within its operation. Each call has its own key.
 type CallID struct {
 	Step Step `json:"step"`
@@ -60,6 +67,15 @@ const (
 	ClassAmbiguous Class = "ambiguous"
 )
 
+var _ = enumerate(
+	ClassSucceeded,
+	ClassFailed,
+	ClassAccepted,
+	ClassRejected,
+	ClassNotSent,
+	ClassAmbiguous,
+)
+
 // Answered reports whether the class ends its call with the provider's answer.
 func (c Class) Answered() bool {
 	return c == ClassSucceeded || c == ClassFailed || c == ClassAccepted
@@ -75,6 +91,11 @@ const (
 	AdviceRetry Advice = "retry"
 	// AdviceStop marks a reply that a resend would only repeat.
 	AdviceStop Advice = "stop"
+)
+
+var _ = enumerate(
+	AdviceRetry,
+	AdviceStop,
 )
 
 // Rule names the classification rule that decided, as in "stripe.key_in_use".

@@ -1,91 +1,112 @@
 package events
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
-	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// lenient reads all that Encode can write, since a JSON field is stored as it came.
-var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// options serve both writing and reading. They are joined on first use, when every enumeration is known.
+var options = sync.OnceValue(func() json.Options {
+	var writers []*json.Marshalers
+	var readers []*json.Unmarshalers
+	for _, e := range enumerated {
+		writers, readers = append(writers, e.write), append(readers, e.read)
+	}
+	return json.JoinOptions(
+		json.WithMarshalers(json.JoinMarshalers(writers...)), json.WithUnmarshalers(json.JoinUnmarshalers(readers...)),
+		// A field of type JSON is stored as it came.
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true),
+		// Programs also use these structs with encoding/json, so the tags keep its meaning.
+		jsonv1.OmitEmptyWithLegacySemantics(true),
+	)
+})
 
-type stored struct {
+// stored is a record's stored form. An event's data is read only once its type is known.
+type stored[Data any] struct {
 	Format int `json:"format"`
 	Record
-	Events []tagged `json:"events"`
+	Events []tagged[Data] `json:"events"`
 }
 
-type tagged struct {
+type tagged[Data any] struct {
 	Type Type `json:"type"`
-	// Data stays nil if a type that is read is not known.
-	Data Event `json:"data"`
+	Data Data `json:"data"`
 }
+
+// newerError names the part of a record that this build does not know.
+type newerError struct{ part string }
+
+func (e newerError) Error() string { return e.part + ": " + ErrNewerFormat.Error() }
+func (newerError) Unwrap() error   { return ErrNewerFormat }
 
 // Encode returns the bytes to store. Their Sum is the record's hash.
 func Encode(record Record) ([]byte, error) {
-	out := stored{Format: Format, Record: record, Events: make([]tagged, len(record.Events))}
+	record.Revision = cmp.Or(record.Revision, Revision)
+	out := stored[Event]{Format: Format, Record: record, Events: make([]tagged[Event], len(record.Events))}
 	for i, event := range record.Events {
-		out.Events[i] = tagged{Type: event.eventType(), Data: event}
+		out.Events[i] = tagged[Event]{Type: event.eventType(), Data: event}
 	}
-	return json.Marshal(&out)
+	return json.Marshal(&out, options())
 }
 
-// Decode reads stored bytes.
+// Decode reads stored bytes. It fails with ErrNewerFormat on a format, revision,
+// event type or enumerated value that this build does not know.
 func Decode(data []byte) (Record, error) {
-	var in stored
-	err := jsonv2.Unmarshal(data, &in, lenient)
+	record, err := decode(data)
+	if err == nil {
+		return record, nil
+	}
+	// A later format may give any field another shape, so its number is read by itself.
+	var header struct {
+		Format int `json:"format"`
+	}
+	if json.Unmarshal(data, &header, options()) == nil && header.Format > Format {
+		return Record{}, newerError{fmt.Sprint("record format ", header.Format)}
+	}
+	if newer, ok := errors.AsType[newerError](err); ok {
+		return Record{}, newer
+	}
+	return Record{}, fmt.Errorf("record is not valid: %w", err)
+}
+
+func decode(data []byte) (Record, error) {
+	var in stored[jsontext.Value]
+	if err := json.Unmarshal(data, &in, options()); err != nil {
+		return Record{}, err
+	}
+	if in.Format == 1 {
+		in.Revision = 1
+	}
 	switch {
-	case in.Format > Format:
-		return Record{}, fmt.Errorf("record format %d: %w", in.Format, ErrNewerFormat)
-	case err != nil:
-		return Record{}, fmt.Errorf("record is not valid: %w", err)
-	case in.Format < 1 || !in.Entity.Valid() || in.Version < 1 || len(in.Events) == 0:
-		return Record{}, errors.New("record lacks its format, entity, version or events")
+	case in.Revision > Revision:
+		return Record{}, newerError{fmt.Sprint("rule revision ", in.Revision)}
+	case in.Format < 1 || in.Format > Format || in.Revision < 1 || !in.Entity.Valid() || in.Version < 1 || len(in.Events) == 0:
+		return Record{}, errors.New("it lacks its format, revision, entity, version or events")
 	}
 	record := in.Record
 	record.Events = make([]Event, len(in.Events))
 	for i, event := range in.Events {
-		if record.Events[i] = event.Data; event.Data == nil {
-			return Record{}, fmt.Errorf("event type %q: %w", event.Type, ErrNewerFormat)
+		var err error
+		if record.Events[i], err = decodeEvent(event); err != nil {
+			return Record{}, err
 		}
 	}
 	return record, nil
 }
 
-// UnmarshalJSONFrom reads an event in one pass, which the format allows by putting the type first.
-func (t *tagged) UnmarshalJSONFrom(in *jsontext.Decoder) error {
-	if err := expect(in, "{", "type"); err != nil {
-		return err
+func decodeEvent(event tagged[jsontext.Value]) (Event, error) {
+	if event.Type == "" || event.Data.Kind() != '{' {
+		return nil, errors.New("an event lacks its type or data")
 	}
-	if err := jsonv2.UnmarshalDecode(in, &t.Type); err != nil {
-		return err
+	read, known := decoders[event.Type]
+	if !known {
+		return nil, newerError{fmt.Sprintf("event type %q", event.Type)}
 	}
-	err := expect(in, "data")
-	if known, ok := decoders[t.Type]; ok && err == nil {
-		t.Data, err = known.decode(in)
-	}
-	// What a later release adds is passed over.
-	for err == nil && in.PeekKind() != '}' {
-		err = in.SkipValue()
-	}
-	if err != nil {
-		return err
-	}
-	return expect(in, "}")
-}
-
-func expect(in *jsontext.Decoder, texts ...string) error {
-	for _, text := range texts {
-		token, err := in.ReadToken()
-		if err != nil {
-			return err
-		}
-		if token.String() != text {
-			return errors.New("an event must be its type and then its data")
-		}
-	}
-	return nil
+	return read(event.Data)
 }

@@ -36,6 +36,20 @@ const (
 	StatusPrecluded Status = "precluded"
 )
 
+var _ = enumerate(
+	StatusCreated,
+	StatusRequiresAction,
+	StatusProcessing,
+	StatusAuthorized,
+	StatusSucceeded,
+	StatusFailed,
+	StatusCanceled,
+	StatusAbandoned,
+	StatusUndone,
+	StatusLost,
+	StatusPrecluded,
+)
+
 // Finding is one fact learned from a provider, whether by reply, webhook,
 // query or report.
 type Finding struct {

@@ -14,6 +14,14 @@ const (
 	KindDispute Kind = "dispute"
 )
 
+var _ = enumerate(
+	KindPayment,
+	KindCapture,
+	KindCancel,
+	KindRefund,
+	KindDispute,
+)
+
 // CaptureMode says whether a payment takes the money or only holds it.
 type CaptureMode string
 
@@ -21,6 +29,11 @@ type CaptureMode string
 const (
 	CaptureAutomatic CaptureMode = "automatic"
 	CaptureManual    CaptureMode = "manual"
+)
+
+var _ = enumerate(
+	CaptureAutomatic,
+	CaptureManual,
 )
 
 // JSON is the text of one JSON value, carried without being interpreted.

@@ -5,7 +5,22 @@ import "time"
 // LedgerInitialized is the first record of a store.
 type LedgerInitialized struct {
 	Namespace Namespace `json:"namespace"`
+	// Format is the store's first format level. It is zero in a store of format 1.
+	Format int `json:"format,omitempty"`
 }
+
+func (LedgerInitialized) eventType() Type { return "ledger.initialized" }
+
+var _ = register[LedgerInitialized]()
+
+// FormatRaised lifts the store's format level. No older release may use the store after it.
+type FormatRaised struct {
+	Format int `json:"format"`
+}
+
+func (FormatRaised) eventType() Type { return "format.raised" }
+
+var _ = register[FormatRaised]()
 
 // AccountPaused stops the sending of an account's calls. Intents are still recorded.
 type AccountPaused struct {
@@ -13,11 +28,19 @@ type AccountPaused struct {
 	Reason  string      `json:"reason"`
 }
 
+func (AccountPaused) eventType() Type { return "account.paused" }
+
+var _ = register[AccountPaused]()
+
 // AccountResumed ends a pause.
 type AccountResumed struct {
 	Account AccountName `json:"account"`
 	Reason  string      `json:"reason"`
 }
+
+func (AccountResumed) eventType() Type { return "account.resumed" }
+
+var _ = register[AccountResumed]()
 
 // Basis says what a period's evidence lists in full.
 type Basis string
@@ -32,6 +55,12 @@ const (
 	BasisSettlement Basis = "settlement"
 )
 
+var _ = enumerate(
+	BasisAttempts,
+	BasisBalance,
+	BasisSettlement,
+)
+
 // CoverageRecorded says that the log holds all of an account's evidence from
 // From up to To, and that every operation it names has been told.
 type CoverageRecorded struct {
@@ -44,10 +73,18 @@ type CoverageRecorded struct {
 	DueBefore time.Time `json:"due_before"`
 }
 
+func (CoverageRecorded) eventType() Type { return "coverage.recorded" }
+
+var _ = register[CoverageRecorded]()
+
 // WebhookMatched notes that the unmatched receipts before it reached an operation.
 type WebhookMatched struct {
 	Operation OperationID `json:"operation"`
 }
+
+func (WebhookMatched) eventType() Type { return "webhook.matched" }
+
+var _ = register[WebhookMatched]()
 
 // IntentRefused answers a published intent that could not become an operation.
 // The intent itself is not kept: it may hold a card number.
@@ -61,3 +98,7 @@ type IntentRefused struct {
 	Field      string  `json:"field,omitempty"`
 	Message    string  `json:"message"`
 }
+
+func (IntentRefused) eventType() Type { return "intent.refused" }
+
+var _ = register[IntentRefused]()

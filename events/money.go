@@ -3,8 +3,6 @@ package events
 import (
 	"fmt"
 	"strings"
-
-	"github.com/bojanz/currency"
 )
 
 type (
@@ -26,15 +24,13 @@ type Money struct {
 
 // ParseCurrency accepts a known code in either case.
 func ParseCurrency(code string) (Currency, bool) {
-	upper := strings.ToUpper(code)
-	return Currency(upper), code != "" && currency.IsValid(upper)
+	currency := Currency(strings.ToUpper(code))
+	_, known := decimals[currency]
+	return currency, known
 }
 
 // Exponent returns the number of decimals that ISO 4217 gives the currency.
-func (c Currency) Exponent() int {
-	digits, _ := currency.GetDigits(string(c))
-	return int(digits)
-}
+func (c Currency) Exponent() int { return decimals[c] }
 
 // Decimal returns the amount in major units, as in "42.00".
 func (m Money) Decimal() string {

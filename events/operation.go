@@ -13,6 +13,10 @@ type OperationRequested struct {
 	Payment OperationID `json:"payment,omitempty"`
 }
 
+func (OperationRequested) eventType() Type { return "operation.requested" }
+
+var _ = register[OperationRequested]()
+
 // RequestFrozen fixes the bytes that every attempt under a key will send.
 type RequestFrozen struct {
 	CallID
@@ -21,6 +25,10 @@ type RequestFrozen struct {
 	Scope string `json:"scope"`
 	Request
 }
+
+func (RequestFrozen) eventType() Type { return "request.frozen" }
+
+var _ = register[RequestFrozen]()
 
 // AttemptStarted is on disk before the attempt's first byte leaves.
 type AttemptStarted struct {
@@ -35,6 +43,10 @@ type AttemptStarted struct {
 	SendBefore   time.Time `json:"send_before,omitzero"`
 }
 
+func (AttemptStarted) eventType() Type { return "attempt.started" }
+
+var _ = register[AttemptStarted]()
+
 // AttemptClassified records what an attempt's reply proves.
 type AttemptClassified struct {
 	CallID
@@ -43,6 +55,10 @@ type AttemptClassified struct {
 	// RetryAt is the earliest time of the next attempt, if there is to be one.
 	RetryAt time.Time `json:"retry_at,omitzero"`
 }
+
+func (AttemptClassified) eventType() Type { return "attempt.classified" }
+
+var _ = register[AttemptClassified]()
 
 // RuleResultLost classifies an attempt whose result was never recorded.
 const RuleResultLost Rule = "ledger.result_lost"
@@ -53,11 +69,19 @@ type SendingStopped struct {
 	Reason Reason `json:"reason"`
 }
 
+func (SendingStopped) eventType() Type { return "sending.stopped" }
+
+var _ = register[SendingStopped]()
+
 // ResendRequested is an operator's order to send a stopped call once more.
 type ResendRequested struct {
 	CallID
 	Reason string `json:"reason"`
 }
+
+func (ResendRequested) eventType() Type { return "resend.requested" }
+
+var _ = register[ResendRequested]()
 
 // ClosingRequested starts to make a payment unable to take money.
 type ClosingRequested struct {
@@ -67,17 +91,29 @@ type ClosingRequested struct {
 	Unsent bool `json:"unsent,omitempty"`
 }
 
+func (ClosingRequested) eventType() Type { return "closing.requested" }
+
+var _ = register[ClosingRequested]()
+
 // WebhookReceived is a verified webhook event.
 type WebhookReceived struct {
 	Account AccountName `json:"account"`
 	Receipt
 }
 
+func (WebhookReceived) eventType() Type { return "webhook.received" }
+
+var _ = register[WebhookReceived]()
+
 // ReportMatched is a line of a provider's report that bears on an operation.
 type ReportMatched struct {
 	Account AccountName `json:"account"`
 	Receipt
 }
+
+func (ReportMatched) eventType() Type { return "report.matched" }
+
+var _ = register[ReportMatched]()
 
 // QueryResult says how a status query went.
 type QueryResult string
@@ -90,6 +126,13 @@ const (
 	QueryUnsupported QueryResult = "unsupported"
 )
 
+var _ = enumerate(
+	QueryFound,
+	QueryNotFound,
+	QueryFailed,
+	QueryUnsupported,
+)
+
 // StatusQueried is a read-only question to the provider, and its answer.
 type StatusQueried struct {
 	Result   QueryResult `json:"result"`
@@ -97,12 +140,20 @@ type StatusQueried struct {
 	Findings []Finding   `json:"findings,omitempty"`
 }
 
+func (StatusQueried) eventType() Type { return "status.queried" }
+
+var _ = register[StatusQueried]()
+
 // ReferenceLearned records a provider's id for the operation.
 type ReferenceLearned struct {
 	Account   AccountName `json:"account"`
 	Kind      Kind        `json:"kind"`
 	Reference Reference   `json:"reference"`
 }
+
+func (ReferenceLearned) eventType() Type { return "reference.learned" }
+
+var _ = register[ReferenceLearned]()
 
 // StateChanged is the conclusion drawn from the events before it. It repeats
 // the operation's identity, so that it can be announced without a replay.
@@ -118,3 +169,7 @@ type StateChanged struct {
 	ProviderReference Reference `json:"provider_reference,omitempty"`
 	MayPayAgain       bool      `json:"may_pay_again,omitempty"`
 }
+
+func (StateChanged) eventType() Type { return "state.changed" }
+
+var _ = register[StateChanged]()

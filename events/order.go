@@ -10,10 +10,18 @@ type OperationLinked struct {
 	State   State `json:"state"`
 }
 
+func (OperationLinked) eventType() Type { return "operation.linked" }
+
+var _ = register[OperationLinked]()
+
 // OperationSuperseded names the operation that replaces this one.
 type OperationSuperseded struct {
 	By OperationID `json:"by"`
 }
+
+func (OperationSuperseded) eventType() Type { return "operation.superseded" }
+
+var _ = register[OperationSuperseded]()
 
 // Totals is where a payment's money stands, in the payment's currency.
 type Totals struct {
@@ -31,6 +39,10 @@ type TotalsChanged struct {
 	Totals
 }
 
+func (TotalsChanged) eventType() Type { return "totals.changed" }
+
+var _ = register[TotalsChanged]()
+
 // FulfilmentDecided is an order's one decision to deliver. It is written on
 // the order's first payment, whichever payment paid.
 type FulfilmentDecided struct {
@@ -39,6 +51,10 @@ type FulfilmentDecided struct {
 	Operation OperationID  `json:"operation_id"`
 	Money
 }
+
+func (FulfilmentDecided) eventType() Type { return "fulfilment.decided" }
+
+var _ = register[FulfilmentDecided]()
 
 // DiscrepancyKind says how the provider's facts differ from what we believed.
 type DiscrepancyKind string
@@ -56,6 +72,18 @@ const (
 	DiscrepancyUnpaid          DiscrepancyKind = "fulfilled_unpaid"
 )
 
+var _ = enumerate(
+	DiscrepancyDuplicateCharge,
+	DiscrepancyLateSuccess,
+	DiscrepancyContradiction,
+	DiscrepancyReversal,
+	DiscrepancyDispute,
+	DiscrepancyOutside,
+	DiscrepancyAmount,
+	DiscrepancyOverLimit,
+	DiscrepancyUnpaid,
+)
+
 // DiscrepancyRaised asks a person to look. Each pair of kind and reference is
 // raised once on an operation.
 type DiscrepancyRaised struct {
@@ -63,6 +91,10 @@ type DiscrepancyRaised struct {
 	Reference Reference       `json:"reference,omitempty"`
 	Detail    string          `json:"detail"`
 }
+
+func (DiscrepancyRaised) eventType() Type { return "discrepancy.raised" }
+
+var _ = register[DiscrepancyRaised]()
 
 // Verdict is an operator's decision about an operation.
 type Verdict string
@@ -75,6 +107,12 @@ const (
 	VerdictNotCharged Verdict = "not_charged"
 	// VerdictReviewed closes the operation's discrepancies and changes no state.
 	VerdictReviewed Verdict = "reviewed"
+)
+
+var _ = enumerate(
+	VerdictCharged,
+	VerdictNotCharged,
+	VerdictReviewed,
 )
 
 // Resolution is a verdict with its grounds. The record's actor gave it.
@@ -91,6 +129,10 @@ type ResolutionProposed struct {
 	Resolution
 }
 
+func (ResolutionProposed) eventType() Type { return "resolution.proposed" }
+
+var _ = register[ResolutionProposed]()
+
 // OperationResolved is a verdict in force.
 type OperationResolved struct {
 	Resolution
@@ -99,3 +141,7 @@ type OperationResolved struct {
 	// Covered means that reconciliation covered the operation's whole window.
 	Covered bool `json:"covered,omitempty"`
 }
+
+func (OperationResolved) eventType() Type { return "operation.resolved" }
+
+var _ = register[OperationResolved]()

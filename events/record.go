@@ -5,14 +5,21 @@ import (
 	"time"
 )
 
-// Format is the version of the record format that this build writes.
-const Format = 1
+const (
+	// Format is the version of the record format that this build writes. It reads all earlier ones.
+	Format = 2
+	// Revision numbers the rules by which this build decides.
+	Revision = 2
+)
 
 // ErrNewerFormat marks a record that only a later release can read.
 var ErrNewerFormat = errors.New("written by a newer release")
 
 // Record is one decision's events for one entity: one message in the log.
 type Record struct {
+	// Revision is that of the rules which decided the record: 1 in format 1. A record
+	// that has none yet is written with this build's.
+	Revision int `json:"revision"`
 	// ID is unique to the write, so that a writer can recognise its own record.
 	ID     string   `json:"id"`
 	Entity EntityID `json:"entity"`

@@ -14,7 +14,7 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
-const goldenRecord = `{"format":1,"id":"w1","entity":"` + string(goldenPayment) + `","version":4,"previous":"ab",` +
+const goldenRecord = `{"format":2,"revision":2,"id":"w1","entity":"` + string(goldenPayment) + `","version":4,"previous":"ab",` +
 	`"time":"2026-03-01T12:00:00.25Z","actor":"ledger","events":[` +
 	`{"type":"attempt.classified","data":{"step":"execute","attempt":1,"class":"ambiguous","rule":"stripe.timeout"}},` +
 	`{"type":"totals.changed","data":{"captured":4200}}]}`
@@ -22,7 +22,7 @@ const goldenRecord = `{"format":1,"id":"w1","entity":"` + string(goldenPayment) 
 func TestTheStoredFormNeverChanges(t *testing.T) {
 	t.Parallel()
 	record := events.Record{
-		ID: "w1", Entity: goldenPayment.Entity(), Version: 4, Previous: "ab", Time: time.Date(2026, 3, 1, 12, 0, 0, 250e6, time.UTC), Actor: events.ActorLedger,
+		Revision: 2, ID: "w1", Entity: goldenPayment.Entity(), Version: 4, Previous: "ab", Time: time.Date(2026, 3, 1, 12, 0, 0, 250e6, time.UTC), Actor: events.ActorLedger,
 		Events: []events.Event{
 			events.AttemptClassified{CallID: events.CallID{Step: events.StepExecute}, Attempt: 1, Classification: events.Classification{Class: events.ClassAmbiguous, Rule: "stripe.timeout"}},
 			events.TotalsChanged{Totals: events.Totals{Captured: 4200}},
@@ -43,13 +43,19 @@ func TestDecodeTellsANewerRecordFromABrokenOne(t *testing.T) {
 		_, err := events.Decode([]byte(strings.Replace(goldenRecord, from, to, 1)))
 		return err
 	}
-	require.ErrorIs(t, decode(`"format":1`, `"format":2`), events.ErrNewerFormat)
-	require.ErrorIs(t, decode("totals.changed", "totals.invented"), events.ErrNewerFormat)
-	require.ErrorIs(t, decode(`"format":1,"id":"w1"`, `"format":2,"id":[]`), events.ErrNewerFormat)
+	for from, to := range map[string]string{
+		`"format":2`: `"format":3`, `"revision":2`: `"revision":3`, `"format":2,"revision":2,"id":"w1"`: `"id":[],"format":3`,
+		"totals.changed": "totals.invented", `"execute"`: `"invented"`, `"ambiguous"`: `"invented"`,
+		`"actor"`:    `"watch":{"state":"invented"},"actor"`,
+		`"attempt":`: `"findings":[{"kind":"payment","status":"invented"}],"attempt":`,
+		`"totals.changed","data":{"captured":4200}`: `"operation.requested","data":{"type":"invented"}`,
+	} {
+		require.ErrorIs(t, decode(from, to), events.ErrNewerFormat, to)
+	}
 	require.NoError(t, decode(`"actor"`, `"added_later":true,"actor"`))
 	require.NoError(t, decode(`4200}`, `4200},"added_later":[{}]`))
 	for from, to := range map[string]string{
-		`"format":1,`: "", `"version":4`: `"version":0`, `"op_`: `"op.`, "4200": "42.5", `"events"`: `"other"`, "]}": "]",
+		`"format":2,`: "", `"revision":2,`: "", `"execute"`: "7", `"version":4`: `"version":0`, `"op_`: `"op.`, "4200": "42.5", `"events"`: `"other"`, "]}": "]",
 		`"type":"totals.changed",`: "", `,"data":{"captured":4200}`: "",
 	} {
 		err := decode(from, to)
@@ -58,10 +64,38 @@ func TestDecodeTellsANewerRecordFromABrokenOne(t *testing.T) {
 	}
 }
 
+func TestARecordOfFormat1IsOfRevision1(t *testing.T) {
+	t.Parallel()
+	record, err := events.Decode([]byte(strings.Replace(goldenRecord, `"format":2,"revision":2`, `"format":1`, 1)))
+	require.NoError(t, err)
+	assert.Equal(t, 1, record.Revision)
+}
+
+func TestKeysAreReadInAnyOrder(t *testing.T) {
+	t.Parallel()
+	var tree map[string]any
+	require.NoError(t, json.Unmarshal([]byte(goldenRecord), &tree))
+	sorted, err := json.Marshal(tree)
+	require.NoError(t, err)
+	require.Contains(t, string(sorted), `{"data":{"captured":4200},"type":`)
+	want, err := events.Decode([]byte(goldenRecord))
+	require.NoError(t, err)
+	got, err := events.Decode(sorted)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
+
+func TestWhatCouldNotBeReadIsNotWritten(t *testing.T) {
+	t.Parallel()
+	_, err := events.Encode(events.Record{Events: []events.Event{events.StateChanged{To: "invented"}}})
+	require.ErrorContains(t, err, `"invented"`)
+	require.NotErrorIs(t, err, events.ErrNewerFormat)
+}
+
 func TestAProvidersOddJSONCanBeReadBack(t *testing.T) {
 	t.Parallel()
-	record := events.Record{Entity: goldenPayment.Entity(), Version: 1, Events: []events.Event{
-		events.AttemptClassified{Classification: events.Classification{Action: `{"a":"\ud800","a":"` + "\xff" + `"}`}},
+	record := events.Record{Revision: events.Revision, Entity: goldenPayment.Entity(), Version: 1, Events: []events.Event{
+		events.AttemptClassified{Classification: events.Classification{Action: `{"b":"<\u003c","a":"\ud800","a":"` + "\xff" + `"}`}},
 	}}
 	data, err := events.Encode(record)
 	require.NoError(t, err)

@@ -30,6 +30,24 @@ const (
 	LineNote    LineType = "note"
 )
 
+var _ = enumerate(
+	LineCharge,
+	LineCapture,
+	LineChargeReversal,
+	LineRefund,
+	LineRefundReversal,
+	LineDispute,
+	LineDisputeReversal,
+	LineFee,
+	LinePayout,
+	LineOther,
+	LineAttempt,
+	LineHold,
+	LineDecline,
+	LineRelease,
+	LineNote,
+)
+
 // OfPayment reports whether the line moves a payment's money.
 func (t LineType) OfPayment() bool {
 	switch t {
@@ -84,6 +102,10 @@ type LinesRecorded struct {
 	Lines   []ReportLine `json:"lines"`
 }
 
+func (LinesRecorded) eventType() Type { return "lines.recorded" }
+
+var _ = register[LinesRecorded]()
+
 // ReportImported says that every line of a file is in the log.
 type ReportImported struct {
 	Account AccountName `json:"account"`
@@ -96,6 +118,10 @@ type ReportImported struct {
 	ClosedAt time.Time `json:"closed_at,omitzero"`
 }
 
+func (ReportImported) eventType() Type { return "report.imported" }
+
+var _ = register[ReportImported]()
+
 // PayoutRecorded is a payout as the provider last described it.
 type PayoutRecorded struct {
 	Account AccountName `json:"account"`
@@ -107,6 +133,10 @@ type PayoutRecorded struct {
 	// Itemized means that all the lines which it pays out are in the log.
 	Itemized bool `json:"itemized,omitempty"`
 }
+
+func (PayoutRecorded) eventType() Type { return "payout.recorded" }
+
+var _ = register[PayoutRecorded]()
 
 // BreakID identifies a reconciliation break. It is the EntityID that holds the
 // break's explanations.
@@ -123,3 +153,7 @@ func (id BreakID) Valid() bool { return id.Entity().Valid() && id.Entity().Kind(
 type BreakExplained struct {
 	Reason string `json:"reason"`
 }
+
+func (BreakExplained) eventType() Type { return "break.explained" }
+
+var _ = register[BreakExplained]()

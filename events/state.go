@@ -17,6 +17,19 @@ const (
 	StateReversed       State = "reversed"
 )
 
+var _ = enumerate(
+	StatePending,
+	StateRequiresAction,
+	StateProcessing,
+	StateUnknown,
+	StateAuthorized,
+	StateSucceeded,
+	StateRejected,
+	StateFailed,
+	StateCanceled,
+	StateReversed,
+)
+
 // Open reports whether the operation's outcome is still to come.
 func (s State) Open() bool {
 	return s == StatePending || s == StateRequiresAction || s == StateProcessing || s == StateUnknown

@@ -2,6 +2,7 @@
 package streams
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -46,6 +47,7 @@ type Write struct {
 // Next numbers a record, chains it to the history and encodes it.
 func (t Tip) Next(record events.Record) (Write, error) {
 	record.Version, record.Previous = t.Version+1, t.Hash
+	record.Revision = cmp.Or(record.Revision, events.Revision)
 	data, err := events.Encode(record)
 	return Write{After: t.Sequence, Record: record, Data: data, Hash: events.Sum(data)}, err
 }
