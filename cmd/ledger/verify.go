@@ -75,6 +75,9 @@ func printVerification(w io.Writer, report audit.Report) error {
 	if report.Extends > 0 {
 		t.Field("Extends", fmt.Sprintf("the earlier manifest's %d records, unchanged", report.Extends))
 	}
+	if report.EarlierRules > 0 {
+		t.Field("Earlier rules", fmt.Sprintf("%d records are an earlier release's: their structure was checked, and their conclusions were not drawn again", report.EarlierRules))
+	}
 	t.Field("Verified", "the records match the manifest, every chain is whole, and every operation obeys the rules")
 	return t.Flush()
 }

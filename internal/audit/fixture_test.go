@@ -106,19 +106,30 @@ func (f forgery) rechain(t *testing.T) forgery {
 				record.Events[j] = link
 			}
 		}
-		write, err := tips[record.Entity].Next(record)
-		require.NoError(t, err)
-		f[i], tips[record.Entity] = write.Record, write.Tip(0)
+		f[i].Version, f[i].Previous = tips[record.Entity].Version+1, tips[record.Entity].Hash
+		tips[record.Entity] = streams.Tip{Hash: events.Sum(encode(t, f[i])), Version: f[i].LastVersion()}
 	}
 	return f
+}
+
+// encode writes a record as the release that decided it would have.
+func encode(t *testing.T, record events.Record) []byte {
+	t.Helper()
+	data, err := events.Encode(record)
+	require.NoError(t, err)
+	if record.Revision > 1 {
+		return data
+	}
+	var escaped bytes.Buffer
+	json.HTMLEscape(&escaped, bytes.Replace(data, []byte(`{"format":2,"revision":1,`), []byte(`{"format":1,`), 1))
+	return escaped.Bytes()
 }
 
 func (f forgery) stored(t *testing.T) memoryLog {
 	t.Helper()
 	log := make(memoryLog, len(f))
 	for i, record := range f {
-		data, err := events.Encode(record)
-		require.NoError(t, err)
+		data := encode(t, record)
 		log[i] = streams.Stored{Sequence: streams.Sequence(i + 1), Record: record, Data: data, Hash: events.Sum(data)}
 	}
 	return log

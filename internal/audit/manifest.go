@@ -2,10 +2,8 @@
 package audit
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -21,12 +19,8 @@ const (
 	SignatureFile = "manifest.sig"
 )
 
-const (
-	format = 1
-	// maxSmallFile bounds a manifest, a signature or a key.
-	maxSmallFile = 1 << 20
-	utf8BOM      = "\xef\xbb\xbf"
-)
+// format is that of an export's files. Each record in them names its own.
+const format = 1
 
 // Manifest describes an export. It is written last, so a directory without one is unfinished.
 type Manifest struct {
@@ -73,29 +67,4 @@ func parseManifest(path string, text []byte) (Manifest, error) {
 		return m, fmt.Errorf("%s is not a manifest: it lacks its format, position or digest", path)
 	}
 	return m, nil
-}
-
-// readText reads a small file, undoing what Windows and editors do to text.
-func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxSmallFile+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxSmallFile {
-		return nil, fmt.Errorf("%s is too large for a manifest, a signature or a key", path)
-	}
-	clean := bytes.ReplaceAll(bytes.TrimPrefix(text, []byte(utf8BOM)), []byte("\r\n"), []byte("\n"))
-	return append(bytes.TrimRight(clean, "\n"), '\n'), refuseUTF16(path, text)
-}
-
-func refuseUTF16(path string, start []byte) error {
-	if bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff")) {
-		return fmt.Errorf("%s was saved as UTF-16, as PowerShell's > does: copy the original, or convert it to UTF-8", path)
-	}
-	return nil
 }

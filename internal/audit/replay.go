@@ -18,6 +18,8 @@ type replay struct {
 	histories *histories
 	namespace events.Namespace
 	coverage  coverage
+	// revision is the latest that a record has had.
+	revision int
 	// open is the start of a decision whose last record is still to come.
 	open []entry
 }
@@ -44,6 +46,7 @@ func (r *replay) take(e entry) error {
 	}
 	for _, each := range decision {
 		r.checkChain(h, each)
+		r.checkRevision(each)
 		r.checkLedgerWide(each)
 	}
 	if !h.broken && e.Entity.Kind() == events.EntityOperation {
@@ -73,6 +76,16 @@ func (r *replay) checkChain(h *history, e entry) {
 	case e.Previous != tip.hash:
 		r.flag(KindChain, e, "it does not follow the record before it in this history: one of the two was changed")
 		h.broken = true
+	}
+}
+
+// checkRevision finds a record that claims older rules, whose conclusions are not drawn again, after the upgrade.
+func (r *replay) checkRevision(e entry) {
+	if e.Revision < r.revision {
+		r.flag(KindRule, e, fmt.Sprintf("it has rule revision %d, though the store was already upgraded to %d", e.Revision, r.revision))
+	}
+	if r.revision = max(r.revision, e.Revision); e.Revision < events.Revision {
+		r.report.EarlierRules++
 	}
 }
 

@@ -65,8 +65,11 @@ type Report struct {
 	Manifest  Manifest  `json:"manifest"`
 	Signature Signature `json:"signature"`
 	// Extends is the position of the earlier manifest, if the export extends it.
-	Extends  streams.Sequence `json:"extends,omitempty"`
-	Problems []Problem        `json:"problems"`
+	Extends streams.Sequence `json:"extends,omitempty"`
+	// EarlierRules counts the records that an earlier revision of the rules decided.
+	// Their structure is checked, but their conclusions are not drawn again.
+	EarlierRules int64     `json:"records_under_earlier_rules,omitempty"`
+	Problems     []Problem `json:"problems"`
 	// Unlisted counts the problems beyond those listed.
 	Unlisted int64 `json:"unlisted_problems,omitempty"`
 }

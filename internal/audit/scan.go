@@ -2,13 +2,12 @@ package audit
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"hash"
-	"os"
+	"io"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
@@ -20,10 +19,10 @@ const (
 	batchBytes = 1 << 20
 )
 
-// scanner reads an export's lines. It digests them as they were written, so a
-// byte order mark, CRLF and blank lines make no difference.
+// scanner reads an export's lines. It digests them as they were written, so
+// CRLF and blank lines make no difference.
 type scanner struct {
-	file     *os.File
+	file     logText
 	progress Progress
 	// earlier is the line at which earlierDigest is taken.
 	earlier       streams.Sequence
@@ -41,7 +40,7 @@ func (s *scanner) run(ctx context.Context, batches chan<- []entry) error {
 		return err
 	}
 	s.digest = sha256.New()
-	lines := bufio.NewScanner(s.file)
+	lines := bufio.NewScanner(io.NewSectionReader(s.file, 0, info.Size()))
 	lines.Buffer(make([]byte, batchBytes), maxLine)
 	lines.Split(s.split)
 	for ctx.Err() == nil {
@@ -56,22 +55,14 @@ func (s *scanner) run(ctx context.Context, batches chan<- []entry) error {
 		s.progress.report(s.end, info.Size())
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("%s: line %d is over %d MiB, which no record is: the file has lost its line breaks, or is no export", s.file.Name(), s.lines+1, maxLine>>20)
+		return fmt.Errorf("%s: line %d is over %d MiB, which no record is: the file has lost its line breaks, or is no export", s.file.path, s.lines+1, maxLine>>20)
 	}
 	return errors.Join(lines.Err(), ctx.Err())
 }
 
 func (s *scanner) split(data []byte, atEOF bool) (int, []byte, error) {
-	if s.end == 0 {
-		if err := refuseUTF16(s.file.Name(), data); err != nil {
-			return 0, nil, err
-		}
-	}
 	advance, line, err := bufio.ScanLines(data, atEOF)
 	s.start, s.end = s.end, s.end+int64(advance)
-	if rest, marked := bytes.CutPrefix(line, []byte(utf8BOM)); marked && s.start == 0 {
-		s.start, line = int64(len(utf8BOM)), rest
-	}
 	return advance, line, err
 }
 

@@ -156,9 +156,28 @@ func TestFilesThatPassedThroughWindows(t *testing.T) {
 			require.NoError(t, err)
 			return string(wide)
 		})
-		_, err := audit.Verify(t.Context(), dir, audit.VerifyOptions{KeyFile: key})
-		require.ErrorContains(t, err, path+" was saved as UTF-16")
+		assert.Equal(t, report, verify(t, dir, audit.VerifyOptions{KeyFile: key, Extends: &earlier}), path)
 	}
+}
+
+func TestVerifyStopsAtARecordOfALaterRelease(t *testing.T) {
+	t.Parallel()
+	log, dir := recordedLog(t).stored(t), t.TempDir()
+	log[1].Data = []byte(strings.Replace(string(log[1].Data), `"type":"payment"`, `"type":"invented"`, 1))
+	log[1].Hash = events.Sum(log[1].Data)
+	_, err := audit.Export(t.Context(), log, dir, audit.ExportOptions{})
+	require.NoError(t, err)
+	_, err = audit.Verify(t.Context(), dir, audit.VerifyOptions{})
+	require.ErrorIs(t, err, events.ErrNewerFormat)
+	assert.ErrorContains(t, err, `record 2 cannot be read: the value "invented"`)
+}
+
+func TestARecordCannotClaimOlderRulesAfterTheUpgrade(t *testing.T) {
+	t.Parallel()
+	log := recordedLog(t)
+	assert.EqualValues(t, len(log), verify(t, recorded, audit.VerifyOptions{}).EarlierRules)
+	log[0].Revision = events.Revision
+	finds(t, verify(t, log.export(t, nil), audit.VerifyOptions{}), audit.KindRule, "already upgraded")
 }
 
 func TestADamagedRecordIsExportedAndReported(t *testing.T) {
@@ -182,7 +201,7 @@ func TestADamagedRecordIsExportedAndReported(t *testing.T) {
 func TestAnExportThatFailsLeavesNothingAndReplacesNothing(t *testing.T) {
 	t.Parallel()
 	log, dir := recordedLog(t).stored(t), t.TempDir()
-	log[9] = streams.Stored{Sequence: 10, Data: []byte(`{"format":2}`), Damage: errors.New("unreadable")}
+	log[9] = streams.Stored{Sequence: 10, Data: []byte(`{"format":3}`), Damage: errors.New("unreadable")}
 	_, err := audit.Export(t.Context(), log, dir, audit.ExportOptions{})
 	require.ErrorIs(t, err, events.ErrNewerFormat)
 	_, err = audit.Verify(t.Context(), dir, audit.VerifyOptions{})

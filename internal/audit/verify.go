@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -33,7 +33,7 @@ func Verify(ctx context.Context, dir string, options VerifyOptions) (Report, err
 	if err := report.readManifest(dir, options.KeyFile); err != nil {
 		return Report{}, err
 	}
-	file, err := os.Open(filepath.Join(dir, LogFile))
+	file, err := openLog(filepath.Join(dir, LogFile))
 	if err != nil {
 		return Report{}, err
 	}
@@ -106,6 +106,9 @@ func (v *verifier) run(ctx context.Context, scan *scanner) error {
 }
 
 func (v *verifier) take(e entry) error {
+	if errors.Is(e.fault, events.ErrNewerFormat) {
+		return fmt.Errorf("record %d %w; verify with the release that made the export", e.sequence, e.fault)
+	}
 	expected := v.last + 1
 	if e.sequence == 0 {
 		e.sequence = expected
