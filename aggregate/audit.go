@@ -17,18 +17,16 @@ type Violation struct {
 
 // The rules that a log can be seen to break.
 const (
-	ruleOneOperation  = 1
-	ruleDerivedKey    = 2
-	ruleFrozen        = 3
-	ruleWriteThenSend = 4
-	ruleBounded       = 7
-	ruleKeyLifetime   = 8
-	ruleEvidence      = 9
-	ruleSuccessor     = 10
-	ruleAmounts       = 11
-	ruleArrival       = 12
-	ruleFulfilment    = 13
-	ruleLog           = 15
+	ruleOneOperation = 1
+	ruleDerivedKey   = 2
+	ruleFrozen       = 3
+	ruleBounded      = 7
+	ruleEvidence     = 9
+	ruleSuccessor    = 10
+	ruleAmounts      = 11
+	ruleArrival      = 12
+	ruleFulfilment   = 13
+	ruleLog          = 15
 )
 
 // Audit evolves the order by the records of one decision, and returns the ways
@@ -86,16 +84,8 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 	switch event := event.(type) {
 	case events.OperationRequested:
 		a.flag(op.ID, ruleOneOperation, "it is requested a second time")
-	case events.RequestFrozen:
-		a.checkFrozen(op, event)
-	case events.AttemptStarted:
-		a.checkStarted(op, event, record.Time)
-	case events.AttemptClassified:
-		a.checkClassified(op, event)
-	case events.SendingStopped:
-		a.frozen(op, event.CallID)
-	case events.ResendRequested:
-		a.frozen(op, event.CallID)
+	case events.RequestFrozen, events.AttemptStarted, events.AttemptClassified, events.SendingStopped, events.ResendRequested:
+		a.checkCall(op, record, event)
 	case events.ClosingRequested:
 		a.checkClosing(op, event)
 	case events.WebhookReceived:

@@ -25,7 +25,7 @@ func (a *audit) checkChange(op *Operation, event events.StateChanged) {
 		a.flag(op.ID, ruleSuccessor, "it invites another payment while it is %q", event.To)
 	}
 	call := op.MainCall()
-	a.claims = append(a.claims, claim{op: op, to: event.To, inDoubt: call != nil && call.inDoubt() && !call.answered})
+	a.claims = append(a.claims, claim{op: op, to: event.To, inDoubt: call != nil && call.InDoubt() && !call.Answered})
 }
 
 func (a *audit) checkVerdict(op *Operation, event events.OperationResolved, actor events.Actor) {
@@ -38,7 +38,7 @@ func (a *audit) checkVerdict(op *Operation, event events.OperationResolved, acto
 		a.flag(op.ID, ruleEvidence, "its override names %q as first approver, who has no proposal standing", event.ProposedBy)
 	case event.ProposedBy != "" && event.ProposedBy == actor:
 		a.flag(op.ID, ruleEvidence, "%q is both approvers of its override", actor)
-	case event.ProposedBy == "" && !event.Covered && notCharged != (op.Type == events.KindCancel):
+	case event.ProposedBy == "" && !event.Covered && notCharged == op.rules().movesMoney():
 		a.flag(op.ID, ruleEvidence, "it is declared %s with neither reconciliation's cover nor a second approver", event.Verdict)
 	}
 }
@@ -70,7 +70,7 @@ func (a *audit) checkConclusions() {
 		}
 	})
 	if len(a.violations) == 0 {
-		a.checkSettled()
+		a.checkNothingLeft()
 	}
 }
 
@@ -85,7 +85,7 @@ func (a *audit) checkClaim(c claim) {
 			a.flag(c.op.ID, ruleEvidence, "it is called %s without evidence, though an attempt may have taken effect", c.to)
 		}
 	case events.StateAuthorized, events.StateSucceeded, events.StateReversed:
-		if c.op.Type != events.KindCancel && !a.heard(c.op, events.VerdictCharged, events.StatusAuthorized, events.StatusSucceeded) {
+		if c.op.rules().movesMoney() && !a.heard(c.op, events.VerdictCharged, events.StatusAuthorized, events.StatusSucceeded) {
 			a.flag(c.op.ID, ruleEvidence, "it is called %s without evidence", c.to)
 		}
 	}
@@ -100,8 +100,8 @@ func (a *audit) heard(op *Operation, verdict events.Verdict, statuses ...events.
 	})
 }
 
-// checkSettled weighs the evidence again. If the decision drew every conclusion, none is left to draw.
-func (a *audit) checkSettled() {
+// checkNothingLeft weighs the evidence again. If the decision drew every conclusion, none is left to draw.
+func (a *audit) checkNothingLeft() {
 	// The zero Policy fulfils the fewest orders, and no other conclusion reads it.
 	d := NewDecision(a.order, Env{Namespace: a.namespace, Policy: func(events.AccountName) Policy { return Policy{} }})
 	d.conclude()

@@ -27,6 +27,10 @@ func (a *audit) checkRequests() {
 		if requests++; requests > 1 {
 			a.flag(id, ruleOneOperation, "one decision requests two operations")
 		}
+		if rulesOf(requested.Type) == nil {
+			a.flag(id, ruleOneOperation, "%s", refuseKind(requested.Type))
+			continue
+		}
 		a.checkIdentity(id, requested)
 		a.checkSuccessor(id, requested)
 		a.checkAmount(id, requested)
@@ -68,30 +72,20 @@ func (a *audit) checkSuccessor(id events.OperationID, r events.OperationRequeste
 }
 
 func (a *audit) checkAmount(id events.OperationID, r events.OperationRequested) {
-	if r.Type != events.KindCancel && (r.Amount < 1 || r.Amount > events.MaxAmount) {
+	rules := rulesOf(r.Type)
+	if rules.movesMoney() && (r.Amount < 1 || r.Amount > events.MaxAmount) {
 		a.flag(id, ruleAmounts, "its amount, %d, is out of range", r.Amount)
 	}
-	if r.Type == events.KindPayment && r.Payment == "" && r.Reference == "" {
-		return
-	}
 	payment := a.order.Find(r.Payment)
-	if payment == nil || payment.Type != events.KindPayment || payment.Account != r.Account || payment.Currency != r.Currency {
-		a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", r.Payment)
-		return
-	}
-	var err error
-	switch r.Type {
-	case events.KindCapture:
-		err = a.order.checkCapture(payment, r.Intent)
-	case events.KindRefund:
-		err = checkRefund(payment, r.Intent)
-	case events.KindCancel:
-		// Whether a cancel is in time depends on settings.
-	default:
+	switch {
+	case !r.Type.ChangesPayment() && r.Payment != "":
 		a.flag(id, ruleOneOperation, "a %q cannot act on a payment", r.Type)
-	}
-	if err != nil {
-		a.flag(id, ruleAmounts, "it should have been refused: %s", err)
+	case r.Type.ChangesPayment() && (payment == nil || payment.Type != events.KindPayment || payment.Account != r.Account || payment.Currency != r.Currency):
+		a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", r.Payment)
+	default:
+		if err := rules.audit(a.order, r); err != nil {
+			a.flag(id, ruleAmounts, "it should have been refused: %s", err)
+		}
 	}
 }
 

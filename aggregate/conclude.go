@@ -72,7 +72,7 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 		return decided
 	}
 	sending := op.outcomeOfSending()
-	details := op.MainCall() != nil && op.MainCall().Step == events.StepDetails && !op.MainCall().answered
+	details := op.MainCall() != nil && op.MainCall().Step == events.StepDetails && !op.MainCall().Answered
 	switch {
 	case c.processing:
 		return outcome{state: events.StateProcessing}
@@ -148,22 +148,12 @@ func (op *Operation) outcomeOfDecisions() outcome {
 	}
 }
 
-// outcomeOfSending is where an operation stands when nothing is known of its
-// effect: unknown if any attempt may have had one, never failed (rule 7).
+// outcomeOfSending is where an operation stands when nothing is known of its effect.
 func (op *Operation) outcomeOfSending() outcome {
 	call := op.MainCall()
-	switch {
-	case call == nil, call.Step == events.StepCreate && call.reference != "":
+	if call == nil || (call.Step == events.StepCreate && op.created != "") {
 		return outcome{state: events.StatePending}
-	case call.answered:
-		return outcome{events.StateUnknown, events.ReasonUnexpectedReply}
-	case call.stopped == "":
-		return outcome{state: events.StatePending}
-	case call.inDoubt():
-		return outcome{events.StateUnknown, call.stopped}
-	case call.stopped == events.ReasonRefused:
-		return outcome{events.StateRejected, cmp.Or(call.refusal, call.stopped)}
-	default:
-		return outcome{events.StateRejected, call.stopped}
 	}
+	state, reason := call.Standing()
+	return outcome{state, reason}
 }

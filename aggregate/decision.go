@@ -40,7 +40,7 @@ func (d *Decision) Decide(command Command) error {
 		return err
 	}
 	if d.emitted > before {
-		d.settle()
+		d.drawConsequences()
 	}
 	return nil
 }

@@ -18,8 +18,8 @@ func (op *Operation) raised(kind events.DiscrepancyKind, ref events.Reference, o
 // raiseOnChange flags a change of state that goes against what we had told callers.
 func (d *Decision) raiseOnChange(op *Operation, from events.State) {
 	raise := func(kind events.DiscrepancyKind, detail string) {
-		if !op.raised(kind, op.reference, true) {
-			d.emit(op.ID, events.DiscrepancyRaised{Kind: kind, Reference: op.reference, Detail: detail})
+		if !op.raised(kind, op.providerReference, true) {
+			d.emit(op.ID, events.DiscrepancyRaised{Kind: kind, Reference: op.providerReference, Detail: detail})
 		}
 	}
 	// Only an authorisation takes a void payment back to processing, from where its success would look ordinary.
@@ -64,9 +64,9 @@ func (d *Decision) raiseStanding(f *family) {
 	if c.dispute != "" {
 		d.raiseOnce(op, events.DiscrepancyDispute, c.reference, "the shopper disputes the payment")
 	}
-	d.raiseMismatch(op, op.reference, c.held)
+	d.raiseMismatch(op, op.providerReference, c.held)
 	if op.Capture != events.CaptureManual {
-		d.raiseMismatch(op, op.reference, c.taken)
+		d.raiseMismatch(op, op.providerReference, c.taken)
 	}
 	if t := op.Totals; t.Captured > t.Authorized || (t.Refunded > t.Captured && t.Captured > 0 && t.Capturing == 0) {
 		d.raiseOnce(op, events.DiscrepancyOverLimit, c.reference, fmt.Sprintf(
@@ -91,17 +91,17 @@ func (d *Decision) raiseStanding(f *family) {
 // any state. The date is unsigned, so it must not be enough to hide one.
 func (d *Decision) raiseRecovery(op *Operation, c *change) {
 	if c.undone && c.stands() && !slices.ContainsFunc(op.Discrepancies, func(each Discrepancy) bool { return each.Kind == events.DiscrepancyReversal }) {
-		d.raiseOnce(op, events.DiscrepancyReversal, op.reference, "the provider undid a capture, and shows it as made again")
+		d.raiseOnce(op, events.DiscrepancyReversal, op.providerReference, "the provider undid a capture, and shows it as made again")
 	}
 }
 
 func (d *Decision) raiseOnOwnOrOutside(f *family, c *change) {
 	if c.op != nil {
 		if c.stands() && c.kind != events.KindCancel {
-			d.raiseMismatch(c.op, c.op.reference, c.money)
+			d.raiseMismatch(c.op, c.op.providerReference, c.money)
 		}
 		if c.times() > 1 {
-			d.raiseOnce(c.op, events.DiscrepancyDuplicateCharge, c.op.reference, fmt.Sprintf("the provider performed the refund %d times", c.times()))
+			d.raiseOnce(c.op, events.DiscrepancyDuplicateCharge, c.op.providerReference, fmt.Sprintf("the provider performed the refund %d times", c.times()))
 		}
 		return
 	}

@@ -29,7 +29,7 @@ func (c MatchReport) decide(d *Decision) error {
 	if err := trial.receive(c.Account, c.Receipt, event); err != nil {
 		return err
 	}
-	if trial.settle(); trial.emitted <= 1 {
+	if trial.drawConsequences(); trial.emitted <= 1 {
 		return nil
 	}
 	return d.receive(c.Account, c.Receipt, event)
@@ -64,7 +64,7 @@ func (op *Operation) isNews(receipt events.Receipt) bool {
 func (o *Order) concerned(account events.AccountName, receipt events.Receipt) *Operation {
 	named := o.Find(receipt.Operation)
 	for _, op := range o.Operations {
-		if named == nil && op.Type == events.KindPayment && op.Account == account && slices.Contains(op.references, receipt.Payment) {
+		if named == nil && op.Type == events.KindPayment && op.Account == account && slices.Contains(op.providerReferences, receipt.Payment) {
 			named = op
 		}
 	}
@@ -76,7 +76,7 @@ func (o *Order) concerned(account events.AccountName, receipt events.Receipt) *O
 	}
 	finding := receipt.Findings[0]
 	for _, op := range o.Operations {
-		if op.Payment == named.ID && op.Type == finding.Kind && slices.Contains(op.references, finding.Reference) {
+		if op.Payment == named.ID && op.Type == finding.Kind && slices.Contains(op.providerReferences, finding.Reference) {
 			return op
 		}
 	}

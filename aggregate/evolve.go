@@ -18,7 +18,7 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 		op.CreatedAt, op.Since = record.Time, record.Time
 	case events.StateChanged:
 		op.State, op.Reason, op.Since = event.To, event.Reason, record.Time
-		op.reference = cmp.Or(event.ProviderReference, op.reference)
+		op.providerReference = cmp.Or(event.ProviderReference, op.providerReference)
 		op.reviewed, op.queries, op.ProposedBy = false, 0, ""
 	case events.TotalsChanged:
 		op.Totals = event.Totals
@@ -32,8 +32,12 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 		op.applyVerdict(event.Resolution)
 	case events.ClosingRequested:
 		op.closing = &event
+	case events.ResendRequested:
+		op.Calls = op.Calls.Apply(event, record.Time)
+		// A first approval was given for a history that this send makes obsolete.
+		op.ProposedBy = ""
 	default:
-		op.applySending(record, event)
+		op.Calls = op.Calls.Apply(event, record.Time)
 		op.applyEvidence(record, event)
 	}
 }
@@ -49,38 +53,10 @@ func (op *Operation) applyVerdict(resolution events.Resolution) {
 	}
 }
 
-// applySending ignores an event about a call that was never frozen. The ledger
-// writes none, and an audit reports them.
-func (op *Operation) applySending(record *events.Record, event events.Event) {
-	switch event := event.(type) {
-	case events.RequestFrozen:
-		op.Calls = append(op.Calls, Call{RequestFrozen: event, retryAt: record.Time})
-	case events.AttemptStarted:
-		if call := op.Call(event.CallID); call != nil {
-			call.start(event, record.Time)
-		}
-	case events.AttemptClassified:
-		if call := op.Call(event.CallID); call != nil {
-			call.classify(event, record.Time)
-		}
-		op.Action = cmp.Or(event.Action, op.Action)
-	case events.SendingStopped:
-		if call := op.Call(event.CallID); call != nil {
-			call.stopped, call.resend, call.endedAt = event.Reason, false, record.Time
-		}
-	case events.ResendRequested:
-		if call := op.Call(event.CallID); call != nil {
-			call.resend, call.retryAt = true, record.Time
-		}
-		// A first approval was given for a history that this send makes obsolete.
-		op.ProposedBy = ""
-	}
-}
-
 func (op *Operation) applyEvidence(record *events.Record, event events.Event) {
 	switch event := event.(type) {
 	case events.AttemptClassified:
-		op.learn(event.Findings)
+		op.applyReply(event)
 	case events.WebhookReceived:
 		op.receipts = append(op.receipts, event.ID)
 		op.learn(event.Findings)
@@ -94,8 +70,18 @@ func (op *Operation) applyEvidence(record *events.Record, event events.Event) {
 		}
 		op.learn(event.Findings)
 	case events.ReferenceLearned:
-		op.references = append(op.references, event.Reference)
-		op.reference = cmp.Or(op.reference, event.Reference)
+		op.providerReferences = append(op.providerReferences, event.Reference)
+		op.providerReference = cmp.Or(op.providerReference, event.Reference)
+	}
+}
+
+func (op *Operation) applyReply(event events.AttemptClassified) {
+	op.Action = cmp.Or(event.Action, op.Action)
+	op.learn(event.Findings)
+	for _, f := range event.Findings {
+		if event.Step == events.StepCreate && event.Class.Answered() && f.Kind == events.KindPayment {
+			op.created = cmp.Or(op.created, f.Reference)
+		}
 	}
 }
 

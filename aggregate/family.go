@@ -46,7 +46,7 @@ func (f *family) weighCharges() {
 		f.charge = weighCharge("", f.findings)
 		return
 	}
-	own := f.payment.createdReference()
+	own := f.payment.created
 	f.charge = slices.MaxFunc(f.charges, func(a, b charge) int {
 		return cmp.Or(cmp.Compare(a.weight(own), b.weight(own)), cmp.Compare(b.reference, a.reference))
 	})
@@ -67,7 +67,7 @@ func (f *family) weighChanges() {
 		}
 	}
 	for _, finding := range f.findings {
-		if finding.Kind != events.KindPayment && finding.Kind != events.KindDispute {
+		if finding.Kind.ChangesPayment() {
 			if owner := f.ownerOf(finding); owner != nil {
 				owner.weigh(finding)
 			}

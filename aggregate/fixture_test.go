@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
 )
 
@@ -36,8 +37,8 @@ type world struct {
 
 func newWorld(t require.TestingT) *world {
 	return &world{t: t, order: &aggregate.Order{}, now: epoch, actor: events.ActorLedger, policy: aggregate.Policy{
-		Scope: "scope", KeyRetention: 24 * time.Hour, HoldLifetime: 7 * 24 * time.Hour, CancelWindow: 24 * time.Hour,
-		MaxAttempts: 3, Budget: time.Hour, Timeout: 30 * time.Second, FirstQuery: 5 * time.Second,
+		Limits:       calls.Limits{Scope: "scope", KeyRetention: 24 * time.Hour, MaxAttempts: 3, Budget: time.Hour, Timeout: 30 * time.Second},
+		HoldLifetime: 7 * 24 * time.Hour, CancelWindow: 24 * time.Hour, FirstQuery: 5 * time.Second,
 		CancelAfter: 15 * time.Minute, AbandonAfter: 12 * time.Hour,
 	}}
 }

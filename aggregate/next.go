@@ -3,6 +3,7 @@ package aggregate
 import (
 	"time"
 
+	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
 )
 
@@ -39,20 +40,16 @@ type Work struct {
 // Next returns the operation's next work. It depends on no other operation, so
 // a record's Watch stays right until the operation's next record.
 func (op *Operation) Next(policy Policy) Work {
-	for i := range op.Calls {
-		if call := &op.Calls[i]; call.inFlight() {
-			return Work{Kind: WorkAwait, At: call.Deadline, Call: call.CallID}
-		}
+	if call := op.Calls.First((*calls.Call).InFlight); call != nil {
+		return Work{Kind: WorkAwait, At: call.Deadline, Call: call.CallID}
 	}
-	for i := range op.Calls {
-		if call := &op.Calls[i]; call.sendable() {
-			return Work{Kind: WorkSend, At: call.retryAt, Call: call.CallID}
-		}
+	if call := op.Calls.First((*calls.Call).Sendable); call != nil {
+		return Work{Kind: WorkSend, At: call.RetryAt, Call: call.CallID}
 	}
 	if op.State == events.StatePending {
 		step := events.StepExecute
-		if len(op.Calls) == 0 && op.Type == events.KindPayment && policy.TwoStep {
-			step = events.StepCreate
+		if len(op.Calls) == 0 {
+			step = op.rules().firstStep(policy)
 		}
 		return Work{Kind: WorkPrepare, At: op.CreatedAt, Call: events.CallID{Step: step}}
 	}
@@ -65,14 +62,14 @@ func (op *Operation) Next(policy Policy) Work {
 
 func (op *Operation) nextClosing(policy Policy) Work {
 	if op.closing != nil {
-		rounds, latest := op.rounds(events.StepClose)
+		rounds, latest := op.Calls.Rounds(events.StepClose)
 		if !op.confirmable() || rounds >= maxCloseRounds {
 			return Work{}
 		}
 		at := op.CreatedAt
 		if latest != nil {
 			// A fresh key, as the last one may be stuck on a stored error. Cancelling twice is harmless.
-			at = latest.endedAt.Add(doubled(policy.FirstQuery, rounds))
+			at = latest.EndedAt.Add(doubled(policy.FirstQuery, rounds))
 		}
 		return Work{Kind: WorkPrepare, At: at, Call: events.CallID{Step: events.StepClose, Round: rounds + 1}}
 	}
@@ -83,7 +80,7 @@ func (op *Operation) nextClosing(policy Policy) Work {
 		return Work{}
 	case op.State == events.StateRequiresAction:
 		return Work{Kind: WorkClose, At: op.Since.Add(policy.AbandonAfter)}
-	case op.State == events.StateUnknown && (op.reference == "" || seenUnconfirmed):
+	case op.State == events.StateUnknown && (op.providerReference == "" || seenUnconfirmed):
 		return Work{Kind: WorkClose, At: op.Since.Add(policy.CancelAfter)}
 	default:
 		return Work{}
@@ -94,8 +91,8 @@ func (op *Operation) nextQuery(policy Policy) Work {
 	if !policy.Queryable || op.queries >= maxQueries {
 		return Work{}
 	}
-	if _, latest := op.rounds(events.StepClose); latest != nil && op.confirmable() && op.QueriedAt.Before(latest.endedAt) {
-		return Work{Kind: WorkQuery, At: latest.endedAt}
+	if _, latest := op.Calls.Rounds(events.StepClose); latest != nil && op.confirmable() && op.QueriedAt.Before(latest.EndedAt) {
+		return Work{Kind: WorkQuery, At: latest.EndedAt}
 	}
 	from, first := op.Since, policy.FirstQuery*overdueFactor
 	switch op.State {
@@ -130,8 +127,8 @@ func (op *Operation) watch(policy Policy) *events.Watch {
 			watch.DuplicateCharge = watch.DuplicateCharge || discrepancy.Kind == events.DiscrepancyDuplicateCharge
 		}
 	}
-	if call := op.MainCall(); call != nil && op.State.Open() && !call.answered {
-		watch.SendBefore = call.SendBefore(policy)
+	if call := op.MainCall(); call != nil && op.State.Open() && !call.Answered {
+		watch.SendBefore = call.SendBefore(policy.Limits)
 	}
 	if op.State == events.StateAuthorized {
 		watch.HoldExpiresAt = op.Since.Add(policy.HoldLifetime)

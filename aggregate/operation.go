@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
 )
 
@@ -20,7 +21,7 @@ type Operation struct {
 	// Trace is the traceparent of the request that opened the operation.
 	Trace string
 
-	Calls []Call
+	Calls calls.List
 	// Action is what the shopper must do, where the provider's reply said so.
 	Action       events.JSON
 	SupersededBy events.OperationID
@@ -32,12 +33,15 @@ type Operation struct {
 	LastQuery  events.QueryResult
 	QueriedAt  time.Time
 
-	reference  events.Reference
-	references []events.Reference
-	findings   []events.Finding
-	receipts   []events.ReceiptID
-	closing    *events.ClosingRequested
-	verdict    *events.Resolution
+	// providerReference is the one that stands for the operation, among all that were learned.
+	providerReference  events.Reference
+	providerReferences []events.Reference
+	// created is the provider's id for the unconfirmed payment that our own call made.
+	created  events.Reference
+	findings []events.Finding
+	receipts []events.ReceiptID
+	closing  *events.ClosingRequested
+	verdict  *events.Resolution
 	// reviewed means that a person has looked since the last change of state.
 	reviewed bool
 	// queries counts the ledger's own since the last change of state.
@@ -53,13 +57,10 @@ type Discrepancy struct {
 
 func (op *Operation) clone() *Operation {
 	clone := *op
-	clone.Calls = slices.Clone(op.Calls)
-	for i := range clone.Calls {
-		clone.Calls[i].attempts = slices.Clone(op.Calls[i].attempts)
-	}
+	clone.Calls = op.Calls.Clone()
 	clone.Discrepancies = slices.Clone(op.Discrepancies)
 	// These only grow, and a clipped slice is copied by its next append.
-	clone.references = slices.Clip(op.references)
+	clone.providerReferences = slices.Clip(op.providerReferences)
 	clone.findings = slices.Clip(op.findings)
 	clone.receipts = slices.Clip(op.receipts)
 	return &clone
@@ -67,59 +68,20 @@ func (op *Operation) clone() *Operation {
 
 // ProviderReference returns the provider's id for the operation, if it is known.
 func (op *Operation) ProviderReference() events.Reference {
-	if created := op.createdReference(); created != "" && op.Totals.Authorized == 0 {
-		return created
+	if op.created != "" && op.Totals.Authorized == 0 {
+		return op.created
 	}
-	return op.reference
-}
-
-// createdReference is the id of the unconfirmed payment that our own call made.
-func (op *Operation) createdReference() events.Reference {
-	if create := op.Call(events.CallID{Step: events.StepCreate}); create != nil {
-		return create.reference
-	}
-	return ""
+	return op.providerReference
 }
 
 // Call returns one of the operation's calls, or nil.
-func (op *Operation) Call(id events.CallID) *Call {
-	for i := range op.Calls {
-		if op.Calls[i].CallID == id {
-			return &op.Calls[i]
-		}
-	}
-	return nil
-}
+func (op *Operation) Call(id events.CallID) *calls.Call { return op.Calls.Find(id) }
 
 // MainCall returns the latest call made to perform the operation, or nil.
-func (op *Operation) MainCall() *Call {
-	for i := len(op.Calls) - 1; i >= 0; i-- {
-		if op.Calls[i].Step != events.StepClose {
-			return &op.Calls[i]
-		}
-	}
-	return nil
-}
+func (op *Operation) MainCall() *calls.Call { return op.Calls.Main() }
 
 // Attempts counts the attempts of all calls.
-func (op *Operation) Attempts() int {
-	count := 0
-	for i := range op.Calls {
-		count += len(op.Calls[i].attempts)
-	}
-	return count
-}
-
-// rounds counts the calls of a step, and returns the latest.
-func (op *Operation) rounds(step events.Step) (int, *Call) {
-	count, latest := 0, (*Call)(nil)
-	for i := range op.Calls {
-		if op.Calls[i].Step == step {
-			count, latest = count+1, &op.Calls[i]
-		}
-	}
-	return count, latest
-}
+func (op *Operation) Attempts() int { return op.Calls.Attempts() }
 
 // twoStep reports whether the payment was begun as an unconfirmed one.
 func (op *Operation) twoStep() bool {
@@ -131,11 +93,11 @@ func (op *Operation) inBrowser() bool { return op.twoStep() && op.PaymentMethod 
 
 // unsent reports whether the log alone proves that no money can have moved.
 func (op *Operation) unsent() bool {
-	if op.heardOfSend() || (op.inBrowser() && op.reference != "") {
+	if op.heardOfSend() || (op.inBrowser() && op.providerReference != "") {
 		return false
 	}
 	execute := op.Call(events.CallID{Step: events.StepExecute})
-	return execute == nil || (!execute.answered && !execute.inDoubt())
+	return execute == nil || !execute.MayHaveRun()
 }
 
 // heardOfSend is true even without an attempt if a restore has made the log forget one.
@@ -159,7 +121,7 @@ func (op *Operation) replaceable() bool {
 // confirmable reports whether the provider would still let the payment be
 // confirmed, by a request under way or by a browser that holds its secret.
 func (op *Operation) confirmable() bool {
-	if !op.twoStep() || op.reference == "" {
+	if !op.twoStep() || op.providerReference == "" {
 		return false
 	}
 	switch op.State {

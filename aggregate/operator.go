@@ -23,16 +23,16 @@ func (c Resend) decide(d *Decision) error {
 	switch {
 	case op.State != events.StateUnknown:
 		return refuseState(op, "only an unknown operation can be resent")
-	case call.answered:
+	case call.Answered:
 		return refuseState(op, "the provider has answered, and would only repeat itself")
-	case call.inFlight() || call.sendable():
+	case call.UnderWay():
 		return refuseState(op, "a resend is already under way")
 	case op.closing != nil || d.order.hasCancel(op, func(s events.State) bool { return !s.Void() }):
 		return refuseState(op, "it is being cancelled")
 	case d.order.overtaken(op):
 		return refuseState(op, "an operation that it supersedes took effect after all")
 	}
-	switch call.unsafeBecause(d.policy(op), d.env.Now) {
+	switch call.UnsafeBecause(d.policy(op).Limits, d.env.Now) {
 	case events.ReasonKeyExpired:
 		return refuseState(op, "the provider may have forgotten its key, so a resend could run it twice")
 	case events.ReasonAccountChanged:
@@ -89,13 +89,13 @@ func (c Resolve) decide(d *Decision) error {
 	if !op.State.Open() || op.State == events.StatePending {
 		return refuseState(op, "only an operation that is unknown, processing or waiting for its shopper can be resolved")
 	}
-	if call := op.MainCall(); call != nil && (call.inFlight() || call.sendable()) {
+	if call := op.MainCall(); call != nil && (call.UnderWay()) {
 		return refuseState(op, "a resend is under way")
 	}
 	_, windowEnd := op.Window()
 	// Whatever frees money to be moved again needs proof: for a cancel, that is its success.
-	needsProof := (resolved.Verdict == events.VerdictNotCharged) != (op.Type == events.KindCancel)
-	resolved.Covered = needsProof && op.State == events.StateUnknown && op.Type != events.KindCancel &&
+	needsProof := (resolved.Verdict == events.VerdictNotCharged) == op.rules().movesMoney()
+	resolved.Covered = needsProof && op.State == events.StateUnknown && op.rules().movesMoney() &&
 		!c.CoveredUntil.Before(windowEnd) && !d.order.mayHaveShown(op)
 	if needsProof && !resolved.Covered {
 		return c.override(d, op)

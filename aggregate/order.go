@@ -39,7 +39,7 @@ func (o *Order) Find(id events.OperationID) *Operation {
 	return nil
 }
 
-// PaymentOf returns the payment that an operation acts on, or is.
+// PaymentOf returns the payment that an operation is, or acts on. It is nil for any other operation.
 func (o *Order) PaymentOf(op *Operation) *Operation {
 	if op.Type == events.KindPayment {
 		return op

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"time"
 
+	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
 )
 
@@ -18,10 +19,7 @@ const (
 
 // Policy is an account's settings and its provider's contract.
 type Policy struct {
-	// Scope names the place where the account's keys are remembered. It is
-	// empty for an account that is no longer configured.
-	Scope        string
-	KeyRetention time.Duration
+	calls.Limits
 	HoldLifetime time.Duration
 	// CancelWindow is how long a payment can be cancelled by our id alone.
 	CancelWindow time.Duration
@@ -31,11 +29,7 @@ type Policy struct {
 	Queryable    bool
 	TakesDetails bool
 
-	// MaxAttempts and Budget bound the sending of one call; Timeout, one attempt.
-	MaxAttempts int
-	Budget      time.Duration
-	Timeout     time.Duration
-	FirstQuery  time.Duration
+	FirstQuery time.Duration
 	// CancelAfter and AbandonAfter are how long a payment may stay unknown, or
 	// wait for its shopper, before the ledger closes it.
 	CancelAfter  time.Duration
@@ -43,10 +37,6 @@ type Policy struct {
 
 	FulfilOnAuthorization bool
 }
-
-// sendingPeriod leaves a twelfth of the key's life as a margin for clock skew
-// and for a request that is slow to arrive.
-func (p Policy) sendingPeriod() time.Duration { return p.KeyRetention - p.KeyRetention/12 }
 
 // Env is all that a decision may know beyond the order itself.
 type Env struct {

@@ -33,20 +33,10 @@ type StartAttempt struct {
 
 func (c StartAttempt) decide(d *Decision) error {
 	op, work, err := d.due(c.Operation, WorkSend)
-	if err != nil {
-		return err
+	if err == nil {
+		d.emit(op.ID, op.Call(work.Call).Start(d.policy(op).Limits, d.env.Now))
 	}
-	call, policy, now := op.Call(work.Call), d.policy(op), d.env.Now
-	if reason := call.stopBecause(policy, now); reason != "" {
-		d.emit(op.ID, events.SendingStopped{CallID: call.CallID, Reason: reason})
-		return nil
-	}
-	started := events.AttemptStarted{CallID: call.CallID, Attempt: call.Attempts() + 1, Deadline: now.Add(policy.Timeout)}
-	if started.Attempt == 1 {
-		started.KeyExpiresAt, started.SendBefore = now.Add(policy.KeyRetention), now.Add(policy.sendingPeriod())
-	}
-	d.emit(op.ID, started)
-	return nil
+	return err
 }
 
 // Classify records an attempt's result, and whether another attempt follows.
@@ -66,41 +56,13 @@ func (c Classify) decide(d *Decision) error {
 		return err
 	}
 	call := op.Call(c.Call)
-	if call == nil || c.Attempt < 1 || c.Attempt > call.Attempts() {
+	if call == nil || !call.HasAttempt(c.Attempt) {
 		return refuse(CodeInvalidState, "", fmt.Sprintf("attempt %d of %s was never started", c.Attempt, c.Call))
 	}
-	known := call.attempts[c.Attempt-1]
-	if known.class != "" && (!known.lost || c.Classification.Rule == events.RuleResultLost) {
-		return nil
-	}
-	classified := events.AttemptClassified{CallID: c.Call, Attempt: c.Attempt, Classification: c.Classification}
-	var stop events.Reason
-	if !classified.Class.Answered() && !call.answered && call.stopped == "" && c.Attempt == call.Attempts() {
-		retryAt := d.env.Now.Add(c.Backoff)
-		if stop = c.stopBecause(*call, d.policy(op), retryAt); stop == "" {
-			classified.RetryAt = retryAt
-		}
-	}
-	d.emit(op.ID, classified)
-	if stop != "" {
-		d.emit(op.ID, events.SendingStopped{CallID: c.Call, Reason: stop})
+	for _, event := range call.Classify(c.Attempt, c.Classification, d.policy(op).Limits, d.env.Now.Add(c.Backoff)) {
+		d.emit(op.ID, event)
 	}
 	return nil
-}
-
-// stopBecause says why no attempt follows this unanswered one, or is empty.
-func (c Classify) stopBecause(call Call, policy Policy, retryAt time.Time) events.Reason {
-	earlier := Call{attempts: call.attempts[:c.Attempt-1]}
-	result := c.Classification
-	switch {
-	case result.Class == events.ClassRejected && result.Advice != events.AdviceRetry && !earlier.inDoubt():
-		return events.ReasonRefused
-	case result.Class == events.ClassAmbiguous && result.Advice == events.AdviceStop:
-		return events.ReasonStoredError
-	default:
-		// A refusal after doubt is retried: only a replayed answer can lift the doubt.
-		return call.stopBecause(policy, retryAt)
-	}
 }
 
 // Close starts to close a payment that never ran or that its shopper abandoned.
@@ -117,7 +79,7 @@ func (c Close) decide(d *Decision) error {
 	if op.State == events.StateRequiresAction {
 		reason = events.ReasonAbandoned
 	}
-	d.emit(op.ID, events.ClosingRequested{Reason: reason, Unsent: op.reference == ""})
+	d.emit(op.ID, events.ClosingRequested{Reason: reason, Unsent: op.providerReference == ""})
 	return nil
 }
 
@@ -133,9 +95,9 @@ func (c Continue) decide(d *Decision) error {
 	if err != nil {
 		return err
 	}
-	rounds, latest := op.rounds(events.StepDetails)
+	rounds, latest := op.Calls.Rounds(events.StepDetails)
 	for i := range op.Calls {
-		refused := &op.Calls[i] == latest && latest.stopped != "" && !latest.inDoubt() && !latest.answered
+		refused := &op.Calls[i] == latest && latest.Stopped != "" && !latest.MayHaveRun()
 		if op.Calls[i].Request == c.Request && !refused {
 			return nil
 		}

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/opledger/opledger/events"
@@ -25,9 +24,12 @@ func (o *Order) Match(intent events.Intent) *Operation {
 }
 
 func (c Submit) decide(d *Decision) error {
-	intent := c.Intent
+	intent, rules := c.Intent, rulesOf(c.Intent.Type)
+	if rules == nil {
+		return refuseKind(intent.Type)
+	}
 	if existing := d.order.Match(intent); existing != nil {
-		return compare(existing, withDefaults(intent, d.order.PaymentOf(existing)))
+		return compare(existing, rules.withDefaults(intent, d.order.PaymentOf(existing)))
 	}
 	if len(d.order.Operations) >= maxOperations {
 		return refuse(CodeInvalidState, "order_id", fmt.Sprintf("the order has reached its limit of %d operations", maxOperations))
@@ -39,14 +41,7 @@ func (c Submit) decide(d *Decision) error {
 	if err != nil {
 		return err
 	}
-	if intent.Type != events.KindPayment {
-		return d.submitChange(intent, predecessor)
-	}
-	if predecessor != nil && d.order.confirmable(predecessor) {
-		return d.closeForSuccessor(predecessor)
-	}
-	d.request(withDefaults(intent, nil), predecessor, "")
-	return nil
+	return rules.submit(d, intent, predecessor)
 }
 
 // compare refuses a repeat whose parameters differ (rule 3).
@@ -57,21 +52,6 @@ func compare(existing *Operation, repeat events.Intent) error {
 	}
 	return refuse(CodeParametersChanged, field,
 		fmt.Sprintf("this %s already exists as %s, with another %s", existing.Type, existing.ID, field))
-}
-
-// withDefaults fills in what an intent may leave out. The defaults never depend
-// on the payment's state, so a repeat reads the same at any age.
-func withDefaults(intent events.Intent, payment *Operation) events.Intent {
-	if intent.Type == events.KindPayment {
-		intent.Capture = cmp.Or(intent.Capture, events.CaptureAutomatic)
-		return intent
-	}
-	intent.Account = cmp.Or(intent.Account, payment.Account)
-	intent.Currency = cmp.Or(intent.Currency, payment.Currency)
-	if intent.Type == events.KindCapture {
-		intent.Amount = cmp.Or(intent.Amount, payment.Amount)
-	}
-	return intent
 }
 
 func (d *Decision) request(intent events.Intent, predecessor *Operation, payment events.OperationID) {

@@ -41,7 +41,7 @@ func (d *Decision) closeForSuccessor(payment *Operation) error {
 		d.emit(payment.ID, events.ClosingRequested{Reason: events.ReasonSuperseding})
 		return nil
 	}
-	if rounds, latest := payment.rounds(events.StepClose); rounds >= maxCloseRounds && !latest.sendable() && !latest.inFlight() {
+	if rounds, latest := payment.Calls.Rounds(events.StepClose); rounds >= maxCloseRounds && !latest.UnderWay() {
 		return notSupersedable(fmt.Sprintf("the provider has not confirmed that %s is cancelled: submit a cancel first", payment.ID))
 	}
 	return nil

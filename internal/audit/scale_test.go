@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/audit"
 	"github.com/opledger/opledger/streams"
@@ -66,7 +67,9 @@ func (m *madeLog) Read(_ context.Context, _, _ streams.Sequence, visit func([]st
 func (m *madeLog) decide(o *madeOrder, commands ...aggregate.Command) {
 	d := aggregate.NewDecision(o.order, aggregate.Env{
 		Namespace: "sandbox", Now: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Actor: events.ActorLedger,
-		Policy: func(events.AccountName) aggregate.Policy { return aggregate.Policy{KeyRetention: time.Hour} },
+		Policy: func(events.AccountName) aggregate.Policy {
+			return aggregate.Policy{Limits: calls.Limits{KeyRetention: time.Hour}}
+		},
 	})
 	for _, command := range commands {
 		require.NoError(m.t, d.Decide(command))

@@ -12,6 +12,7 @@ import (
 	_ "time/tzdata" // A static binary may run where there is no zone database.
 
 	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers"
@@ -159,11 +160,13 @@ func (a Account) check(contract providers.Contract) error {
 
 func (a Account) policy(contract providers.Contract) aggregate.Policy {
 	return aggregate.Policy{
-		Scope: contract.Scope, CancelWindow: contract.CancelWindow,
-		KeyRetention: cmp.Or(a.KeyRetention.Duration, contract.KeyRetention),
+		Limits: calls.Limits{
+			Scope: contract.Scope, KeyRetention: cmp.Or(a.KeyRetention.Duration, contract.KeyRetention),
+			MaxAttempts: a.MaxAttempts, Budget: a.Budget.Duration, Timeout: a.Timeout.Duration,
+		},
+		CancelWindow: contract.CancelWindow,
 		HoldLifetime: cmp.Or(a.HoldLifetime.Duration, contract.HoldLifetime),
 		TwoStep:      contract.TwoStep, Queryable: contract.Queryable, TakesDetails: contract.TakesDetails,
-		MaxAttempts: a.MaxAttempts, Budget: a.Budget.Duration, Timeout: a.Timeout.Duration,
 		FirstQuery: a.FirstQuery.Duration, CancelAfter: a.CancelAfter.Duration, AbandonAfter: a.AbandonAfter.Duration,
 		FulfilOnAuthorization: a.FulfilOn == fulfilOnAuthorization,
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
@@ -28,7 +29,7 @@ const (
 type Attempt struct {
 	order *aggregate.Order
 	op    *aggregate.Operation
-	call  aggregate.Call
+	call  calls.Call
 }
 
 // Perform sends an attempt and records its result. If that makes the
@@ -53,7 +54,7 @@ func (l *Ledger) send(ctx context.Context, attempt *Attempt) events.Classificati
 	}
 	// The process may have been frozen since the append, so rule 8 is checked again.
 	now := l.now()
-	if !now.Before(call.Deadline) || !now.Before(call.SendBefore(account.Policy)) {
+	if !now.Before(call.Deadline) || !now.Before(call.SendBefore(account.Policy.Limits)) {
 		return events.Classification{Class: events.ClassNotSent, Rule: RuleTooLate}
 	}
 	ctx, cancel := context.WithTimeout(ctx, call.Deadline.Sub(now))

@@ -1,0 +1,61 @@
+package aggregate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// drawConsequences records what follows from the events so far.
+func (d *Decision) drawConsequences() {
+	d.conclude()
+	// Stopping may change a state, but a stopped call gives no cause to stop another.
+	before := d.emitted
+	if d.stopUnwanted(); d.emitted > before {
+		d.conclude()
+	}
+	d.decideFulfilment()
+}
+
+func (d *Decision) conclude() {
+	for _, op := range d.order.Operations {
+		op.rules().conclude(d, op)
+	}
+}
+
+func (d *Decision) learnReferences(f *family) {
+	for _, c := range f.charges {
+		d.learnReference(f.payment, c.reference)
+	}
+	if f.payment.verdict != nil {
+		d.learnReference(f.payment, f.payment.verdict.ProviderReference)
+	}
+	for _, c := range f.changes {
+		for _, ref := range c.references {
+			if c.op != nil {
+				d.learnReference(c.op, ref)
+			}
+		}
+	}
+}
+
+func (d *Decision) learnReference(op *Operation, ref events.Reference) {
+	if ref != "" && !slices.Contains(op.providerReferences, ref) {
+		d.emit(op.ID, events.ReferenceLearned{Account: op.Account, Kind: op.Type, Reference: ref})
+	}
+}
+
+func (d *Decision) enter(op *Operation, next outcome, ref events.Reference) {
+	from := op.State
+	if next.state == from {
+		return
+	}
+	d.emit(op.ID, events.StateChanged{
+		From: from, To: next.state, Reason: next.reason,
+		OrderID: op.OrderID, Kind: op.Type, Reference: op.Reference, Account: op.Account, Money: op.Money(),
+		ProviderReference: cmp.Or(ref, op.providerReference),
+		MayPayAgain:       op.Type == events.KindPayment && next.state.Void() && op.SupersededBy == "" && d.order.rival(op) == nil,
+	})
+	d.raiseOnChange(op, from)
+}

@@ -1,0 +1,58 @@
+package aggregate
+
+import "github.com/opledger/opledger/events"
+
+type cancelRules struct{ changeRules }
+
+func (cancelRules) submit(d *Decision, intent events.Intent, predecessor *Operation) error {
+	payment := d.order.latestPayment()
+	if payment != nil && payment.State.Void() {
+		payment = d.order.payingPayment()
+	}
+	if err := d.submitChange(intent, payment, predecessor, d.checkCancel); err != nil {
+		return err
+	}
+	if payment.State.Open() && payment.unsent() {
+		d.emit(payment.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested, Unsent: true})
+	}
+	return nil
+}
+
+func (cancelRules) movesMoney() bool { return false }
+
+func (cancelRules) message(state events.State) string {
+	return changeMessages{
+		"We're canceling your payment", "We're confirming your cancellation", messageCanceled, "We couldn't cancel your payment",
+	}.in(state)
+}
+
+// audit allows any cancel, since whether one is in time depends on settings.
+func (cancelRules) audit(*Order, events.OperationRequested) error { return nil }
+
+func (d *Decision) checkCancel(payment *Operation, _ events.Intent) error {
+	switch {
+	case payment.State == events.StateCanceled, payment.State.Open() && payment.unsent():
+		return nil
+	case d.order.hasCancel(payment, events.State.Open):
+		return refuseState(payment, "a cancel is already under way")
+	case payment.Totals.Capturing > 0:
+		return refuseState(payment, "a capture is under way")
+	case payment.State == events.StatePending:
+		return refuseState(payment, "it is being sent; cancel it once it has left pending")
+	case payment.State == events.StateSucceeded:
+		return refuseState(payment, "refund it instead")
+	case !payment.State.Open() && !payment.paid() && !d.order.confirmable(payment):
+		return refuseState(payment, "there is nothing to cancel")
+	case payment.ProviderReference() != "":
+		return nil
+	}
+	execute := payment.Call(events.CallID{Step: events.StepExecute})
+	switch {
+	case execute == nil || !d.env.Now.Before(execute.FirstAt.Add(d.policy(payment).CancelWindow)):
+		return refuseState(payment, "it is too late to cancel it without the provider's reference")
+	case execute.UnderWay():
+		// The cancel could overtake the resend, and find nothing to cancel.
+		return refuseState(payment, "it is being resent")
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package aggregate
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/opledger/opledger/events"
+)
+
+const (
+	messageConfirming = "We're confirming your payment"
+	messageProcessing = "We're processing your payment"
+	messageComplete   = "Your payment is complete"
+	messageCanceled   = "Your payment was canceled"
+)
+
+type paymentRules struct{}
+
+func (paymentRules) withDefaults(intent events.Intent, _ *Operation) events.Intent {
+	intent.Capture = cmp.Or(intent.Capture, events.CaptureAutomatic)
+	return intent
+}
+
+func (r paymentRules) submit(d *Decision, intent events.Intent, predecessor *Operation) error {
+	if predecessor != nil && d.order.confirmable(predecessor) {
+		return d.closeForSuccessor(predecessor)
+	}
+	d.request(r.withDefaults(intent, nil), predecessor, "")
+	return nil
+}
+
+func (paymentRules) firstStep(policy Policy) events.Step {
+	if policy.TwoStep {
+		return events.StepCreate
+	}
+	return events.StepExecute
+}
+
+func (paymentRules) conclude(d *Decision, payment *Operation) {
+	f := d.order.family(payment)
+	d.learnReferences(f)
+	for i := range f.changes {
+		if c := &f.changes[i]; c.op != nil {
+			d.enter(c.op, f.outcomeOfChange(c), c.reference())
+		}
+	}
+	totals := f.totals()
+	d.enter(payment, f.outcomeOfPayment(totals), f.charge.reference)
+	if totals != payment.Totals {
+		d.emit(payment.ID, events.TotalsChanged{Totals: totals})
+	}
+	d.raiseStanding(f)
+}
+
+func (paymentRules) movesMoney() bool { return true }
+
+func (paymentRules) message(state events.State) string {
+	switch state {
+	case events.StatePending, events.StateProcessing:
+		return messageProcessing
+	case events.StateRequiresAction:
+		return "Please complete your payment"
+	case events.StateAuthorized:
+		return "Your payment is authorized"
+	case events.StateSucceeded:
+		return messageComplete
+	case events.StateRejected, events.StateFailed:
+		return "Your payment didn't go through"
+	case events.StateCanceled:
+		return messageCanceled
+	case events.StateReversed:
+		return "Your payment was reversed"
+	case events.StateUnknown:
+	}
+	return messageConfirming
+}
+
+func (paymentRules) audit(_ *Order, requested events.OperationRequested) error {
+	if requested.Reference != "" {
+		return errors.New("a payment takes no reference")
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+package aggregate
+
+import (
+	"github.com/opledger/opledger/aggregate/calls"
+	"github.com/opledger/opledger/events"
+)
+
+// stopUnwanted ends the calls that have nothing left to achieve, and holds back
+// a successor whose predecessor took effect after all.
+func (d *Decision) stopUnwanted() {
+	for _, op := range d.order.Operations {
+		overtaken := op.State.Open() && d.order.overtaken(op)
+		switch {
+		case op.closing != nil:
+		case op.State == events.StateFailed && d.order.confirmable(op) && d.order.overtaken(op):
+			// After a decline the shopper's form still takes another card.
+			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid})
+		case !overtaken:
+		case op.unsent():
+			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid, Unsent: true})
+		case op.State == events.StateRequiresAction && op.confirmable():
+			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid})
+		}
+		for i := range op.Calls {
+			if call := &op.Calls[i]; call.Sendable() {
+				if reason := op.unwantedBecause(call, overtaken); reason != "" {
+					d.emit(op.ID, events.SendingStopped{CallID: call.CallID, Reason: reason})
+				}
+			}
+		}
+	}
+}
+
+func (op *Operation) unwantedBecause(call *calls.Call, overtaken bool) events.Reason {
+	if call.Step == events.StepClose {
+		if op.confirmable() {
+			return ""
+		}
+		return events.ReasonOutcomeKnown
+	}
+	switch {
+	case op.State != events.StatePending && op.State != events.StateUnknown:
+		return events.ReasonOutcomeKnown
+	case overtaken:
+		return events.ReasonOrderAlreadyPaid
+	default:
+		return ""
+	}
+}
