@@ -12,7 +12,7 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/demo/playground"
+	"github.com/opledger/opledger/internal/demo"
 	"github.com/opledger/opledger/internal/server"
 	"github.com/opledger/opledger/providers/sandbox"
 )
@@ -91,7 +91,7 @@ func ExampleClient_ConsumeFulfilments() {
 // connectToSandboxLedger stands in for nats.Connect to a running ledger.
 func connectToSandboxLedger() (*nats.Conn, func()) {
 	dir := must(os.MkdirTemp("", "opledger-example-"))
-	providers := must(playground.Start(sandbox.Options{}, playground.AnyPort, playground.AnyPort))
+	providers := must(demo.StartPlayground(sandbox.Options{}, demo.AnyPort, demo.AnyPort))
 	ledger := must(server.Start(context.Background(), server.Options{Config: providers.Config(dir), Logger: slog.New(slog.DiscardHandler)}))
 	nc := must(nats.Connect(ledger.NATSURL()))
 	return nc, func() {

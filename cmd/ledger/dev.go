@@ -7,12 +7,11 @@ import (
 
 	"github.com/opledger/opledger/internal/cli"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/demo/dev"
-	"github.com/opledger/opledger/internal/demo/playground"
+	"github.com/opledger/opledger/internal/demo"
 )
 
 func devCommand(app *cli.App) *cobra.Command {
-	options := dev.Options{}
+	options := demo.DevOptions{}
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run the ledger, sandbox, projector and console, with no set-up",
@@ -23,7 +22,7 @@ func devCommand(app *cli.App) *cobra.Command {
 			if options.Logger, err = app.Logger(config.Log{Level: "error", Format: "text"}, cmd.ErrOrStderr()); err != nil {
 				return err
 			}
-			options.Ready = func(at dev.Addresses) error {
+			options.Ready = func(at demo.Addresses) error {
 				if app.JSON {
 					return cli.PrintJSON(cmd.OutOrStdout(), at)
 				}
@@ -31,12 +30,12 @@ func devCommand(app *cli.App) *cobra.Command {
 				t.Row("Console", at.Console)
 				t.Row("NATS API", at.NATS)
 				t.Row("Webhooks and metrics", at.HTTP)
-				t.Row("Simulated Stripe", at.Stripe, fmt.Sprint("account ", playground.Stripe))
-				t.Row("Simulated Adyen", at.Adyen, fmt.Sprint("account ", playground.Adyen))
+				t.Row("Simulated Stripe", at.Stripe, fmt.Sprint("account ", demo.Stripe))
+				t.Row("Simulated Adyen", at.Adyen, fmt.Sprint("account ", demo.Adyen))
 				t.Row("Ctrl-C stops it.")
 				return t.Flush()
 			}
-			return dev.Run(cmd.Context(), options)
+			return demo.Dev(cmd.Context(), options)
 		},
 	}
 	cmd.Flags().BoolVar(&options.Traffic, "traffic", true, "make sample orders and inject faults; --traffic=false leaves the sandbox to you")

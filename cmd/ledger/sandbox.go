@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/demo/playground"
+	"github.com/opledger/opledger/internal/demo"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
@@ -29,7 +29,7 @@ func sandboxCommand(app *cli.App) *cobra.Command {
 		Example: "  ledger sandbox --webhooks http://127.0.0.1:8080 --fault-rate 0.2",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			providers, err := playground.Start(options, stripeListen, adyenListen)
+			providers, err := demo.StartPlayground(options, stripeListen, adyenListen)
 			if err != nil {
 				return err
 			}
@@ -48,16 +48,16 @@ func sandboxCommand(app *cli.App) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&stripeListen, "stripe", playground.StripeListen, "the `address` of the simulated Stripe")
-	flags.StringVar(&adyenListen, "adyen", playground.AdyenListen, "the `address` of the simulated Adyen")
-	flags.StringVar(&ledgerURL, "webhooks", "", fmt.Sprintf("a ledger's HTTP `url`, to send webhooks to its accounts %s and %s", playground.Stripe, playground.Adyen))
+	flags.StringVar(&stripeListen, "stripe", demo.StripeListen, "the `address` of the simulated Stripe")
+	flags.StringVar(&adyenListen, "adyen", demo.AdyenListen, "the `address` of the simulated Adyen")
+	flags.StringVar(&ledgerURL, "webhooks", "", fmt.Sprintf("a ledger's HTTP `url`, to send webhooks to its accounts %s and %s", demo.Stripe, demo.Adyen))
 	flags.Uint64Var(&options.Seed, "seed", 1, "decides every id and random fault")
 	flags.Float64Var(&faultRate, "fault-rate", 0, "the share of requests, from 0 to 1, that meet a random fault")
 	flags.DurationVar(&latency, "latency", 0, "how long each request takes")
 	return cmd
 }
 
-func printSandbox(w io.Writer, app *cli.App, providers *playground.Playground) error {
+func printSandbox(w io.Writer, app *cli.App, providers *demo.Playground) error {
 	if app.JSON {
 		return cli.PrintJSON(w, map[string]string{"stripe": providers.StripeURL, "adyen": providers.AdyenURL + "/v72"})
 	}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/projections"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
@@ -24,8 +23,8 @@ func (d *demo) reconcile(ctx context.Context) error {
 	var report bytes.Buffer
 	if err := errors.Join(stripeErr, adyenErr, d.providers.WriteReport(&report, sandbox.AdyenSettlementDetails, 1),
 		os.WriteFile(filepath.Join(d.dir, file), report.Bytes(), 0o600),
-		d.run(ctx, "import", "--account", string(playground.Stripe), "--pull"),
-		d.run(ctx, "import", "--account", string(playground.Adyen), file)); err != nil {
+		d.run(ctx, "import", "--account", string(Stripe), "--pull"),
+		d.run(ctx, "import", "--account", string(Adyen), file)); err != nil {
 		return err
 	}
 	views, err := projections.Open(ctx, filepath.Join(d.dir, "views.db"))

@@ -1,5 +1,5 @@
-// Package demo plays the failure windows through a real `ledger serve` process
-// against the sandbox, and judges them by the providers' own counts.
+// Package demo holds the showpieces, which all run on the sandbox: the Playground of
+// `ledger sandbox`, Dev for `ledger dev`, and Run for `ledger demo`.
 package demo
 
 import (
@@ -15,7 +15,6 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
@@ -44,12 +43,12 @@ func (r Result) right() bool {
 
 type demo struct {
 	out       io.Writer
-	providers *playground.Playground
+	providers *Playground
 	*service
 }
 
-// Run plays the demo with the ledger command at program, and tells its story to out.
-// It fails if any count is wrong.
+// Run plays the failure windows through the ledger command at program, and tells
+// their story to out. It fails if any of the providers' own counts is wrong.
 func Run(ctx context.Context, program string, out io.Writer) ([]Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -58,7 +57,7 @@ func Run(ctx context.Context, program string, out io.Writer) ([]Result, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	providers, err := playground.Start(sandbox.Options{Seed: 1}, playground.AnyPort, playground.AnyPort)
+	providers, err := StartPlayground(sandbox.Options{Seed: 1}, AnyPort, AnyPort)
 	if err != nil {
 		return nil, err
 	}
@@ -84,10 +83,10 @@ func Run(ctx context.Context, program string, out io.Writer) ([]Result, error) {
 func (d *demo) playWindows(ctx context.Context) ([]Result, error) {
 	var results []Result
 	for i, window := range windows {
-		for _, account := range []events.AccountName{playground.Stripe, playground.Adyen} {
+		for _, account := range []events.AccountName{Stripe, Adyen} {
 			order := events.OrderID(fmt.Sprintf("%c-%d", strings.ToUpper(string(account))[0], i+1))
 			d.heading(fmt.Sprintf("%d. %s (%s)", i+1, window.title, account))
-			// Webhooks would settle most windows before a retry had anything to show.
+			// Webhooks would end most windows before a retry had anything to show.
 			d.providers.HoldWebhooks()
 			p := &play{demo: d, intent: events.Intent{
 				OrderID: order, Type: events.KindPayment, Account: account, Amount: 4200, Currency: "EUR", Customer: "cus_demo", PaymentMethod: "pm_card",
@@ -123,11 +122,11 @@ func (d *demo) tally(ctx context.Context, results []Result) error {
 		}
 		r.State, r.Payments = order.Operations[0].State, len(order.Operations)
 		r.Charges, r.Fulfilments = d.providers.Charges(string(r.Operation)), decisions[r.OrderID]
-		verdict := "ok"
+		mark := "ok"
 		if !r.right() {
-			verdict, wrong = "WRONG", errors.Join(wrong, fmt.Errorf("order %s has a wrong count", r.OrderID))
+			mark, wrong = "WRONG", errors.Join(wrong, fmt.Errorf("order %s has a wrong count", r.OrderID))
 		}
-		table.Row(string(r.OrderID), r.Window, string(r.State), strconv.Itoa(r.Payments), strconv.Itoa(r.Charges), strconv.Itoa(r.Fulfilments), verdict)
+		table.Row(string(r.OrderID), r.Window, string(r.State), strconv.Itoa(r.Payments), strconv.Itoa(r.Charges), strconv.Itoa(r.Fulfilments), mark)
 	}
 	if total := d.providers.Totals().Charges; total != len(results) {
 		wrong = errors.Join(wrong, fmt.Errorf("the providers made %d charges for %d orders", total, len(results)))

@@ -14,7 +14,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/opledger/opledger/client"
-	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
@@ -48,7 +47,7 @@ time_zone = "UTC"
 // service is `ledger serve` in a process of its own, so that it can really be killed.
 type service struct {
 	program, dir string
-	providers    *playground.Playground
+	providers    *Playground
 
 	process *exec.Cmd
 	conn    *nats.Conn

@@ -11,7 +11,6 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
@@ -133,12 +132,12 @@ func expiredKey(ctx context.Context, p *play) (err error) {
 		return errors.Join(errors.New("a resend under an expired key was not refused"), err)
 	}
 	p.say("Restarted, it sends nothing, and refuses an operator's resend: " + err.Error())
-	if p.intent.Account == playground.Stripe {
-		p.say("A status query settles it.")
+	if p.intent.Account == Stripe {
+		p.say("A status query ends the doubt.")
 		_, err = p.client.Refresh(ctx, p.op.ID)
 		return errors.Join(err, p.reach(ctx, events.StateSucceeded))
 	}
-	p.say("Adyen has no status query. Its webhook settles it.")
+	p.say("Adyen has no status query. Its webhook ends the doubt.")
 	p.providers.ReleaseWebhooks(sandbox.InOrder)
 	return p.reach(ctx, events.StateSucceeded)
 }

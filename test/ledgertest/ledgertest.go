@@ -14,7 +14,7 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/demo/playground"
+	"github.com/opledger/opledger/internal/demo"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/internal/server"
 	"github.com/opledger/opledger/providers/sandbox"
@@ -26,14 +26,14 @@ const Patience = 45 * time.Second
 
 // The accounts.
 const (
-	Stripe = playground.Stripe
-	Adyen  = playground.Adyen
+	Stripe = demo.Stripe
+	Adyen  = demo.Adyen
 )
 
 // Rig is a ledger, its providers and a client. No webhook is delivered until EnableWebhooks.
 type Rig struct {
 	*client.Client
-	Sandbox *playground.Playground
+	Sandbox *demo.Playground
 	Server  *server.Server
 	// Config is what the next Start uses.
 	Config config.Config
@@ -54,7 +54,7 @@ func (c *clock) Now() time.Time { return time.Now().Add(time.Duration(c.ahead.Lo
 // New starts a rig that retries three times, quickly, and queries only after an hour.
 func New(t testing.TB, adjust ...func(*config.Config)) *Rig {
 	t.Helper()
-	providers, err := playground.Start(sandbox.Options{Seed: 1}, playground.AnyPort, playground.AnyPort)
+	providers, err := demo.StartPlayground(sandbox.Options{Seed: 1}, demo.AnyPort, demo.AnyPort)
 	require.NoError(t, err)
 	t.Cleanup(providers.Close)
 	r := &Rig{Sandbox: providers, Config: providers.Config(t.TempDir()), t: t, clock: &clock{}}

@@ -15,7 +15,7 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/internal/demo/playground"
+	"github.com/opledger/opledger/internal/demo"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/test/ledgertest"
@@ -47,7 +47,7 @@ func open(t *testing.T, account events.AccountName, settings ...setting) *shop {
 	t.Parallel()
 	startNATS := func(c *config.Config) {
 		if !c.NATS.Embedded() {
-			nats, err := streams.StartServer(streams.ServerOptions{Listen: playground.AnyPort, DataDir: t.TempDir()})
+			nats, err := streams.StartServer(streams.ServerOptions{Listen: demo.AnyPort, DataDir: t.TempDir()})
 			require.NoError(t, err)
 			t.Cleanup(nats.Close)
 			c.NATS.URL = nats.URL()
@@ -60,7 +60,7 @@ func open(t *testing.T, account events.AccountName, settings ...setting) *shop {
 var noPulls = eachAccount(func(a *config.Account) { a.Pull = new(false) })
 
 // externalNATS has open start a server that outlives the ledger.
-func externalNATS(c *config.Config) { c.NATS.URL = playground.AnyPort }
+func externalNATS(c *config.Config) { c.NATS.URL = demo.AnyPort }
 
 func onBoth(t *testing.T, play func(*shop), settings ...setting) {
 	t.Helper()

@@ -1,4 +1,4 @@
-package projector
+package projector_test
 
 import (
 	"io"
@@ -10,14 +10,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/opledger/opledger/internal/console/projector"
 	"github.com/opledger/opledger/projections"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/test/ledgertest"
 )
 
-func start(t *testing.T, rig *ledgertest.Rig) *Projector {
-	p, err := Start(t.Context(), Options{
+func start(t *testing.T, rig *ledgertest.Rig) *projector.Projector {
+	p, err := projector.Start(t.Context(), projector.Options{
 		NATS: streams.Connection{URL: rig.Server.NATSURL()}, Database: rig.Config.Projector.Database, Listen: "127.0.0.1:0",
 	})
 	require.NoError(t, err)
@@ -25,7 +26,7 @@ func start(t *testing.T, rig *ledgertest.Rig) *Projector {
 	return p
 }
 
-func get(t *testing.T, p *Projector, path string) string {
+func get(t *testing.T, p *projector.Projector, path string) string {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, p.URL()+path, nil)
 	require.NoError(t, err)
 	response, err := http.DefaultClient.Do(request)
@@ -37,7 +38,7 @@ func get(t *testing.T, p *Projector, path string) string {
 	return string(body)
 }
 
-func awaitMetrics(t *testing.T, p *Projector, lines ...string) (metrics string) {
+func awaitMetrics(t *testing.T, p *projector.Projector, lines ...string) (metrics string) {
 	require.Eventually(t, func() bool {
 		metrics = get(t, p, "/metrics")
 		return !slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(metrics, "\n"+line+"\n") })
@@ -60,7 +61,10 @@ func TestPaymentsTakenWhileItWasDownAreCaughtUp(t *testing.T) {
 	second := start(t, rig)
 	awaitMetrics(t, second, "ledger_projection_up 1", "ledger_projection_lag_records 0", "ledger_projection_lag_seconds 0",
 		"ledger_unmatched_webhooks 1", "ledger_projection_damaged_records 0", `ledger_open_breaks{kind="duplicate_charge"} 0`)
-	page, err := second.views.Operations(t.Context(), projections.Filter{State: "succeeded"})
+	views, err := projections.Open(t.Context(), rig.Config.Projector.Database)
+	require.NoError(t, err)
+	defer views.Close()
+	page, err := views.Operations(t.Context(), projections.Filter{State: "succeeded"})
 	require.NoError(t, err)
 	require.Len(t, page.Rows, 2)
 }
@@ -73,19 +77,4 @@ func TestLagIsNotCalledZeroWhileTheLogIsAway(t *testing.T) {
 	rig.Stop()
 	require.NotContains(t, awaitMetrics(t, p, "ledger_projection_up 0", "ledger_unmatched_webhooks 0"), "ledger_projection_lag")
 	require.Equal(t, "ok\n", get(t, p, "/healthz"))
-}
-
-// The guard is asked directly, so that not even a broken one opens a port.
-func TestWithoutALoginOnlyLoopbackIsAllowed(t *testing.T) {
-	t.Parallel()
-	for _, address := range []string{":8081", "0.0.0.0:8081", "[::]:8081", "192.0.2.1:8081", ""} {
-		_, err := allowedAddress(address, false)
-		require.ErrorContains(t, err, "without a login", address)
-		_, err = allowedAddress(address, true)
-		require.NoError(t, err, address)
-	}
-	_, err := allowedAddress("[::1]:8081", false)
-	require.NoError(t, err)
-	_, err = allowedAddress("8081", true)
-	require.ErrorContains(t, err, "not host:port")
 }

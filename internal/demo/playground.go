@@ -1,5 +1,4 @@
-// Package playground serves the sandbox on loopback, and gives the settings of a ledger that uses it.
-package playground
+package demo
 
 import (
 	"context"
@@ -42,8 +41,8 @@ type Playground struct {
 	running sync.WaitGroup
 }
 
-// Start serves a sandbox at two loopback addresses, and delivers its webhooks.
-func Start(options sandbox.Options, stripeListen, adyenListen string) (*Playground, error) {
+// StartPlayground serves a sandbox at two loopback addresses, and delivers its webhooks.
+func StartPlayground(options sandbox.Options, stripeListen, adyenListen string) (*Playground, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package dev
+package demo
 
 import (
 	"context"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/internal/server"
 	"github.com/opledger/opledger/providers/sandbox"
 )
@@ -30,7 +29,7 @@ const (
 // shop makes sample orders: mostly plain ones, and some of every kind of trouble.
 type shop struct {
 	ledger    *client.Client
-	providers *playground.Playground
+	providers *Playground
 	server    *server.Server
 	logger    *slog.Logger
 }
@@ -67,11 +66,11 @@ func (s *shop) run(ctx context.Context) error {
 func (s *shop) order(ctx context.Context, n int) error {
 	random := rand.New(rand.NewPCG(uint64(n), 0))
 	intent := events.Intent{
-		OrderID: events.OrderID(fmt.Sprintf("S-%d", 1000+n)), Type: events.KindPayment, Account: playground.Stripe,
+		OrderID: events.OrderID(fmt.Sprintf("S-%d", 1000+n)), Type: events.KindPayment, Account: Stripe,
 		Amount: events.Amount(500 + random.IntN(20_000)), Currency: "EUR", Customer: fmt.Sprintf("cus_%d", random.IntN(500)), PaymentMethod: "pm_card",
 	}
 	if random.IntN(2) == 0 {
-		intent.Account = playground.Adyen
+		intent.Account = Adyen
 	}
 	if n%ordersPerBatch == 0 {
 		return s.closeBatch(ctx)
@@ -114,10 +113,10 @@ func (s *shop) payThen(ctx context.Context, payment, change events.Intent) error
 	return err
 }
 
-// loseEveryReply leaves a payment that is charged and unknown, until a report or a person settles it.
+// loseEveryReply leaves a payment that is charged and unknown, until a report or a person decides it.
 func (s *shop) loseEveryReply(ctx context.Context, intent events.Intent) error {
-	intent.Account = playground.Adyen
-	id := string(events.NewOperationID(playground.Namespace, intent.OrderID, events.KindPayment, "", 0))
+	intent.Account = Adyen
+	id := string(events.NewOperationID(Namespace, intent.OrderID, events.KindPayment, "", 0))
 	if err := errors.Join(
 		s.providers.Script(sandbox.Fault{Match: id, Call: sandbox.CallCharge, Kind: sandbox.DisconnectAfter, Times: 3}),
 		s.providers.ScriptWebhooks(sandbox.WebhookFault{Match: id, Kind: sandbox.WebhookDrop})); err != nil {
@@ -147,6 +146,6 @@ func (s *shop) payThenTrouble(ctx context.Context, intent events.Intent, turn in
 func (s *shop) closeBatch(ctx context.Context) error {
 	_, stripeErr := s.providers.Payout(sandbox.Stripe)
 	_, adyenErr := s.providers.Payout(sandbox.Adyen)
-	_, pullErr := s.server.Evidence().Pull(ctx, playground.Stripe)
+	_, pullErr := s.server.Evidence().Pull(ctx, Stripe)
 	return errors.Join(stripeErr, adyenErr, pullErr)
 }

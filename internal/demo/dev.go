@@ -1,5 +1,4 @@
-// Package dev runs the ledger, the sandbox, the projector and sample traffic in one process.
-package dev
+package demo
 
 import (
 	"context"
@@ -12,7 +11,6 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/console/projector"
-	"github.com/opledger/opledger/internal/demo/playground"
 	"github.com/opledger/opledger/internal/server"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
@@ -27,8 +25,8 @@ type Addresses struct {
 	Adyen   string `json:"adyen"`
 }
 
-// Options configures Run.
-type Options struct {
+// DevOptions configures Dev.
+type DevOptions struct {
 	// Traffic makes sample payments, with faults.
 	Traffic bool
 	Logger  *slog.Logger
@@ -36,14 +34,15 @@ type Options struct {
 	Ready func(Addresses) error
 }
 
-// Run serves until the context ends. The sandbox forgets everything then, so the ledger's data goes too.
-func Run(ctx context.Context, options Options) (err error) {
+// Dev runs the ledger, the sandbox, the projector and sample traffic in one process, until the context ends.
+// The sandbox forgets everything then, so the ledger's data goes too.
+func Dev(ctx context.Context, options DevOptions) (err error) {
 	dir, err := os.MkdirTemp("", "opledger-dev-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	providers, err := playground.Start(sandbox.Options{Seed: 1}, usualOrFree(ctx, playground.StripeListen), usualOrFree(ctx, playground.AdyenListen))
+	providers, err := StartPlayground(sandbox.Options{Seed: 1}, usualOrFree(ctx, StripeListen), usualOrFree(ctx, AdyenListen))
 	if err != nil {
 		return err
 	}
@@ -99,7 +98,7 @@ func impatient(ctx context.Context, settings config.Config) config.Config {
 func usualOrFree(ctx context.Context, address string) string {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil || listener.Close() != nil {
-		return playground.AnyPort
+		return AnyPort
 	}
 	return address
 }
