@@ -31,13 +31,15 @@ const (
 
 // Audit evolves the order by the records of one decision, and returns the ways
 // in which they break the rules. It uses no setting, so it accepts whatever a
-// ledger could have written under any. After a violation the order is not fit
-// for further use.
+// ledger could have written under any. A decision of an earlier revision of the
+// rules is held only to what no revision may break: its conclusions are not drawn
+// again. After a violation the order is not fit for further use.
 func (o *Order) Audit(namespace events.Namespace, decision []events.Record) []Violation {
 	if len(decision) == 0 {
 		return nil
 	}
 	a := audit{namespace: namespace, order: o, decision: decision}
+	a.current = slices.ContainsFunc(decision, func(r events.Record) bool { return r.Revision >= events.Revision })
 	// Each stage relies on the shape that those before it have checked.
 	for _, stage := range []func(){a.checkRequests, a.replay, a.checkLinks, a.checkConclusions} {
 		if stage(); len(a.violations) > 0 {
@@ -52,6 +54,8 @@ type audit struct {
 	order      *Order
 	decision   []events.Record
 	violations []Violation
+	// current means that this build's rules made the decision, and so can judge it.
+	current bool
 	// claims are the decision's changes of state. Their evidence may be in a later record of it.
 	claims []claim
 	// payable is what each payment was good for at some moment of the decision.

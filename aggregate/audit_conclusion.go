@@ -69,7 +69,7 @@ func (a *audit) checkConclusions() {
 			a.flag(on, ruleFulfilment, "the order is fulfilled on %s, which %s had not paid", fulfilment.Money, fulfilment.Operation)
 		}
 	})
-	if len(a.violations) == 0 {
+	if a.current && len(a.violations) == 0 {
 		a.checkNothingLeft()
 	}
 }

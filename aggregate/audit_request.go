@@ -60,13 +60,17 @@ func (a *audit) checkIdentity(id events.OperationID, r events.OperationRequested
 }
 
 func (a *audit) checkSuccessor(id events.OperationID, r events.OperationRequested) {
-	old, err := a.order.predecessor(r.Intent)
+	find := a.order.superseded
+	if a.current {
+		find = a.order.predecessor
+	}
+	old, err := find(r.Intent)
 	switch {
 	case err != nil:
 		a.flag(id, ruleSuccessor, "it should have been refused: %s", err)
 	case old == nil && r.Generation != 0, old != nil && r.Generation != old.Generation+1:
 		a.flag(id, ruleSuccessor, "its generation, %d, is not its place in the supersede chain", r.Generation)
-	case old != nil && old.Type == events.KindPayment && a.order.confirmable(old):
+	case a.current && old != nil && old.Type == events.KindPayment && a.order.confirmable(old):
 		a.flag(id, ruleSuccessor, "it supersedes %s, which could still be confirmed", old.ID)
 	}
 }
@@ -82,7 +86,7 @@ func (a *audit) checkAmount(id events.OperationID, r events.OperationRequested) 
 		a.flag(id, ruleOneOperation, "a %q cannot act on a payment", r.Type)
 	case r.Type.ChangesPayment() && (payment == nil || payment.Type != events.KindPayment || payment.Account != r.Account || payment.Currency != r.Currency):
 		a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", r.Payment)
-	default:
+	case a.current:
 		if err := rules.audit(a.order, r); err != nil {
 			a.flag(id, ruleAmounts, "it should have been refused: %s", err)
 		}

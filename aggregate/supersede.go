@@ -6,9 +6,8 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
-// predecessor returns the operation that an intent may replace (rule 10), or
-// nil if the intent names none.
-func (o *Order) predecessor(intent events.Intent) (*Operation, error) {
+// superseded returns the operation that an intent names to replace, or nil if it names none.
+func (o *Order) superseded(intent events.Intent) (*Operation, error) {
 	if intent.Supersedes == "" {
 		return nil, nil
 	}
@@ -18,6 +17,16 @@ func (o *Order) predecessor(intent events.Intent) (*Operation, error) {
 		return nil, notSupersedable(fmt.Sprintf("the order has no operation %s", intent.Supersedes))
 	case old.Type != intent.Type || old.Reference != intent.Reference:
 		return nil, notSupersedable(fmt.Sprintf("%s has another type or reference", old.ID))
+	}
+	return old, nil
+}
+
+// predecessor is like superseded, but also requires that the operation may be replaced now (rule 10).
+func (o *Order) predecessor(intent events.Intent) (*Operation, error) {
+	old, err := o.superseded(intent)
+	switch {
+	case old == nil:
+		return nil, err
 	case old.State == events.StateReversed && !old.reviewed:
 		return nil, notSupersedable(fmt.Sprintf("%s was reversed, and an operator must review it first", old.ID))
 	case !old.replaceable():
