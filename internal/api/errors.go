@@ -26,7 +26,7 @@ func (s *Service) asError(verb string, err error) *client.Error {
 	case errors.Is(err, streams.ErrDamaged):
 		s.Logger.Error("a quarantined operation was asked for", "verb", verb, "error", err)
 		return &client.Error{Code: client.ErrUnavailable, Message: "the operation is quarantined: " + err.Error()}
-	case ledger.Passing(err):
+	case ledger.Transient(err):
 		return &client.Error{Code: client.ErrUnavailable, Message: err.Error()}
 	default:
 		s.Logger.Error("request failed", "verb", verb, "error", err)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"time"
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
@@ -25,7 +26,7 @@ func (s *Service) resend(ctx context.Context, c call) (any, error) {
 	policy := s.Engine.Policy(view.Operation.Account)
 	return s.show(s.Engine.Await(ctx, view, wait, func(op *aggregate.Operation) bool {
 		next := op.Next(policy).Kind
-		return next != aggregate.WorkSend && next != aggregate.WorkAwait && engine.LeftPending(op)
+		return next != aggregate.WorkSend && next != aggregate.WorkAwait && engine.NotPending(op)
 	})), nil
 }
 
@@ -48,7 +49,14 @@ func (s *Service) resolve(ctx context.Context, c call) (any, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	view, err := s.Engine.Resolve(ctx, c.caller, id, resolution, override)
+	command := aggregate.Resolve{Operation: id, Resolution: resolution, Override: override}
+	if resolution.Verdict == events.VerdictNotCharged {
+		var err error
+		if command.CoveredUntil, err = s.coveredUntil(ctx, id); err != nil {
+			return nil, err
+		}
+	}
+	view, err := s.Engine.Resolve(ctx, c.caller, command)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +65,20 @@ func (s *Service) resolve(ctx context.Context, c call) (any, error) {
 		reply.Notice = "The override is proposed. It takes effect when another operator gives it too."
 	}
 	return reply, nil
+}
+
+// coveredUntil returns the end of an operation's attempts if the reports cover them all, or else the zero time.
+func (s *Service) coveredUntil(ctx context.Context, id events.OperationID) (time.Time, error) {
+	view, err := s.Engine.Get(ctx, id)
+	if err != nil {
+		return time.Time{}, err
+	}
+	op := view.Operation
+	from, to := op.Window()
+	if covered, err := s.Evidence.Covers(ctx, op.Account, from, to, op.Capture == events.CaptureManual); !covered {
+		return time.Time{}, err
+	}
+	return to, nil
 }
 
 func (s *Service) setPaused(paused bool) verb {

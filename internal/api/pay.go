@@ -46,5 +46,5 @@ func (s *Service) proceed(ctx context.Context, c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.showWithAction(ctx, s.Engine.Await(ctx, view, wait, engine.LeftPending)), nil
+	return s.showWithAction(ctx, s.Engine.Await(ctx, view, wait, engine.NotPending)), nil
 }

@@ -1,4 +1,5 @@
-// Package api serves the ledger's verbs as a NATS micro service. docs/api.md describes them.
+// Package api serves the ledger's verbs as a NATS micro service, and takes
+// published intents in. docs/api.md describes them.
 package api
 
 import (
@@ -95,6 +96,7 @@ func Start(options Options) (*Service, error) {
 			return nil, err
 		}
 	}
+	s.Engine.Go(s.takeIntents)
 	return s, s.Conn.Flush()
 }
 

@@ -178,8 +178,8 @@ func (e *Engine) status(board Board) Status {
 	return status
 }
 
-// Watched reports whether an operation is open or otherwise needs attention.
-func (e *Engine) Watched(id events.OperationID) bool { return e.board.has(id.Entity()) }
+// NeedsAttention reports whether an operation is open or otherwise needs attention.
+func (e *Engine) NeedsAttention(id events.OperationID) bool { return e.board.has(id.Entity()) }
 
 // Quarantine notes that an operation's history has failed its checks.
 func (e *Engine) Quarantine(id events.OperationID) { e.board.quarantine(id.Entity()) }

@@ -30,9 +30,9 @@ func (l checkedLog) Load(ctx context.Context, entity events.EntityID, after stre
 	return history, err
 }
 
-// pauseIfForgetful holds every account back, once, after a restore or a loss of
+// noticeLoss holds every account back, once, after a restore or a loss of
 // records, since the provider may have performed operations that the log no longer knows.
-func (e *Engine) pauseIfForgetful(ctx context.Context, loss streams.Loss) error {
+func (e *Engine) noticeLoss(ctx context.Context, loss streams.Loss) error {
 	restored, err := e.options.Log.Restored(ctx)
 	cause := "restored from a backup"
 	switch {

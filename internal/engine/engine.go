@@ -1,5 +1,5 @@
 // Package engine runs a ledger: it follows the log, times the work that falls
-// due, paces each account, takes published intents in and announces outcomes.
+// due, paces each account and announces outcomes.
 // It decides nothing about money; package ledger does.
 package engine
 
@@ -12,20 +12,25 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
 )
 
+// Account is a provider account and its limits. The engine makes its transports.
+type Account struct {
+	ledger.Account
+	// Rate is in requests a second, and Concurrency in requests under way.
+	Rate, Concurrency int
+}
+
 // Options configures an Engine. Clock and Observer are optional.
 type Options struct {
 	Namespace events.Namespace
-	Accounts  map[events.AccountName]config.OpenAccount
+	Accounts  map[events.AccountName]Account
 	Log       *streams.Log
 	Logger    *slog.Logger
 	Clock     ledger.Clock
-	Evidence  ledger.Evidence
 	Observer  Observer
 	// StoreFailed, if not nil, yields an error when the embedded server cannot go on.
 	StoreFailed <-chan error
@@ -40,6 +45,9 @@ type Observer interface {
 	Submitted(intent events.Intent, result ledger.Submission, err error)
 	Appended(took time.Duration, err error)
 }
+
+// maxAnnouncements bounds the reports that wait for a download.
+const maxAnnouncements = 64
 
 // ErrStopping refuses work once a shutdown has begun.
 var ErrStopping = fmt.Errorf("the ledger is shutting down: %w", streams.ErrUnavailable)
@@ -56,7 +64,9 @@ type Engine struct {
 	board      *board
 	references *references
 	waiters    waiters
-	locks      locks
+	// refreshing makes the callers who refresh one operation take turns.
+	refreshing    ledger.Locks
+	announcements chan ledger.Announcement
 
 	// taking ends when a shutdown begins, and working when it gives up on what is under way.
 	taking, working       context.Context
@@ -74,15 +84,13 @@ func New(options Options) *Engine {
 	e := &Engine{
 		options: options, lanes: map[events.AccountName]*lane{}, chores: newLane(choreRate, choreConcurrency),
 		timers: newTimers(), board: newBoard(), references: newReferences(), failed: make(chan error, 1),
+		announcements: make(chan ledger.Announcement, maxAnnouncements),
 	}
 	e.working, e.stopWork = context.WithCancel(context.Background())
 	e.taking, e.stopTaking = context.WithCancel(e.working)
 	core := ledger.Config{
 		Namespace: options.Namespace, Accounts: map[events.AccountName]ledger.Account{},
-		Log: checkedLog{options.Log, e.board, options.Logger}, Host: host{e}, Clock: options.Clock, Evidence: options.Evidence,
-		Room: func(caller ledger.Caller, account events.AccountName) error {
-			return e.lanes[account].checkRoom(caller.Background)
-		},
+		Log: checkedLog{options.Log, e.board, options.Logger}, Index: index{e.board, e.references}, Committed: e.committed, Clock: options.Clock,
 	}
 	if options.Observer != nil {
 		core.Log = observedLog{core.Log, options.Observer}
@@ -95,10 +103,8 @@ func New(options Options) *Engine {
 		e.transports = append(e.transports, transport)
 		e.lanes[name] = newLane(account.Rate, account.Concurrency)
 		e.longestAttemptTimeout = max(e.longestAttemptTimeout, account.Policy.Timeout)
-		core.Accounts[name] = ledger.Account{
-			Provider: account.Provider, Transport: transport, Reads: paced{e.lanes[name], transport}, Policy: account.Policy,
-			InitialBackoff: account.InitialBackoff, MaxBackoff: account.MaxBackoff,
-		}
+		account.Transport, account.Reads = transport, paced{e.lanes[name], transport}
+		core.Accounts[name] = account.Account
 	}
 	e.Ledger = ledger.New(core)
 	return e
@@ -114,7 +120,7 @@ func (e *Engine) Start(ctx context.Context) error {
 	if err := e.Claim(ctx); err != nil {
 		return err
 	}
-	if err := e.pauseIfForgetful(ctx, loss); err != nil {
+	if err := e.noticeLoss(ctx, loss); err != nil {
 		return err
 	}
 	for _, feed := range feeds {
@@ -130,9 +136,15 @@ func (e *Engine) Start(ctx context.Context) error {
 	for _, lane := range e.allLanes() {
 		e.run(e.taking, &e.takers, func(ctx context.Context) error { return lane.dispatch(ctx, e.advance) })
 	}
-	e.run(e.taking, &e.takers, e.takeIntents)
 	return nil
 }
+
+// Go runs a loop that brings the engine work. Its context ends when a shutdown
+// begins, which waits for it. An error before then fails the engine.
+func (e *Engine) Go(loop func(context.Context) error) { e.run(e.taking, &e.takers, loop) }
+
+// Announcements yields the reports to download. One is offered again until Download has succeeded.
+func (e *Engine) Announcements() <-chan ledger.Announcement { return e.announcements }
 
 // Failed yields an error if the engine cannot go on.
 func (e *Engine) Failed() <-chan error { return e.failed }

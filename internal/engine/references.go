@@ -117,3 +117,15 @@ func (r *references) load(ctx context.Context, log *streams.Log, saved savedRefe
 	}
 	return true, nil
 }
+
+// index is what the follower has folded, as the ledger reads it.
+type index struct {
+	board      *board
+	references *references
+}
+
+func (i index) Watches(entity events.EntityID) bool { return i.board.has(entity) }
+
+func (i index) Lookup(account events.AccountName, ref events.Reference) (events.OperationID, bool) {
+	return i.references.find(account, ref)
+}

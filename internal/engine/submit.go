@@ -27,8 +27,8 @@ var (
 	errClosing    = fmt.Errorf("the payment to be superseded is still being cancelled at its provider, so submit again: %w", streams.ErrUnavailable)
 )
 
-// LeftPending is what a wait waits for.
-func LeftPending(op *aggregate.Operation) bool { return op.State != events.StatePending }
+// NotPending is the usual end of a caller's wait: the operation has an outcome, or needs its shopper.
+func NotPending(op *aggregate.Operation) bool { return op.State != events.StatePending }
 
 // Accept records an intent, starts on it, and waits for it to leave pending.
 func (e *Engine) Accept(ctx context.Context, caller ledger.Caller, intent events.Intent, wait time.Duration) (ledger.View, error) {
@@ -59,15 +59,10 @@ func (e *Engine) submit(ctx context.Context, caller ledger.Caller, intent events
 	}
 	ctx, cancel := context.WithTimeout(ctx, LogTimeout)
 	defer cancel()
-	var held *lane
-	result, err := e.Submit(ctx, caller, intent, func(account events.AccountName) bool {
-		if lane := e.lanes[account]; e.taking.Err() == nil && lane.tryStart() {
-			held = lane
-		}
-		return held != nil
-	})
-	if held != nil && result.Attempt == nil {
-		held.release()
+	pacer := &requestPacer{engine: e, background: caller.Background}
+	result, err := e.Submit(ctx, caller, intent, pacer)
+	if pacer.held != nil && result.Attempt == nil {
+		pacer.held.release()
 	}
 	if e.options.Observer != nil {
 		e.options.Observer.Submitted(intent, result, err)
@@ -78,7 +73,7 @@ func (e *Engine) submit(ctx context.Context, caller ledger.Caller, intent events
 // launch performs a submission's attempt apart from its request, which may end first.
 func (e *Engine) launch(ctx context.Context, result ledger.Submission, wait time.Duration) ledger.View {
 	if result.Attempt == nil {
-		return e.Await(ctx, result.View, wait, LeftPending)
+		return e.Await(ctx, result.View, wait, NotPending)
 	}
 	op, lane := result.Operation, e.lanes[result.Operation.Account]
 	var w *waiter
@@ -87,22 +82,25 @@ func (e *Engine) launch(ctx context.Context, result ledger.Submission, wait time
 	}
 	go func() {
 		defer lane.release()
-		admit, _ := e.admission(lane, false)
-		if _, err := e.Perform(e.working, result.Attempt, admit); err != nil {
+		err := survive(func() error {
+			_, err := e.Perform(e.working, result.Attempt, &jobPacer{engine: e, lane: lane})
+			return err
+		})
+		if err != nil {
 			e.schedule(job{entity: op.ID.Entity(), account: op.Account, sequence: result.Sequence}, time.Time{}, err)
 		}
 	}()
 	if w == nil {
 		return result.View
 	}
-	return e.await(ctx, w, result.View, wait, LeftPending)
+	return e.await(ctx, w, result.View, wait, NotPending)
 }
 
 // Refresh queries the provider now. Within a second of an operation's last
 // query it waits that second out, and callers who waited together share one.
 func (e *Engine) Refresh(ctx context.Context, caller ledger.Caller, id events.OperationID) (ledger.View, error) {
 	asked := e.options.Clock.Now()
-	unlock, err := e.locks.lock(ctx, "refresh:"+id.Entity())
+	unlock, err := e.refreshing.Lock(ctx, id.Entity())
 	if err != nil {
 		return ledger.View{}, err
 	}

@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -13,9 +15,9 @@ import (
 )
 
 const (
-	// passingPause follows a failure that should pass, and lastingPause one that needs a person.
-	passingPause = time.Second
-	lastingPause = time.Minute
+	// transientPause follows a failure that should pass, and lastingPause one that needs a person.
+	transientPause = time.Second
+	lastingPause   = time.Minute
 )
 
 func (e *Engine) laneOf(entity events.EntityID, account events.AccountName) *lane {
@@ -34,34 +36,55 @@ func (e *Engine) enqueue(j job) {
 
 // advance runs a job whose slot, and first share of the rate, the lane has granted.
 func (e *Engine) advance(lane *lane, j job) {
-	admit, refused := e.admission(lane, true)
-	next, err := e.Advance(e.working, j.entity, j.sequence, admit)
+	pacer := &jobPacer{engine: e, lane: lane, prepaid: true}
+	var next time.Time
+	err := survive(func() (err error) {
+		if j.entity.Kind() == events.EntityUnmatched {
+			next, err = e.deliver(j)
+		} else {
+			next, err = e.Advance(e.working, events.OperationID(j.entity), j.sequence, pacer)
+		}
+		return err
+	})
 	if errors.Is(err, streams.ErrDamaged) {
 		e.board.quarantine(j.entity)
 	} else if err == nil {
 		e.board.lift(j.entity)
 	}
-	if *refused && lane.park(j) {
+	if pacer.refused && lane.park(j) {
 		return
 	}
 	j.background = false
 	e.schedule(j, next, err)
 }
 
-// admission lets a job that holds a slot start attempts while the account's rate allows.
-func (e *Engine) admission(lane *lane, prepaid bool) (admit ledger.Admit, refused *bool) {
-	refused = new(bool)
-	return func(events.AccountName) bool {
-		*refused = e.taking.Err() != nil || lane.isPaused() || (!prepaid && !lane.limiter.Allow())
-		prepaid = false
-		return !*refused
-	}, refused
+// deliver tries an unmatched entity's evidence again.
+func (e *Engine) deliver(j job) (time.Time, error) {
+	next, announced, err := e.Rematch(e.working, j.entity, j.sequence)
+	if announced != nil {
+		select {
+		case e.announcements <- *announced:
+		default: // It is offered again at next.
+		}
+	}
+	return next, err
+}
+
+// survive turns a panic into an error. Otherwise one bad operation would take
+// down this process, and then each one that takes its work over.
+func survive(work func() error) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
+		}
+	}()
+	return work()
 }
 
 func (e *Engine) schedule(j job, next time.Time, err error) {
 	if err != nil && e.working.Err() == nil {
-		pause := passingPause
-		if !ledger.Passing(err) {
+		pause := transientPause
+		if !ledger.Transient(err) {
 			pause = lastingPause
 			e.options.Logger.Error("work failed", "entity", j.entity, "error", err)
 		}

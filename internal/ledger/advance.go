@@ -11,9 +11,6 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// Admit says whether an attempt may start now on an account, and counts it if so.
-type Admit func(events.AccountName) bool
-
 // resultGrace is how long after its deadline an attempt's result may still be on its way to the log.
 const resultGrace = 2 * time.Second
 
@@ -22,15 +19,11 @@ var errStale = fmt.Errorf("a read was older than a record already seen: %w", str
 
 var itself = Caller{Actor: events.ActorLedger}
 
-// Advance does an entity's work that is due, and returns when to call it next:
+// Advance does an operation's work that is due, and returns when to call it next:
 // the zero time if there is nothing to wait for. A time that has passed means
-// that there is more to do at once, or that admit refused. seen is the record
+// that there is more to do at once, or that the pacer refused. seen is the record
 // that gave cause to call, if there is one.
-func (l *Ledger) Advance(ctx context.Context, entity events.EntityID, seen streams.Sequence, admit Admit) (time.Time, error) {
-	if entity.Kind() == events.EntityUnmatched {
-		return l.rematch(ctx, entity, seen)
-	}
-	id := events.OperationID(entity)
+func (l *Ledger) Advance(ctx context.Context, id events.OperationID, seen streams.Sequence, pacer Pacer) (time.Time, error) {
 	s, err := l.current(ctx, id)
 	if err != nil {
 		return time.Time{}, err
@@ -38,6 +31,10 @@ func (l *Ledger) Advance(ctx context.Context, entity events.EntityID, seen strea
 	view := s.view(id)
 	if view.Sequence < seen {
 		return time.Time{}, errStale
+	}
+	if _, configured := l.config.Accounts[view.Operation.Account]; !configured {
+		// Its work is for a process that has the account in its settings.
+		return time.Time{}, nil
 	}
 	work := l.Next(view.Operation)
 	if work.Kind == aggregate.WorkNone || work.At.After(l.now()) {
@@ -47,7 +44,7 @@ func (l *Ledger) Advance(ctx context.Context, entity events.EntityID, seen strea
 	if work.Kind == aggregate.WorkQuery {
 		view, err = l.Query(ctx, caller, id)
 	} else {
-		view, err = l.work(ctx, s.root, id, caller, admit)
+		view, err = l.work(ctx, s.root, id, caller, pacer)
 	}
 	if err != nil {
 		return time.Time{}, err
@@ -71,9 +68,9 @@ func (l *Ledger) Next(op *aggregate.Operation) aggregate.Work {
 	return work
 }
 
-func (l *Ledger) work(ctx context.Context, root, id events.OperationID, caller Caller, admit Admit) (View, error) {
+func (l *Ledger) work(ctx context.Context, root, id events.OperationID, caller Caller, pacer Pacer) (View, error) {
 	var attempt *Attempt
-	admitted := once(admit)
+	first := once(pacer)
 	s, err := l.transact(ctx, root, caller, func(d *aggregate.Decision) (err error) {
 		attempt = nil
 		op := d.Order().Find(id)
@@ -82,7 +79,7 @@ func (l *Ledger) work(ctx context.Context, root, id events.OperationID, caller C
 			return nil
 		}
 		if err = l.giveUp(d, op); err == nil {
-			attempt, err = l.startIf(d, op, admitted)
+			attempt, err = l.startIf(d, op, first)
 		}
 		return err
 	})
@@ -92,7 +89,7 @@ func (l *Ledger) work(ctx context.Context, root, id events.OperationID, caller C
 	if attempt == nil {
 		return s.view(id), nil
 	}
-	return l.Perform(ctx, attempt, admit)
+	return l.Perform(ctx, attempt, pacer)
 }
 
 // giveUp ends a wait that is overdue: for an attempt's result, or for a payment to run.
@@ -115,9 +112,9 @@ func (l *Ledger) giveUp(d *aggregate.Decision, op *aggregate.Operation) error {
 }
 
 // startIf starts the attempt that is due, if there is one and it is admitted.
-func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, admit Admit) (*Attempt, error) {
+func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, pacer Pacer) (*Attempt, error) {
 	work := l.Next(op)
-	if (work.Kind != aggregate.WorkPrepare && work.Kind != aggregate.WorkSend) || work.At.After(d.Now()) || !admit(op.Account) {
+	if (work.Kind != aggregate.WorkPrepare && work.Kind != aggregate.WorkSend) || work.At.After(d.Now()) || !pacer.MayStart(op.Account) {
 		return nil, nil
 	}
 	if work.Kind == aggregate.WorkPrepare {
@@ -140,17 +137,6 @@ func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, admit A
 		return nil, nil
 	}
 	return &Attempt{order: d.Order(), op: op, call: *op.Call(work.Call)}, nil
-}
-
-// once asks only once, however often a decision is made anew.
-func once(admit Admit) Admit {
-	asked, answer := false, false
-	return func(account events.AccountName) bool {
-		if !asked {
-			asked, answer = true, admit(account)
-		}
-		return answer
-	}
 }
 
 func target(order *aggregate.Order, op *aggregate.Operation) providers.Target {

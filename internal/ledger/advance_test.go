@@ -3,6 +3,7 @@ package ledger_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -37,11 +38,18 @@ func TestAStaleReadDoesNotDropATimer(t *testing.T) {
 	}
 	for entity, history := range histories {
 		l := ledger.New(ledger.Config{Namespace: "test", Log: deposedLeader{events: history}})
-		next, err := l.Advance(t.Context(), entity, 1, nil)
+		advance := func(seen streams.Sequence) (next time.Time, err error) {
+			if entity.Kind() == events.EntityUnmatched {
+				next, _, err = l.Rematch(t.Context(), entity, seen)
+				return next, err
+			}
+			return l.Advance(t.Context(), events.OperationID(entity), seen, nil)
+		}
+		next, err := advance(1)
 		require.NoError(t, err)
 		require.Zero(t, next)
 
-		_, err = l.Advance(t.Context(), entity, 2, nil)
-		require.True(t, ledger.Passing(err), "%s: %v", entity, err)
+		_, err = advance(2)
+		require.True(t, ledger.Transient(err), "%s: %v", entity, err)
 	}
 }

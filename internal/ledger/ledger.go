@@ -21,6 +21,7 @@ import (
 type Log interface {
 	Append(ctx context.Context, writes ...streams.Write) ([]streams.Sequence, error)
 	Load(ctx context.Context, entity events.EntityID, after streams.Tip) ([]streams.Stored, error)
+	Latest(ctx context.Context, entity events.EntityID) (streams.Stored, bool, error)
 }
 
 // Clock is the ledger's only source of time.
@@ -29,16 +30,11 @@ type Clock interface {
 	Sleep(ctx context.Context, d time.Duration) error
 }
 
-// Host is whatever runs the ledger.
-type Host interface {
-	// Lock makes one process's writers to an entity take turns. It only spares
-	// conflicts: the log's guard is what keeps them apart.
-	Lock(ctx context.Context, entity events.EntityID) (unlock func(), err error)
-	// Committed is told of every decision that this process stored.
-	Committed(commit Commit)
-	// Watches reports whether an entity's last record may have a Watch.
+// Index is a fold of the whole log, which may lag behind it.
+type Index interface {
+	// Watches reports whether an entity's last record has a Watch.
 	Watches(entity events.EntityID) bool
-	// Lookup finds a payment by its provider's reference. It may lag behind the log.
+	// Lookup finds a payment by its provider reference.
 	Lookup(account events.AccountName, ref events.Reference) (events.OperationID, bool)
 }
 
@@ -51,15 +47,6 @@ type Commit struct {
 	Order *aggregate.Order
 }
 
-// Evidence is the ledger's view of reconciliation.
-type Evidence interface {
-	// Covers reports whether an operation attempted in a period would by now
-	// have shown in the account's reports. With holds it may be a mere authorisation.
-	Covers(ctx context.Context, account events.AccountName, from, to time.Time, holds bool) (bool, error)
-	// Download imports a report that the provider has announced.
-	Download(ctx context.Context, account events.AccountName, name string) error
-}
-
 // Account is a provider account, ready to be called.
 type Account struct {
 	Provider providers.Provider
@@ -70,17 +57,19 @@ type Account struct {
 	InitialBackoff, MaxBackoff time.Duration
 }
 
-// Config is what a Ledger is made of. Clock, Random, Evidence and Room are optional.
+// Config is what a Ledger is made of. Clock, Random and Committed are optional.
 type Config struct {
 	Namespace events.Namespace
 	Accounts  map[events.AccountName]Account
 	Log       Log
-	Host      Host
+	Index     Index
 	Clock     Clock
 	Random    func() uint64
-	Evidence  Evidence
-	// Room may refuse a new operation. A repeat adds no work, so it is not asked about.
-	Room func(caller Caller, account events.AccountName) error
+	// Committed is told of every decision that this process stored. It must not call the ledger.
+	Committed func(Commit)
+	// Unlocked lets this process's writers to an entity race. Taking turns only
+	// spares conflicts, and a simulation shows that the log's guard is enough.
+	Unlocked bool
 	// LostBefore, on a process that has the log to itself, is its start: an
 	// attempt from before then has nobody left to record its result.
 	LostBefore time.Time
@@ -108,6 +97,7 @@ const cachedOrders = 8192
 // Ledger is safe for concurrent use, and any number may share one log.
 type Ledger struct {
 	config Config
+	locks  Locks
 	// orders caches a snapshot under the id of each of its operations.
 	orders *lru.Cache[events.OperationID, *snapshot]
 }

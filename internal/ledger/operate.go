@@ -14,24 +14,19 @@ func (l *Ledger) Resend(ctx context.Context, caller Caller, id events.OperationI
 	return l.change(ctx, id, caller, aggregate.Resend{Operation: id, Reason: reason})
 }
 
-// Resolve records an operator's verdict, with reconciliation as its proof where there is any.
-func (l *Ledger) Resolve(ctx context.Context, caller Caller, id events.OperationID, resolution events.Resolution, override bool) (View, error) {
-	view, err := l.Get(ctx, id)
+// Resolve records an operator's verdict. The order first hears any evidence
+// that it could not take when that came, since coverage counts it as told.
+func (l *Ledger) Resolve(ctx context.Context, caller Caller, command aggregate.Resolve) (View, error) {
+	view, err := l.Get(ctx, command.Operation)
 	if err != nil {
 		return View{}, err
 	}
-	command := aggregate.Resolve{Operation: id, Resolution: resolution, Override: override}
-	if op := view.Operation; resolution.Verdict == events.VerdictNotCharged && l.config.Evidence != nil {
-		from, to := op.Window()
-		covered, err := l.config.Evidence.Covers(ctx, op.Account, from, to, op.Capture == events.CaptureManual)
-		if err != nil {
+	if !command.CoveredUntil.IsZero() {
+		if err := l.deliverKept(ctx, view); err != nil {
 			return View{}, err
 		}
-		if covered {
-			command.CoveredUntil = to
-		}
 	}
-	return l.change(ctx, id, caller, command)
+	return l.change(ctx, command.Operation, caller, command)
 }
 
 // AccountID names an account's history of pauses. Its last record has a Watch while it is paused.

@@ -33,10 +33,10 @@ type Attempt struct {
 }
 
 // Perform sends an attempt and records its result. If that makes the
-// operation's next call due, and admit allows, it goes on to that one.
-func (l *Ledger) Perform(ctx context.Context, attempt *Attempt, admit Admit) (View, error) {
+// operation's next call due, and the pacer allows, it goes on to that one.
+func (l *Ledger) Perform(ctx context.Context, attempt *Attempt, pacer Pacer) (View, error) {
 	for {
-		view, next, err := l.record(ctx, attempt, l.send(ctx, attempt), once(admit))
+		view, next, err := l.record(ctx, attempt, l.send(ctx, attempt), once(pacer))
 		if next == nil || err != nil {
 			return view, err
 		}
@@ -64,33 +64,35 @@ func (l *Ledger) send(ctx context.Context, attempt *Attempt) events.Classificati
 }
 
 // record repeats the append for as long as it must, but never the call.
-func (l *Ledger) record(ctx context.Context, attempt *Attempt, result events.Classification, admit Admit) (View, *Attempt, error) {
+func (l *Ledger) record(ctx context.Context, attempt *Attempt, result events.Classification, pacer Pacer) (View, *Attempt, error) {
 	op, number := attempt.op, attempt.call.Attempts()
 	classify := aggregate.Classify{Operation: op.ID, Call: attempt.call.CallID, Attempt: number, Classification: result}
 	if !result.Class.Answered() {
 		classify.Backoff = l.backoff(op.Account, number)
 	}
 	var next *Attempt
-	decide := func(d *aggregate.Decision) (err error) {
+	decide := func(d *aggregate.Decision) error {
 		next = nil
-		if err = d.Decide(classify); err == nil {
-			next, err = l.startIf(d, d.Order().Find(op.ID), admit)
+		if err := d.Decide(classify); err != nil {
+			return err
 		}
-		return err
+		// The reply is stored even if the next call cannot be prepared. That call's timer reports why.
+		next, _ = l.startIf(d, d.Order().Find(op.ID), pacer)
+		return nil
 	}
 	for try := 1; ; try++ {
 		s, err := l.transact(ctx, attempt.order.Operations[0].ID, Caller{Actor: events.ActorLedger, Trace: op.Trace}, decide)
 		if err == nil {
 			return s.view(op.ID), next, nil
 		}
-		if !Passing(err) || try == maxResultTries || l.config.Clock.Sleep(ctx, l.jitter(resultPause)) != nil {
+		if !Transient(err) || try == maxResultTries || l.config.Clock.Sleep(ctx, l.jitter(resultPause)) != nil {
 			return View{}, nil, err
 		}
 	}
 }
 
-// Passing reports whether an error may go away if the request is repeated.
-func Passing(err error) bool {
+// Transient reports whether an error may go away if the request is repeated.
+func Transient(err error) bool {
 	return errors.Is(err, streams.ErrUnavailable) || errors.Is(err, streams.ErrOverloaded) || errors.Is(err, streams.ErrFull) ||
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }

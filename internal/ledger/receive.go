@@ -12,29 +12,59 @@ import (
 // Receive stores a verified webhook event: on its operation's subject or,
 // if it matches none, where it is kept until one turns up.
 func (l *Ledger) Receive(ctx context.Context, account events.AccountName, receipt events.Receipt) error {
-	matched, err := l.route(ctx, account, receipt, webhookCaller(account), aggregate.ReceiveWebhook{Account: account, Receipt: receipt})
+	webhook := evidence{account: account, receipt: receipt}
+	matched, err := l.route(ctx, webhook)
 	// A quarantined operation must not make the provider hold back every later event.
 	if (err != nil || matched != "") && !errors.Is(err, streams.ErrDamaged) {
 		return err
 	}
-	return l.keepUnmatched(ctx, account, receipt)
+	return l.keep(ctx, webhook)
 }
 
-// Witness shows a line of a provider's report to its order, which records it
-// only if it is news. A line that matches nothing is left to reconciliation.
-func (l *Ledger) Witness(ctx context.Context, account events.AccountName, receipt events.Receipt) error {
-	caller := Caller{Actor: events.Actor("report:" + account)}
-	_, err := l.route(ctx, account, receipt, caller, aggregate.MatchReport{Account: account, Receipt: receipt})
+// MatchReport shows a report's lines about one payment to its order, which
+// records them only if they are news. What a quarantined order cannot take is
+// kept for it. A line that matches nothing is left to reconciliation.
+func (l *Ledger) MatchReport(ctx context.Context, account events.AccountName, receipt events.Receipt) error {
+	lines := evidence{account: account, receipt: receipt, fromReport: true}
+	_, err := l.route(ctx, lines)
+	if errors.Is(err, streams.ErrDamaged) {
+		return l.keep(ctx, lines)
+	}
 	return err
 }
 
-func webhookCaller(account events.AccountName) Caller {
-	return Caller{Actor: events.Actor("webhook:" + account)}
+// evidence is a webhook, or a report's lines, on the way to an order.
+type evidence struct {
+	account    events.AccountName
+	receipt    events.Receipt
+	fromReport bool
 }
 
-// route gives a receipt's command to the order that has our id or, failing
-// that, the provider's reference. It returns the operation found, if any.
-func (l *Ledger) route(ctx context.Context, account events.AccountName, receipt events.Receipt, caller Caller, command aggregate.Command) (events.OperationID, error) {
+func (e evidence) caller() Caller {
+	if e.fromReport {
+		return Caller{Actor: events.Actor("report:" + e.account)}
+	}
+	return Caller{Actor: events.Actor("webhook:" + e.account)}
+}
+
+func (e evidence) command() aggregate.Command {
+	if e.fromReport {
+		return aggregate.MatchReport{Account: e.account, Receipt: e.receipt}
+	}
+	return aggregate.ReceiveWebhook{Account: e.account, Receipt: e.receipt}
+}
+
+func (e evidence) event() events.Event {
+	if e.fromReport {
+		return events.ReportMatched{Account: e.account, Receipt: e.receipt}
+	}
+	return events.WebhookReceived{Account: e.account, Receipt: e.receipt}
+}
+
+// route gives evidence to the order that has our id or, failing that, the
+// provider reference. It returns the operation found, if any.
+func (l *Ledger) route(ctx context.Context, e evidence) (events.OperationID, error) {
+	account, receipt, caller, command := e.account, e.receipt, e.caller(), e.command()
 	if receipt.Operation.Valid() {
 		if _, err := l.change(ctx, receipt.Operation, caller, command); !notFound(err) {
 			return receipt.Operation, err
@@ -43,7 +73,7 @@ func (l *Ledger) route(ctx context.Context, account events.AccountName, receipt 
 	if receipt.Payment == "" {
 		return "", nil
 	}
-	id, known := l.config.Host.Lookup(account, receipt.Payment)
+	id, known := l.config.Index.Lookup(account, receipt.Payment)
 	if !known {
 		return "", nil
 	}

@@ -22,25 +22,23 @@ type Submission struct {
 	Attempt *Attempt
 }
 
-// Submit records an intent. If admit allows, the same append also records the first attempt.
-func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent, admit Admit) (Submission, error) {
+// Submit records an intent. If the pacer allows, the same append also records the first attempt.
+func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent, pacer Pacer) (Submission, error) {
 	var result Submission
-	admit = once(admit)
+	pacer = once(pacer)
 	s, err := l.transact(ctx, aggregate.RootID(l.config.Namespace, intent.OrderID), caller, func(d *aggregate.Decision) error {
 		result = Submission{Repeat: d.Order().Match(intent) != nil}
 		op, err := l.request(d, intent, result.Repeat)
 		if err != nil || result.Repeat || op == nil {
 			return err
 		}
-		if l.config.Room != nil {
-			if err := l.config.Room(caller, op.Account); err != nil {
-				return err
-			}
+		if err := pacer.Room(op.Account); err != nil {
+			return err
 		}
 		if err := l.adoptUnmatched(ctx, d, op); err != nil {
 			return err
 		}
-		result.Attempt, err = l.startIf(d, op, admit)
+		result.Attempt, err = l.startIf(d, op, pacer)
 		return err
 	})
 	if err != nil {

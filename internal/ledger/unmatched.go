@@ -24,101 +24,131 @@ func UnmatchedID(account events.AccountName, awaited string) events.EntityID {
 	return events.NewEntityID(events.EntityUnmatched, string(account), awaited)
 }
 
-func (l *Ledger) keepUnmatched(ctx context.Context, account events.AccountName, receipt events.Receipt) error {
-	awaited := cmp.Or(string(receipt.Operation), string(receipt.Payment), receipt.Report)
-	entity := UnmatchedID(account, cmp.Or(awaited, string(receipt.ID)))
-	return l.note(ctx, entity, webhookCaller(account), func(history []streams.Stored) (events.Record, error) {
-		all, _ := webhooksIn(history)
-		if slices.ContainsFunc(all, func(w events.WebhookReceived) bool { return w.ID == receipt.ID }) {
+// keep stores evidence that no order could take.
+func (l *Ledger) keep(ctx context.Context, e evidence) error {
+	awaited := cmp.Or(string(e.receipt.Operation), string(e.receipt.Payment), e.receipt.Report)
+	entity := UnmatchedID(e.account, cmp.Or(awaited, string(e.receipt.ID)))
+	return l.note(ctx, entity, e.caller(), func(history []streams.Stored) (events.Record, error) {
+		all, _ := keptIn(history)
+		if slices.ContainsFunc(all, func(kept evidence) bool { return kept.receipt.ID == e.receipt.ID }) {
 			return events.Record{}, nil
 		}
-		record := events.Record{Events: []events.Event{events.WebhookReceived{Account: account, Receipt: receipt}}}
+		record := events.Record{Events: []events.Event{e.event()}}
 		if awaited != "" {
 			// Due at once: the operation may have turned up since it was looked for.
-			record.Watch = &events.Watch{Account: account, Since: l.now(), Due: l.now()}
+			record.Watch = &events.Watch{Account: e.account, Since: l.now(), Due: l.now()}
 		}
 		return record, nil
 	})
 }
 
-// webhooksIn returns an unmatched entity's webhooks: all, and those still waiting.
-func webhooksIn(history []streams.Stored) (all, waiting []events.WebhookReceived) {
+// keptIn returns an unmatched entity's evidence: all, and what is still waiting.
+func keptIn(history []streams.Stored) (all, waiting []evidence) {
 	matched := 0
 	for _, stored := range history {
 		for _, event := range stored.Record.Events {
 			switch event := event.(type) {
 			case events.WebhookReceived:
-				all = append(all, event)
+				all = append(all, evidence{account: event.Account, receipt: event.Receipt})
+			case events.ReportMatched:
+				all = append(all, evidence{account: event.Account, receipt: event.Receipt, fromReport: true})
 			case events.WebhookMatched:
 				matched = len(all)
+			default:
 			}
 		}
 	}
 	return all, all[matched:]
 }
 
-// rematch tries again to deliver waiting webhooks, and returns when to try next.
-func (l *Ledger) rematch(ctx context.Context, entity events.EntityID, seen streams.Sequence) (time.Time, error) {
+// Rematch tries again to deliver an unmatched entity's evidence, and returns when
+// to try next. A webhook that announces a report is for the caller to act on.
+func (l *Ledger) Rematch(ctx context.Context, entity events.EntityID, seen streams.Sequence) (time.Time, *Announcement, error) {
 	history, err := l.config.Log.Load(ctx, entity, streams.Tip{})
 	if err == nil && seen > 0 && (len(history) == 0 || history[len(history)-1].Sequence < seen) {
 		err = errStale
 	}
-	all, waiting := webhooksIn(history)
+	all, waiting := keptIn(history)
 	if err != nil || len(waiting) == 0 {
-		return time.Time{}, err
+		return time.Time{}, nil, err
 	}
-	age := l.now().Sub(history[len(history)-1].Record.Time)
+	age := l.now().Sub(lastRecord(history).Time)
 	again := l.now().Add(min(max(age, time.Second), time.Hour))
-	var matched events.OperationID
-	delivered := 0
-	for _, webhook := range waiting {
-		id, done, err := l.deliver(ctx, webhook)
-		switch {
-		case err != nil && age < UnmatchedFor:
-			return again, err
-		case done:
-			matched, delivered = id, delivered+1
+	if first := waiting[0]; first.receipt.Report != "" && age < UnmatchedFor {
+		if _, configured := l.config.Accounts[first.account]; !configured {
+			return time.Time{}, nil, nil
 		}
+		return again, &Announcement{Account: first.account, Report: first.receipt.Report, entity: entity}, nil
 	}
-	if delivered < len(waiting) {
-		if age > pollFor {
-			return time.Time{}, nil
+	matched, err := l.deliver(ctx, waiting)
+	switch {
+	case err != nil && age < UnmatchedFor:
+		return again, nil, err
+	case matched != "":
+		return time.Time{}, nil, l.markDelivered(ctx, entity, len(all), matched)
+	case age > pollFor:
+		return time.Time{}, nil, nil
+	default:
+		return again, nil, nil
+	}
+}
+
+// deliver routes evidence. It returns an operation only if all of it reached one.
+func (l *Ledger) deliver(ctx context.Context, waiting []evidence) (matched events.OperationID, err error) {
+	missed := false
+	for _, e := range waiting {
+		if matched, err = l.route(ctx, e); err != nil {
+			return "", err
 		}
-		return again, nil
+		missed = missed || matched == ""
 	}
-	return time.Time{}, l.note(ctx, entity, itself, func(latest []streams.Stored) (events.Record, error) {
-		// A webhook that came meanwhile has its own turn coming.
-		if now, still := webhooksIn(latest); len(now) != len(all) || len(still) == 0 {
+	if missed {
+		return "", nil
+	}
+	return matched, nil
+}
+
+// markDelivered ends the wait of an entity's first pieces of evidence.
+func (l *Ledger) markDelivered(ctx context.Context, entity events.EntityID, count int, to events.OperationID) error {
+	return l.note(ctx, entity, itself, func(history []streams.Stored) (events.Record, error) {
+		// Evidence that came meanwhile has its own turn coming.
+		if all, waiting := keptIn(history); len(all) != count || len(waiting) == 0 {
 			return events.Record{}, nil
 		}
-		return events.Record{Events: []events.Event{events.WebhookMatched{Operation: matched}}}, nil
+		return events.Record{Events: []events.Event{events.WebhookMatched{Operation: to}}}, nil
 	})
 }
 
-func (l *Ledger) deliver(ctx context.Context, webhook events.WebhookReceived) (events.OperationID, bool, error) {
-	if webhook.Report != "" && l.config.Evidence != nil {
-		err := l.config.Evidence.Download(ctx, webhook.Account, webhook.Report)
-		return "", err == nil, err
+// deliverKept gives an operation's order what was kept under the ids of the operation and its payment.
+func (l *Ledger) deliverKept(ctx context.Context, view View) error {
+	op, payment := view.Operation, view.Order.PaymentOf(view.Operation)
+	for _, awaited := range slices.Compact([]string{string(op.ID), string(payment.ID), string(payment.ProviderReference())}) {
+		history, err := l.config.Log.Load(ctx, UnmatchedID(op.Account, awaited), streams.Tip{})
+		if err != nil {
+			return err
+		}
+		_, waiting := keptIn(history)
+		if _, err := l.deliver(ctx, waiting); err != nil {
+			return err
+		}
 	}
-	command := aggregate.ReceiveWebhook{Account: webhook.Account, Receipt: webhook.Receipt}
-	id, err := l.route(ctx, webhook.Account, webhook.Receipt, webhookCaller(webhook.Account), command)
-	return id, err == nil && id != "", err
+	return nil
 }
 
-// adoptUnmatched gives a new operation the webhooks that waited for it, before
-// anything is sent. After a restore they may be all that says it has already run.
+// adoptUnmatched gives a new operation the evidence that waited for it, before
+// anything is sent. After a restore that may be all that says it has already run.
 func (l *Ledger) adoptUnmatched(ctx context.Context, d *aggregate.Decision, op *aggregate.Operation) error {
 	entity := UnmatchedID(op.Account, string(op.ID))
-	if !l.config.Host.Watches(entity) {
+	if !l.config.Index.Watches(entity) {
 		return nil
 	}
 	history, err := l.config.Log.Load(ctx, entity, streams.Tip{})
 	if err != nil {
 		return err
 	}
-	all, _ := webhooksIn(history)
-	for _, webhook := range all {
-		if err := d.Decide(aggregate.ReceiveWebhook{Account: webhook.Account, Receipt: webhook.Receipt}); err != nil {
+	all, _ := keptIn(history)
+	for _, e := range all {
+		if err := d.Decide(e.command()); err != nil {
 			return err
 		}
 	}

@@ -68,7 +68,7 @@ func (e *Evidence) Covers(ctx context.Context, name events.AccountName, from, to
 	}), err
 }
 
-// cover records a period. Every line in it must already be stored and witnessed.
+// cover records a period. Every line in it must already be stored and matched.
 func (e *Evidence) cover(ctx context.Context, actor events.Actor, name events.AccountName, basis events.Basis, from, to time.Time) error {
 	// Reports tell time in whole seconds, so a part of one proves nothing.
 	from, to = from.Add(time.Second-1).Truncate(time.Second).UTC(), to.Truncate(time.Second).UTC()

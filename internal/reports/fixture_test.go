@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/providers/adyen"
@@ -29,14 +30,15 @@ var began = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 // desk is Evidence on a real log and the sandbox, whose clock it shares. It notes what it would tell orders.
 type desk struct {
 	*reports.Evidence
+	updater
 	t       *testing.T
 	config  reports.Config
 	log     *streams.Log
 	sandbox *sandbox.Sandbox
 
-	mu        sync.Mutex
-	witnessed []events.Receipt
-	// refuse, if set, is what witnessing fails with.
+	mu      sync.Mutex
+	matched []events.Receipt
+	// refuse, if set, is what matching fails with.
 	refuse error
 }
 
@@ -51,9 +53,9 @@ func newDesk(t *testing.T) *desk {
 		BaseURL: adyenServer.URL, APIKey: "pay", MerchantAccount: sandbox.DefaultAdyenMerchantAccount, ReportURL: adyenServer.URL, ReportAPIKey: "read",
 	})
 	require.NoError(t, err)
+	d.updater = ledger.New(ledger.Config{Log: d.log, Clock: sandboxClock{now: d.sandbox.Now}})
 	d.config = reports.Config{
-		Log: d.log, Now: d.sandbox.Now, Logger: slog.New(slog.DiscardHandler), Witness: d.witness,
-		Watched: func(events.OperationID) bool { return false },
+		Log: d.log, Now: d.sandbox.Now, Logger: slog.New(slog.DiscardHandler), Ledger: d,
 		Accounts: map[events.AccountName]reports.Account{
 			"stripe": {Provider: viaStripe, Transport: transport, SettleMargin: 3 * day, PullInterval: 10 * time.Millisecond},
 			"adyen":  {Provider: viaAdyen, MerchantAccount: sandbox.DefaultAdyenMerchantAccount, SettleMargin: 3 * day},
@@ -83,10 +85,23 @@ func newLog(t *testing.T) *streams.Log {
 	return log
 }
 
-func (d *desk) witness(_ context.Context, _ events.AccountName, receipt events.Receipt) error {
+type updater interface {
+	Update(ctx context.Context, entity events.EntityID, caller ledger.Caller, next func(events.Record) []events.Event) (events.Record, error)
+}
+
+type sandboxClock struct {
+	ledger.SystemClock
+	now func() time.Time
+}
+
+func (c sandboxClock) Now() time.Time { return c.now() }
+
+func (d *desk) NeedsAttention(events.OperationID) bool { return false }
+
+func (d *desk) MatchReport(_ context.Context, _ events.AccountName, receipt events.Receipt) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.witnessed = append(d.witnessed, receipt)
+	d.matched = append(d.matched, receipt)
 	return d.refuse
 }
 

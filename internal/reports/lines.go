@@ -17,12 +17,12 @@ import (
 const (
 	// chunkLines keeps the longest lines inside one NATS message.
 	chunkLines = 200
-	// witnesses is how many orders a chunk loads at once, which leaves payments their share.
-	witnesses = 8
+	// matchers is how many orders a chunk loads at once, which leaves payments their share.
+	matchers = 8
 )
 
 // record stores lines under their digest, so that a repeat adds nothing. They
-// are witnessed first: that they are stored then proves that they were.
+// are matched first: that they are stored then proves that they were.
 func (e *Evidence) record(ctx context.Context, actor events.Actor, chunk events.LinesRecorded) (fresh bool, err error) {
 	content, err := json.Marshal(chunk)
 	if err != nil || len(chunk.Lines) == 0 {
@@ -33,33 +33,28 @@ func (e *Evidence) record(ctx context.Context, actor events.Actor, chunk events.
 	if err != nil {
 		return false, err
 	}
-	if err := e.witness(ctx, chunk, stored); err != nil || stored {
+	if err := e.match(ctx, chunk, stored); err != nil || stored {
 		return false, err
 	}
-	if _, err = e.append(ctx, streams.Tip{}, entity, actor, chunk); errors.Is(err, streams.ErrConflict) {
-		return false, nil
-	}
-	return err == nil, err
+	_, err = e.update(ctx, entity, actor, func(last events.Record) []events.Event {
+		if fresh = len(last.Events) == 0; !fresh {
+			return nil
+		}
+		return []events.Event{chunk}
+	})
+	return fresh && err == nil, err
 }
 
-// witness shows every order its lines, since a settled one can still learn of
-// a duplicate or a reversal. On a repeat only those that are watched can.
-func (e *Evidence) witness(ctx context.Context, chunk events.LinesRecorded, repeat bool) error {
+// match shows every order its lines, since a finished one can still learn of
+// a duplicate or a reversal. On a repeat only those that need attention can.
+func (e *Evidence) match(ctx context.Context, chunk events.LinesRecorded, repeat bool) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(witnesses)
+	group.SetLimit(matchers)
 	for _, lines := range byPayment(chunk.Lines) {
-		if repeat && !slices.ContainsFunc(lines, func(line events.ReportLine) bool { return e.config.Watched(line.Operation) }) {
+		if repeat && !slices.ContainsFunc(lines, func(line events.ReportLine) bool { return e.config.Ledger.NeedsAttention(line.Operation) }) {
 			continue
 		}
-		group.Go(func() error {
-			err := e.witnessPayment(ctx, chunk, lines)
-			if errors.Is(err, streams.ErrDamaged) {
-				// Nothing can be decided on a damaged order, so it need not hold up the others' evidence.
-				e.config.Logger.Error("a report's line names a damaged order", "account", chunk.Account, "line", lines[0].ID, "error", err)
-				return nil
-			}
-			return err
-		})
+		group.Go(func() error { return e.matchPayment(ctx, chunk, lines) })
 	}
 	return group.Wait()
 }
@@ -115,15 +110,16 @@ func identify(receipt *events.Receipt, first events.ReportLine) error {
 	return err
 }
 
-func (e *Evidence) witnessPayment(ctx context.Context, chunk events.LinesRecorded, lines []events.ReportLine) error {
+func (e *Evidence) matchPayment(ctx context.Context, chunk events.LinesRecorded, lines []events.ReportLine) error {
 	receipt := receiptOf(lines, chunk.Basis)
 	if len(receipt.Findings) == 0 && slices.ContainsFunc(lines, func(line events.ReportLine) bool { return line.Type == events.LineAttempt }) {
 		// A payment that reached the provider and has no outcome yet must not be declared "not charged".
 		last, _, err := e.latestOf(ctx, receipt.Operation)
-		if err != nil {
+		damaged := errors.Is(err, streams.ErrDamaged)
+		if err != nil && !damaged {
 			return err
 		}
-		if watch := last.Record.Watch; watch != nil && (watch.State == events.StateUnknown || watch.State == events.StatePending) {
+		if watch := last.Record.Watch; damaged || watch != nil && (watch.State == events.StateUnknown || watch.State == events.StatePending) {
 			receipt.Findings = []events.Finding{{
 				Kind: events.KindPayment, Status: events.StatusProcessing, Operation: receipt.Operation, Reference: receipt.Payment,
 			}}
@@ -132,7 +128,7 @@ func (e *Evidence) witnessPayment(ctx context.Context, chunk events.LinesRecorde
 	if err := identify(&receipt, lines[0]); err != nil || len(receipt.Findings) == 0 {
 		return err
 	}
-	return e.config.Witness(ctx, chunk.Account, receipt)
+	return e.config.Ledger.MatchReport(ctx, chunk.Account, receipt)
 }
 
 func (e *Evidence) latestOf(ctx context.Context, operation events.OperationID) (streams.Stored, bool, error) {

@@ -4,14 +4,12 @@ package reports
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
 )
@@ -29,16 +27,20 @@ type Account struct {
 	PullInterval time.Duration
 }
 
-// Config is what Evidence works with.
+// Ledger is the part of an engine.Engine through which reports are written.
+type Ledger interface {
+	Update(ctx context.Context, entity events.EntityID, caller ledger.Caller, next func(last events.Record) []events.Event) (events.Record, error)
+	MatchReport(ctx context.Context, account events.AccountName, receipt events.Receipt) error
+	NeedsAttention(id events.OperationID) bool
+}
+
+// Config is what Evidence works with. It only reads Log.
 type Config struct {
 	Log      *streams.Log
+	Ledger   Ledger
 	Accounts map[events.AccountName]Account
-	// Witness shows lines to their order, which records them if they are news.
-	Witness func(ctx context.Context, account events.AccountName, receipt events.Receipt) error
-	// Watched says cheaply whether an operation is open or needs attention.
-	Watched func(events.OperationID) bool
-	Now     func() time.Time
-	Logger  *slog.Logger
+	Now      func() time.Time
+	Logger   *slog.Logger
 }
 
 // Evidence is safe for concurrent use, also by several nodes.
@@ -80,34 +82,7 @@ func reportEntity(account events.AccountName, what, name string) events.EntityID
 // update appends what decide makes of an entity's last record, unless that is
 // nothing, and returns the record that is last afterwards.
 func (e *Evidence) update(ctx context.Context, entity events.EntityID, actor events.Actor, decide func(last events.Record) []events.Event) (events.Record, error) {
-	// Each lost race is another writer's progress, and an entity has few writers.
-	const maxRaces = 32
-	for range maxRaces {
-		last, found, err := e.config.Log.Latest(ctx, entity)
-		if err != nil {
-			return events.Record{}, err
-		}
-		var tip streams.Tip
-		if found {
-			tip = last.Tip()
-		}
-		happened := decide(last.Record)
-		if len(happened) == 0 {
-			return last.Record, nil
-		}
-		if record, err := e.append(ctx, tip, entity, actor, happened...); !errors.Is(err, streams.ErrConflict) {
-			return record, err
-		}
-	}
-	return events.Record{}, streams.ErrOverloaded
-}
-
-func (e *Evidence) append(ctx context.Context, tip streams.Tip, entity events.EntityID, actor events.Actor, happened ...events.Event) (events.Record, error) {
-	write, err := tip.Next(events.Record{ID: uuid.NewString(), Entity: entity, Time: e.config.Now().UTC(), Actor: actor, Events: happened})
-	if err == nil {
-		_, err = e.config.Log.Append(ctx, write)
-	}
-	return write.Record, err
+	return e.config.Ledger.Update(ctx, entity, ledger.Caller{Actor: actor}, decide)
 }
 
 // eventsOf returns a record's events of one type.

@@ -33,10 +33,10 @@ func TestAnInterruptedImportCarriesOnAndARepeatWritesNothing(t *testing.T) {
 	require.ErrorIs(t, err, streams.ErrUnavailable)
 	assert.Equal(t, 200, d.linesLogged(), "lines that their orders have not seen are not stored")
 
-	d.refuse, d.witnessed = nil, nil
+	d.refuse, d.matched = nil, nil
 	imported, err := job.Run(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []int{300, 300, 500}, []int{imported.Recorded, len(d.witnessed), d.linesLogged()})
+	assert.Equal(t, []int{300, 300, 500}, []int{imported.Recorded, len(d.matched), d.linesLogged()})
 
 	before := d.records()
 	_, err = job.Run(t.Context())
@@ -56,7 +56,7 @@ func TestAFaultInTheLastFileImportsNothing(t *testing.T) {
 	_, err := importOf(d.Importer("operator"), "stripe", content, content[:len(content)-60]).Run(t.Context())
 	require.ErrorContains(t, err, "nothing was imported: report.csv: line 301: the last row has")
 	assert.EqualValues(t, 1, d.records())
-	assert.Empty(t, d.witnessed)
+	assert.Empty(t, d.matched)
 }
 
 func TestCoverageProvesOnlyWhatItsBasisLists(t *testing.T) {

@@ -76,11 +76,12 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	s.evidence, s.metrics = s.newEvidence(), s.newMetrics()
+	s.metrics = s.newMetrics()
 	s.engine = engine.New(engine.Options{
-		Namespace: settings.Namespace, Accounts: s.accounts, Log: s.log, Evidence: s.evidence, Observer: s.metrics,
+		Namespace: settings.Namespace, Accounts: s.engineAccounts(), Log: s.log, Observer: s.metrics,
 		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(), StoreFailed: s.storeFailed,
 	})
+	s.evidence = s.newEvidence()
 	// Registered first, so that waiting callers are answered only after the attempts under way have ended.
 	s.onStop(s.finishRequests)
 	s.onStop(s.engine.Stop)
@@ -100,6 +101,17 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.onStop(func(context.Context) error { return s.api.Unsubscribe() })
 	return nil
+}
+
+func (s *Server) engineAccounts() map[events.AccountName]engine.Account {
+	accounts := make(map[events.AccountName]engine.Account, len(s.accounts))
+	for name, open := range s.accounts {
+		accounts[name] = engine.Account{
+			Account: ledger.Account{Provider: open.Provider, Policy: open.Policy, InitialBackoff: open.InitialBackoff, MaxBackoff: open.MaxBackoff},
+			Rate:    open.Rate, Concurrency: open.Concurrency,
+		}
+	}
+	return accounts
 }
 
 func (s *Server) finishRequests(ctx context.Context) error {

@@ -172,6 +172,14 @@ func (l *memoryLog) Load(_ context.Context, entity events.EntityID, after stream
 	return slices.Clip(news), nil
 }
 
+func (l *memoryLog) Latest(ctx context.Context, entity events.EntityID) (streams.Stored, bool, error) {
+	history, err := l.Load(ctx, entity, streams.Tip{})
+	if len(history) == 0 {
+		return streams.Stored{}, false, err
+	}
+	return history[len(history)-1], true, nil
+}
+
 func (l *memoryLog) reach() error {
 	w := l.w
 	if w.wait(w.latency()); w.chance(w.weather.readFault) {

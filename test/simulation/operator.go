@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/internal/reports"
@@ -65,7 +66,7 @@ func (w *world) resolve(op *operation) {
 	w.request(op.order, func(ctx context.Context, p *process) error {
 		for _, operator := range operators {
 			// The first is refused if a crash hid that the proposal is already stored.
-			if _, err := p.Resolve(ctx, operator, op.id, resolution, true); err != nil && !refused(err) {
+			if _, err := p.Resolve(ctx, operator, aggregate.Resolve{Operation: op.id, Resolution: resolution, Override: true}); err != nil && !refused(err) {
 				return err
 			}
 		}
@@ -75,7 +76,7 @@ func (w *world) resolve(op *operation) {
 
 func (w *world) review(op *operation) {
 	w.request(op.order, func(ctx context.Context, p *process) error {
-		_, err := p.Resolve(ctx, operators[0], op.id, events.Resolution{Verdict: events.VerdictReviewed, Reason: "seen"}, false)
+		_, err := p.Resolve(ctx, operators[0], aggregate.Resolve{Operation: op.id, Resolution: events.Resolution{Verdict: events.VerdictReviewed, Reason: "seen"}})
 		return err
 	})
 }
@@ -101,7 +102,7 @@ func (w *world) importReport(account events.AccountName, report sandbox.Report, 
 	must(err)
 	for _, receipt := range receipts {
 		w.after(w.between(time.Millisecond, time.Minute), func() {
-			w.request(w.orderOf(receipt.Operation), func(ctx context.Context, p *process) error { return p.Witness(ctx, account, receipt) })
+			w.request(w.orderOf(receipt.Operation), func(ctx context.Context, p *process) error { return p.MatchReport(ctx, account, receipt) })
 		})
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// process is one life of a ledger process, and that ledger's Clock and Host.
+// process is one life of a ledger process, and that ledger's Clock, Index and Pacer.
 type process struct {
 	*ledger.Ledger
 	w           *world
@@ -59,7 +59,9 @@ func (w *world) openAccounts(release int) map[events.AccountName]config.OpenAcco
 func (w *world) boot(slot int) {
 	p := &process{w: w, slot: slot, skew: w.drawSkew(), timers: map[events.EntityID]timer{}}
 	settings := ledger.Config{
-		Namespace: namespace, Accounts: map[events.AccountName]ledger.Account{}, Log: w.log, Host: p, Clock: p, Random: w.Uint64,
+		Namespace: namespace, Accounts: map[events.AccountName]ledger.Account{}, Log: w.log, Index: p, Clock: p, Random: w.Uint64,
+		// Without its locks a process races itself as well as its peers.
+		Committed: p.committed, Unlocked: true,
 	}
 	for name, open := range pick(w.dice, w.releases...) {
 		settings.Accounts[name] = ledger.Account{
@@ -92,7 +94,7 @@ func (p *process) start(o *order, work func(context.Context) error, done func(er
 		w.task = t
 		w.wait(0)
 		err = work(context.Background())
-		if err != nil && !refused(err) && !ledger.Passing(err) && !t.misled {
+		if err != nil && !refused(err) && !ledger.Transient(err) && !t.misled {
 			w.fail(o, CheckNoPanic, "unexpected error: %v", err)
 		}
 	})
@@ -184,16 +186,14 @@ func (p *process) Sleep(_ context.Context, d time.Duration) error {
 	return nil
 }
 
-// Lock keeps nobody out. The ledger claims that its locks only spare conflicts,
-// and without them a process races itself as well as its peers.
-func (p *process) Lock(context.Context, events.EntityID) (func(), error) { return func() {}, nil }
-
 func (p *process) Watches(entity events.EntityID) bool {
 	history := p.w.log.histories[entity]
 	return history != nil && history.last().Record.Watch != nil
 }
 
-func (p *process) admit(events.AccountName) bool { return !p.w.chance(p.w.weather.throttle) }
+func (p *process) Room(events.AccountName) error { return nil }
+
+func (p *process) MayStart(events.AccountName) bool { return !p.w.chance(p.w.weather.throttle) }
 
 func (p *process) Lookup(account events.AccountName, reference events.Reference) (events.OperationID, bool) {
 	id, known := p.w.log.index[indexKey{account, reference}]

@@ -77,7 +77,7 @@ func (w *world) submit(o *order, intent events.Intent) {
 		return
 	}
 	w.request(o, func(ctx context.Context, p *process) error {
-		submission, err := p.Submit(ctx, shop, intent, p.admit)
+		submission, err := p.Submit(ctx, shop, intent, p)
 		switch {
 		case err != nil:
 			if w.tracing(o) {

@@ -33,7 +33,7 @@ func (p *process) catchUp() {
 	}
 }
 
-func (p *process) Committed(commit ledger.Commit) {
+func (p *process) committed(commit ledger.Commit) {
 	for i := range commit.Writes {
 		record := &commit.Writes[i].Record
 		if watch := record.Watch; watch != nil && !watch.Due.IsZero() && !watch.InFlight {
@@ -85,7 +85,11 @@ func (p *process) arm(entity events.EntityID, t timer) {
 func (p *process) advance(entity events.EntityID, sequence streams.Sequence) {
 	var next time.Time
 	p.start(p.w.orderOf(events.OperationID(entity)), func(ctx context.Context) (err error) {
-		next, err = p.Advance(ctx, entity, sequence, p.admit)
+		if entity.Kind() == events.EntityUnmatched {
+			next, _, err = p.Rematch(ctx, entity, sequence)
+		} else {
+			next, err = p.Advance(ctx, events.OperationID(entity), sequence, p)
+		}
 		return err
 	}, func(err error) {
 		if err == nil {
@@ -96,7 +100,7 @@ func (p *process) advance(entity events.EntityID, sequence streams.Sequence) {
 }
 
 func (p *process) schedule(entity events.EntityID, next timer, err error) {
-	if ledger.Passing(err) {
+	if ledger.Transient(err) {
 		next.at = cmp.Or(next.at, p.Now().Add(time.Second))
 	} else if err != nil {
 		next.at = cmp.Or(next.at, p.Now().Add(time.Minute))
@@ -109,7 +113,7 @@ func (p *process) schedule(entity events.EntityID, next timer, err error) {
 // launch performs a submission's attempt apart from its request.
 func (p *process) launch(o *order, submission ledger.Submission) {
 	p.start(o, func(ctx context.Context) error {
-		_, err := p.Perform(ctx, submission.Attempt, p.admit)
+		_, err := p.Perform(ctx, submission.Attempt, p)
 		return err
 	}, func(err error) {
 		p.schedule(submission.Operation.ID.Entity(), timer{sequence: submission.Sequence}, err)

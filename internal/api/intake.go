@@ -1,4 +1,4 @@
-package engine
+package api
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/api/request"
+	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/streams"
 )
@@ -38,7 +39,7 @@ type delivery struct {
 }
 
 // takeIntents records published intents. One order's go to one worker, in the order published.
-func (e *Engine) takeIntents(ctx context.Context) error {
+func (s *Service) takeIntents(ctx context.Context) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	queues := make([]chan *delivery, intakeWorkers)
@@ -47,12 +48,12 @@ func (e *Engine) takeIntents(ctx context.Context) error {
 		defer close(queues[i])
 		workers.Go(func() {
 			for d := range queues[i] {
-				e.takeIntent(*d)
+				s.takeIntent(context.WithoutCancel(ctx), *d)
 			}
 		})
 	}
 	seed := maphash.MakeSeed()
-	return e.options.Log.Intents(ctx, intakeWindow, func(published streams.Published) {
+	return s.Log.Intents(ctx, intakeWindow, func(published streams.Published) {
 		intent, _, err := request.Intent(published.Data)
 		queues[maphash.Comparable(seed, intent.OrderID)%intakeWorkers] <- &delivery{published, intent, err}
 	})
@@ -60,17 +61,17 @@ func (e *Engine) takeIntents(ctx context.Context) error {
 
 // takeIntent acknowledges an intent only once it, or its refusal, is in the log.
 // An acknowledgement that is lost brings it back as a harmless repeat.
-func (e *Engine) takeIntent(d delivery) {
+func (s *Service) takeIntent(ctx context.Context, d delivery) {
 	source := strings.ToValidUTF8(d.Source[:min(len(d.Source), 255)], "_")
 	caller := ledger.Caller{Actor: events.Actor("intents:" + source), Trace: request.Trace(d.Trace), Background: true}
 	err := d.err
 	if err == nil {
-		_, err = e.Accept(e.working, caller, d.intent, 0)
+		_, err = s.serve(func(context.Context, call) (any, error) { return s.Engine.Accept(ctx, caller, d.intent, 0) }, call{})
 	}
-	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && !e.tooEarly(d, refusal) {
-		ctx, cancel := context.WithTimeout(e.working, LogTimeout)
+	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && !s.tooEarly(ctx, d, refusal) {
+		ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 		defer cancel()
-		err = e.Refuse(ctx, caller, events.IntentRefused{
+		err = s.Engine.Refuse(ctx, caller, events.IntentRefused{
 			Source: source, MessageID: strings.ToValidUTF8(d.MessageID[:min(len(d.MessageID), 255)], "_"),
 			Sequence: d.Sequence, BodyDigest: events.Sum(d.Data), OrderID: d.intent.OrderID,
 			Code: string(refusal.Code), Field: refusal.Field, Message: refusal.Message,
@@ -79,7 +80,7 @@ func (e *Engine) takeIntent(d delivery) {
 	switch {
 	case err == nil:
 		_ = d.Ack()
-	case errors.Is(err, ErrOverloaded), errors.Is(err, streams.ErrDamaged):
+	case errors.Is(err, engine.ErrOverloaded), errors.Is(err, streams.ErrDamaged):
 		_ = d.Retry(overloadPause)
 	default:
 		_ = d.Retry(redeliverAfter)
@@ -88,11 +89,11 @@ func (e *Engine) takeIntent(d delivery) {
 
 // tooEarly reports whether an intent was refused only because one published
 // before it is still under way, as when both waited out an outage.
-func (e *Engine) tooEarly(d delivery, refusal *aggregate.RefusalError) bool {
+func (s *Service) tooEarly(ctx context.Context, d delivery, refusal *aggregate.RefusalError) bool {
 	var awaited []events.Kind
 	switch code := refusal.Code; {
 	case code == aggregate.CodeNotFound:
-		return d.Deliveries < orphanDeliveries || (d.Deliveries < overtakingDeliveries && e.mayHaveOvertaken(d))
+		return d.Deliveries < orphanDeliveries || (d.Deliveries < overtakingDeliveries && s.mayHaveOvertaken(ctx, d))
 	case code == aggregate.CodeInvalidState:
 		awaited = []events.Kind{events.KindPayment, events.KindCapture, events.KindCancel}
 	case code == aggregate.CodeNotSupersedable:
@@ -102,26 +103,26 @@ func (e *Engine) tooEarly(d delivery, refusal *aggregate.RefusalError) bool {
 	default:
 		return false
 	}
-	ctx, cancel := context.WithTimeout(e.working, LogTimeout)
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	order, err := e.Order(ctx, d.intent.OrderID)
+	order, err := s.Engine.Order(ctx, d.intent.OrderID)
 	if err != nil {
-		return ledger.Passing(err)
+		return ledger.Transient(err)
 	}
 	return slices.ContainsFunc(order.Operations, func(op *aggregate.Operation) bool {
-		return slices.Contains(awaited, op.Type) && underWay(op, e.Now())
+		return slices.Contains(awaited, op.Type) && underWay(op, s.Engine.Now())
 	})
 }
 
 // mayHaveOvertaken reports whether a change's payment may still be in the queue, or has just left it.
-func (e *Engine) mayHaveOvertaken(d delivery) bool {
-	ctx, cancel := context.WithTimeout(e.working, LogTimeout)
+func (s *Service) mayHaveOvertaken(ctx context.Context, d delivery) bool {
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	if queued, err := e.options.Log.QueuedBefore(ctx, d.Sequence); queued || err != nil {
+	if queued, err := s.Log.QueuedBefore(ctx, d.Sequence); queued || err != nil {
 		return true
 	}
-	_, err := e.Order(ctx, d.intent.OrderID)
-	return err == nil || ledger.Passing(err)
+	_, err := s.Engine.Order(ctx, d.intent.OrderID)
+	return err == nil || ledger.Transient(err)
 }
 
 func underWay(op *aggregate.Operation, now time.Time) bool {
