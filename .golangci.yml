@@ -26,6 +26,9 @@ linters:
   settings:
     gocognit:
       min-complexity: 25
+    recvcheck:
+      # It hands out pointers to a value's fields, so it alone needs a pointer.
+      exclusions: ["*.PersonalFields"]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -76,7 +76,7 @@ func (op *Operation) applyEvidence(record *events.Record, event events.Event) {
 }
 
 func (op *Operation) applyReply(event events.AttemptClassified) {
-	op.Action = cmp.Or(event.Action, op.Action)
+	op.Action = cmp.Or(Action{event.Action, event.EncryptedAction}, op.Action)
 	op.learn(event.Findings)
 	for _, f := range event.Findings {
 		if event.Step == events.StepCreate && event.Class.Answered() && f.Kind == events.KindPayment {

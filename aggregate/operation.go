@@ -23,7 +23,7 @@ type Operation struct {
 
 	Calls calls.List
 	// Action is what the shopper must do, where the provider's reply said so.
-	Action       events.JSON
+	Action       Action
 	SupersededBy events.OperationID
 	// Totals is kept on payments only.
 	Totals        events.Totals
@@ -142,4 +142,10 @@ func (op *Operation) canceledReferences() []events.Reference {
 		}
 	}
 	return canceled
+}
+
+// Action is a shopper's action as it is stored: in clear in format 1, and otherwise encrypted.
+type Action struct {
+	Clear     events.JSON
+	Encrypted events.Encrypted
 }

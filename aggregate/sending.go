@@ -98,12 +98,12 @@ func (c Continue) decide(d *Decision) error {
 	rounds, latest := op.Calls.Rounds(events.StepDetails)
 	for i := range op.Calls {
 		refused := &op.Calls[i] == latest && latest.Stopped != "" && !latest.MayHaveRun()
-		if op.Calls[i].Request == c.Request && !refused {
+		if op.Calls[i].Same(c.Request) && !refused {
 			return nil
 		}
 	}
 	switch {
-	case op.Action != "" && !op.State.Open():
+	case op.Action != (Action{}) && !op.State.Open():
 		// A webhook outran the shopper's return, which is normal.
 		return nil
 	case op.State != events.StateRequiresAction:

@@ -45,7 +45,9 @@ type Request struct {
 	Path string `json:"path"`
 	// APIVersion is the version, for a provider that takes it in a header.
 	APIVersion string `json:"api_version,omitempty"`
-	Body       string `json:"body"`
+	Body       string `json:"body,omitempty"`
+	// EncryptedBody is stored in place of Body.
+	EncryptedBody Encrypted `json:"encrypted_body,omitzero"`
 }
 
 // Class is what one attempt's reply proves.
@@ -113,6 +115,8 @@ type Classification struct {
 	Replayed   bool   `json:"replayed,omitempty"`
 	BodyDigest Hash   `json:"body_digest,omitempty"`
 	// Action is what the shopper must do, from a provider that cannot be asked again.
-	Action   JSON      `json:"action,omitempty"`
-	Findings []Finding `json:"findings,omitempty"`
+	Action JSON `json:"action,omitempty"`
+	// EncryptedAction is stored in place of Action.
+	EncryptedAction Encrypted `json:"encrypted_action,omitzero"`
+	Findings        []Finding `json:"findings,omitempty"`
 }

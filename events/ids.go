@@ -46,6 +46,7 @@ const (
 	EntityRefusal   EntityKind = "refusal"
 	EntityReport    EntityKind = "report"
 	EntityBreak     EntityKind = "break"
+	EntityDataKeys  EntityKind = "keys"
 )
 
 // ActorLedger is the actor of what the ledger does by itself.

@@ -1,6 +1,9 @@
 package events
 
-import "strconv"
+import (
+	"cmp"
+	"strconv"
+)
 
 // Kind is the type of an operation, or of a provider's object.
 type Kind string
@@ -71,6 +74,10 @@ type Intent struct {
 	Capture        CaptureMode `json:"capture,omitempty"`
 	Supersedes     OperationID `json:"supersedes,omitempty"`
 	ProviderParams JSON        `json:"provider_params,omitempty"`
+
+	// The ledger stores these in place of ReturnURL and ProviderParams. A caller leaves them empty.
+	EncryptedReturnURL      Encrypted `json:"encrypted_return_url,omitzero"`
+	EncryptedProviderParams Encrypted `json:"encrypted_provider_params,omitzero"`
 }
 
 // Money returns the intent's amount and currency.
@@ -86,9 +93,9 @@ func (i Intent) parameters() []parameter {
 		{"customer", i.Customer},
 		{"payment_method", i.PaymentMethod},
 		{"destination", i.Destination},
-		{"return_url", i.ReturnURL},
+		{"return_url", cmp.Or(i.ReturnURL, i.EncryptedReturnURL.Digest)},
 		{"capture", string(i.Capture)},
-		{"provider_params", string(i.ProviderParams)},
+		{"provider_params", cmp.Or(string(i.ProviderParams), i.EncryptedProviderParams.Digest)},
 	}
 }
 

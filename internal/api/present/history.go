@@ -45,7 +45,7 @@ func History(records []streams.Stored, window Window) (client.History, error) {
 			if page.State = op.State; version <= window.After {
 				continue
 			}
-			data, err := json.Marshal(withoutAction(event))
+			data, err := json.Marshal(events.WithoutPersonalData(event))
 			if err != nil {
 				return client.History{}, err
 			}
@@ -57,13 +57,4 @@ func History(records []streams.Stored, window Window) (client.History, error) {
 		}
 	}
 	return page, nil
-}
-
-// withoutAction keeps the shopper's redirect from staff, who may read histories.
-func withoutAction(event events.Event) events.Event {
-	if classified, ok := event.(events.AttemptClassified); ok {
-		classified.Action = ""
-		return classified
-	}
-	return event
 }
