@@ -26,7 +26,7 @@ type Detail struct {
 // Operation returns an operation with what surrounds it, or false if the views have none.
 func (s *Store) Operation(ctx context.Context, id events.OperationID) (detail Detail, found bool, err error) {
 	err = s.read(ctx, func(db session) (err error) {
-		if err := db.one(ctx, detail.fields(), operationsTable.selectAll()+"WHERE id = ?", id); err != nil || detail.ID == "" {
+		if detail.Operation, found, err = first[Operation](ctx, db, operationsTable.selectAll()+"WHERE id = ?", id); !found {
 			return err
 		}
 		if detail.Order, err = list[Operation](ctx, db,
@@ -81,12 +81,15 @@ func (s *Store) WriteUnmatchedWebhooksCSV(ctx context.Context, w io.Writer) erro
 	columns := []string{"account", "received_at", "name", "provider_reference", "amount", "currency", "receipt_id"}
 	return s.read(ctx, func(db session) error {
 		return writeCSV(w, columns, func(write func(cells) error) error {
-			var hook UnmatchedWebhook
-			return db.each(ctx, hook.fields(), func() error {
-				return write(cells{}.text("account", string(hook.Account)).time("received_at", hook.ReceivedAt).
+			hooks, err := list[UnmatchedWebhook](ctx, db, unmatchedTable.selectAll()+"WHERE matched_at IS NULL ORDER BY sequence DESC")
+			for _, hook := range hooks {
+				if err := write(cells{}.text("account", string(hook.Account)).time("received_at", hook.ReceivedAt).
 					text("name", hook.Name).text("provider_reference", string(hook.Payment)).amount("amount", hook.Amount, hook.Currency).
-					text("currency", string(hook.Currency)).text("receipt_id", string(hook.ReceiptID)))
-			}, unmatchedTable.selectAll()+"WHERE matched_at IS NULL ORDER BY sequence DESC")
+					text("currency", string(hook.Currency)).text("receipt_id", string(hook.ReceiptID))); err != nil {
+					return err
+				}
+			}
+			return err
 		})
 	})
 }
@@ -120,11 +123,11 @@ func (s *Store) count(ctx context.Context, query string) (count int64, err error
 	return count, err
 }
 
-func pageOf[T any, P row[T]](
+func pageOf[T any](
 	ctx context.Context, s *Store, t *table, where clause, before streams.Sequence, sequence func(T) streams.Sequence,
 ) (page Page[T], err error) {
 	err = s.read(ctx, func(db session) error {
-		rows, err := list[T, P](ctx, db, t.selectAll()+"WHERE "+where.sql+" AND sequence < ? ORDER BY sequence DESC LIMIT ?",
+		rows, err := list[T](ctx, db, t.selectAll()+"WHERE "+where.sql+" AND sequence < ? ORDER BY sequence DESC LIMIT ?",
 			append(where.args, orNewest(before), pageSize+1)...)
 		page = paged(rows, sequence)
 		return err

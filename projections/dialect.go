@@ -6,69 +6,38 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 )
 
-// dialect holds all that differs between the two databases.
+// dialect holds the SQL that differs between the two databases.
 type dialect struct {
-	types *strings.Replacer
-	// lock makes a transaction the only writer.
-	lock string
+	types       *strings.Replacer
+	placeholder int
 	// hasState counts the tables named projection_state.
 	hasState string
-	empty    string
+	// keyOf lists the columns of a table's primary key.
+	keyOf string
+	// replaceView redefines a SQL view, and keeps those that rest on it.
+	replaceView func(name, query string) string
+	// seize reports whether the transaction may empty tables and drop their indexes without making a reader wait.
+	seize func(ctx context.Context, db session, tables []string) (bool, error)
+	empty string
 	// analyze gives the planner what it needs to know of a table, if anything.
 	analyze  string
 	snapshot sql.IsolationLevel
 	insert   func(ctx context.Context, db session, t *table, onConflict string, rows iter.Seq[[]any]) error
-	numbered bool
 	time     func(time.Time) any
 	// indexedBy names the index to use, for a planner that keeps no statistics.
 	indexedBy func(index string) string
 }
 
-// sqliteTime has a fixed width, so that text order is time order.
-const sqliteTime = "2006-01-02T15:04:05.000000Z"
-
-var sqlite = dialect{
-	types:     strings.NewReplacer("BIGINT", "INTEGER", "TIMESTAMP", "DATETIME"),
-	lock:      "SELECT 1", // The transaction began with the write lock.
-	hasState:  "SELECT count(*) FROM sqlite_schema WHERE name = 'projection_state'",
-	empty:     "DELETE FROM ",
-	insert:    insertEach,
-	time:      func(t time.Time) any { return t.UTC().Format(sqliteTime) },
-	indexedBy: func(index string) string { return " INDEXED BY " + index },
-}
-
-var postgres = dialect{
-	types:     strings.NewReplacer("TEXT", `TEXT COLLATE "C"`, "TIMESTAMP", "TIMESTAMPTZ"),
-	lock:      "SELECT pg_advisory_xact_lock(hashtext('opledger views ' || current_schema()))",
-	hasState:  "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'projection_state'",
-	empty:     "TRUNCATE ",
-	analyze:   "ANALYZE ",
-	snapshot:  sql.LevelRepeatableRead,
-	insert:    insertArrays,
-	numbered:  true,
-	time:      func(t time.Time) any { return t.Truncate(time.Microsecond) },
-	indexedBy: func(string) string { return "" },
-}
-
-// statement turns each ? into the database's own placeholder.
-func (d *dialect) statement(query string) string {
-	if !d.numbered {
-		return query
-	}
-	var out strings.Builder
-	for i, part := range strings.Split(query, "?") {
-		if i > 0 {
-			out.WriteString("$" + strconv.Itoa(i))
-		}
-		out.WriteString(part)
-	}
-	return out.String()
+// define gives a column a default, without which SQLite could not add it to a table.
+func (d *dialect) define(column string) string {
+	return d.types.Replace(column) + map[string]string{
+		"TEXT": " NOT NULL DEFAULT ''", "BIGINT": " NOT NULL DEFAULT 0", "BOOLEAN": " NOT NULL DEFAULT false",
+	}[columnType(column)]
 }
 
 // bind appends values, or what they point to, as the driver takes them.
@@ -112,7 +81,6 @@ func storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
 
-// timeScanner reads a time from either database, and NULL as the zero time.
 type timeScanner struct{ into *time.Time }
 
 func (s timeScanner) Scan(value any) (err error) {

@@ -85,8 +85,16 @@ func dump(tb testing.TB, store *Store) map[string][]string {
 }
 
 // selectText returns a query's rows, with | between the columns.
-func selectText(tb testing.TB, store *Store, query string) []string {
-	rows, err := store.readers.QueryContext(tb.Context(), query)
+func selectText(tb testing.TB, store *Store, query string) (lines []string) {
+	require.NoError(tb, store.read(tb.Context(), func(db session) error {
+		lines = textRows(tb, db, query)
+		return nil
+	}))
+	return lines
+}
+
+func textRows(tb testing.TB, db session, query string) []string {
+	rows, err := db.tx.QueryContext(tb.Context(), query)
 	require.NoError(tb, err)
 	defer rows.Close()
 	columns, err := rows.Columns()

@@ -3,15 +3,18 @@ package projections
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
+	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
 )
 
-const retryPause = time.Second
+const (
+	retryPause     = time.Second
+	complaintPause = 30 * time.Second
+	// damageSample is how many of the newest damaged records are read again at each check of the log.
+	damageSample = 4
+)
 
 var errRestored = errors.New("the log no longer holds what the views were built from")
 
@@ -58,23 +61,26 @@ func (s *Store) CatchUp(ctx context.Context, log Log, progress Progress) error {
 }
 
 // Follow keeps the views current until ctx ends, through outages of the log and
-// of the database. It returns errSchemaChanged or the context's error.
-func (s *Store) Follow(ctx context.Context, log Log, logger *slog.Logger) error {
+// of the database. It gives up only when a later release has written to either.
+func (s *Store) Follow(ctx context.Context, log Log) error {
+	var logged time.Time
 	for {
 		err := s.follow(ctx, log)
 		if errors.Is(err, errRestored) {
-			logger.Warn("rebuilding the views", "cause", err)
+			s.Logger.Warn("rebuilding the views", "cause", err)
 			err = s.reset(ctx)
 		}
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case errors.Is(err, errSchemaChanged):
+		case errors.Is(err, errSchemaChanged) || errors.Is(err, events.ErrNewerFormat):
 			return err
 		case err == nil || errors.Is(err, errMoved):
 			continue
+		case time.Since(logged) > complaintPause:
+			s.Logger.Warn("the views are not being updated; trying again each second", "error", err)
+			logged = time.Now()
 		}
-		logger.Error("the views are not being updated", "error", err)
 		select {
 		case <-ctx.Done():
 		case <-time.After(retryPause):
@@ -82,17 +88,8 @@ func (s *Store) Follow(ctx context.Context, log Log, logger *slog.Logger) error 
 	}
 }
 
-// reset tries again after a deadlock: it locks every table, and a reader may
-// take them in another order.
-func (s *Store) reset(ctx context.Context) (err error) {
-	const attempts, deadlockDetected = 3, "40P01"
-	for range attempts {
-		err = s.write(ctx, func(db session) error { return reset(ctx, db) })
-		if refused, ok := errors.AsType[*pgconn.PgError](err); !ok || refused.Code != deadlockDetected {
-			break
-		}
-	}
-	return err
+func (s *Store) reset(ctx context.Context) error {
+	return s.write(ctx, func(db session) error { return reset(ctx, db) })
 }
 
 func (s *Store) catchUp(ctx context.Context, log Log, progress Progress) error {
@@ -134,18 +131,50 @@ func (s *Store) follow(ctx context.Context, log Log) error {
 	})
 }
 
-// verified returns the views' state if the log still holds their last record.
-func (s *Store) verified(ctx context.Context, log Log) (*state, error) {
-	state, err := s.state(ctx)
-	if err != nil || state.anchor.sequence == 0 {
-		return state, err
-	}
-	stored, found, err := log.At(ctx, state.anchor.sequence)
+// verified returns the views' state if the log is still the one that they were built from.
+func (s *Store) verified(ctx context.Context, log Log) (current *state, err error) {
+	var damaged []streams.Sequence
+	err = s.read(ctx, func(db session) (err error) {
+		if current, err = loadState(ctx, db); err == nil {
+			damaged, err = list[streams.Sequence](ctx, db, "SELECT sequence FROM damaged_records ORDER BY sequence DESC LIMIT ?", damageSample)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if !found || stored.Hash != state.anchor.hash {
-		return nil, errRestored
+	if current.AnchorSequence > 0 {
+		stored, found, err := log.At(ctx, current.AnchorSequence)
+		if err != nil {
+			return nil, err
+		}
+		if !found || stored.Hash != current.AnchorHash {
+			return nil, errRestored
+		}
 	}
-	return state, nil
+	if current.Sequence > current.AnchorSequence { // No hash vouches for the records after the anchor.
+		last, err := log.Last(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if last < current.Sequence {
+			return nil, errRestored
+		}
+	}
+	return current, stillDamaged(ctx, log, damaged)
+}
+
+// stillDamaged notices a log that was mended, or that has given a lost record's sequence out again.
+func stillDamaged(ctx context.Context, log Log, damaged []streams.Sequence) error {
+	for _, sequence := range damaged {
+		stored, found, err := log.At(ctx, sequence)
+		if err != nil {
+			return err
+		}
+		// A record whose decision lost its end is whole by itself, and proves nothing.
+		if found && stored.Damage == nil && !stored.Record.Continued {
+			return errRestored
+		}
+	}
+	return nil
 }

@@ -3,7 +3,6 @@ package projections
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -60,7 +59,7 @@ func expectedRows(t *testing.T, database string, log Log) map[string][]string {
 func follow(t *testing.T, store *Store, log Log) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { assert.ErrorIs(t, store.Follow(ctx, log, slog.New(slog.DiscardHandler)), context.Canceled) })
+	running.Go(func() { assert.ErrorIs(t, store.Follow(ctx, log), context.Canceled) })
 	t.Cleanup(func() { cancel(); running.Wait() })
 }
 
@@ -72,7 +71,7 @@ func awaitLog(t *testing.T, store *Store, log Log) {
 	require.NoError(t, err)
 	require.Eventually(t, func() bool {
 		state, err := store.state(t.Context())
-		return err == nil && state.anchor.hash == stored.Hash && !state.Rebuilding
+		return err == nil && state.AnchorHash == stored.Hash && !state.Rebuilding
 	}, patience, poll)
 }
 
@@ -106,8 +105,7 @@ func TestAFailedBatchLeavesNoTrace(t *testing.T) {
 		require.NoError(t, store.apply(t.Context(), 0, log.records[:50]))
 		before := dump(t, store)
 		rename := func(from, to string) {
-			_, err := store.writer.ExecContext(t.Context(), "ALTER TABLE "+from+" RENAME TO "+to)
-			require.NoError(t, err)
+			runSQL(t, store, "ALTER TABLE "+from+" RENAME TO "+to)
 		}
 		rename("discrepancies", "away")
 		require.Error(t, store.apply(t.Context(), 50, log.records[50:]))
@@ -205,7 +203,7 @@ func TestAnotherReleasesViewsAreRebuilt(t *testing.T) {
 				"UPDATE projection_state SET schema_version = 'other', objects = objects || ',TABLE retired'",
 			})
 		}))
-		require.ErrorIs(t, old.Follow(t.Context(), log, slog.New(slog.DiscardHandler)), errSchemaChanged)
+		require.ErrorIs(t, old.Follow(t.Context(), log), errSchemaChanged)
 
 		store := project(t, database, log)
 		require.Equal(t, expected, dump(t, store))
@@ -233,29 +231,10 @@ func TestARebuildKeepsADashboardsOwnViews(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, database string) {
 		log := busyLog(9, 1)
 		store := project(t, database, log)
-		_, err := store.writer.ExecContext(t.Context(), "CREATE VIEW mine AS SELECT amount FROM operations")
-		require.NoError(t, err)
+		runSQL(t, store, "CREATE VIEW mine AS SELECT amount FROM operations")
 		require.NoError(t, store.Rebuild(t.Context(), log, nil))
 		require.Equal(t, []string{"4200"}, selectText(t, store, "SELECT amount FROM mine"))
 	})
-}
-
-func TestARebuildOutlastsADeadlockWithAReader(t *testing.T) {
-	t.Parallel()
-	log := busyLog(12, 10)
-	store := project(t, newPostgres(t), log)
-	rebuilt := make(chan error, 1)
-	// PostgreSQL picks the loser, so the reader's own error is of no account.
-	_ = store.read(t.Context(), func(db session) error {
-		require.NoError(t, db.exec(t.Context(), "SELECT * FROM operation_totals"))
-		go func() { rebuilt <- store.Rebuild(t.Context(), log, nil) }()
-		require.Eventually(t, func() bool {
-			waiting, err := store.count(t.Context(), "SELECT count(*) FROM pg_locks WHERE relation = 'operation_totals'::regclass AND NOT granted")
-			return err == nil && waiting > 0
-		}, patience, poll)
-		return db.exec(t.Context(), "SELECT * FROM operations")
-	})
-	require.NoError(t, <-rebuilt)
 }
 
 func TestABadDatabaseIsNamedWithoutItsPassword(t *testing.T) {

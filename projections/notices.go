@@ -16,115 +16,91 @@ var noticesView = view{
 
 // Discrepancy is a difference between the provider's facts and what the ledger believed.
 type Discrepancy struct {
-	Operation events.OperationID
-	events.DiscrepancyRaised
+	Operation  events.OperationID `db:"operation_id"`
+	Kind       events.DiscrepancyKind
+	Reference  events.Reference `db:"provider_reference"`
+	Detail     string
 	Sequence   streams.Sequence
-	RaisedAt   time.Time
-	ReviewedAt time.Time
-	ReviewedBy events.Actor
+	RaisedAt   time.Time    `db:"raised_at"`
+	ReviewedAt time.Time    `db:"reviewed_at"`
+	ReviewedBy events.Actor `db:"reviewed_by"`
 }
 
 var discrepanciesTable = &table{
-	name: "discrepancies",
-	columns: []string{
-		"operation_id TEXT", "kind TEXT", "provider_reference TEXT", "detail TEXT",
-		"sequence BIGINT", "raised_at TIMESTAMP", "reviewed_at TIMESTAMP", "reviewed_by TEXT",
-	},
+	name:    "discrepancies",
+	columns: columnsOf[Discrepancy](),
 	key:     []string{"operation_id", "kind", "provider_reference"},
 	indexes: []index{{name: "open", on: "(sequence, operation_id) WHERE reviewed_at IS NULL"}},
 }
 
-func (d *Discrepancy) fields() []any {
-	return []any{&d.Operation, &d.Kind, &d.Reference, &d.Detail, &d.Sequence, &d.RaisedAt, &d.ReviewedAt, &d.ReviewedBy}
-}
-
 // UnmatchedWebhook is a verified event that named no operation known when it came.
 type UnmatchedWebhook struct {
-	Entity    events.EntityID
-	ReceiptID events.ReceiptID
+	Entity    events.EntityID  `db:"entity_id"`
+	ReceiptID events.ReceiptID `db:"receipt_id"`
 	Sequence  streams.Sequence
 	Account   events.AccountName
 	Name      string
 	// Payment is the provider's id for the payment, and Money the first amount named.
-	Payment events.Reference
+	Payment events.Reference `db:"provider_reference"`
 	events.Money
-	ReceivedAt time.Time
-	MatchedAt  time.Time
-	Operation  events.OperationID
+	ReceivedAt time.Time          `db:"received_at"`
+	MatchedAt  time.Time          `db:"matched_at"`
+	Operation  events.OperationID `db:"operation_id"`
 }
 
 var unmatchedTable = &table{
-	name: "unmatched_webhooks",
-	columns: []string{
-		"entity_id TEXT", "receipt_id TEXT", "sequence BIGINT", "account TEXT", "name TEXT", "provider_reference TEXT",
-		"amount BIGINT", "currency TEXT", "received_at TIMESTAMP", "matched_at TIMESTAMP", "operation_id TEXT",
-	},
-	key: []string{"entity_id", "receipt_id"},
+	name:    "unmatched_webhooks",
+	columns: columnsOf[UnmatchedWebhook](),
+	key:     []string{"entity_id", "receipt_id"},
 	indexes: []index{
 		{name: "open", on: "(sequence) WHERE matched_at IS NULL"},
 		{name: "reference", on: "(provider_reference)"},
 	},
 }
 
-func (w *UnmatchedWebhook) fields() []any {
-	return []any{
-		&w.Entity, &w.ReceiptID, &w.Sequence, &w.Account, &w.Name, &w.Payment,
-		&w.Amount, &w.Currency, &w.ReceivedAt, &w.MatchedAt, &w.Operation,
-	}
-}
-
 // RefusedIntent is a published intent that could not become an operation.
 type RefusedIntent struct {
-	Sequence                                streams.Sequence
-	Source, MessageID, Code, Field, Message string
-	OrderID                                 events.OrderID
-	RefusedAt                               time.Time
+	Sequence             streams.Sequence
+	Source               string
+	MessageID            string         `db:"message_id"`
+	OrderID              events.OrderID `db:"order_id"`
+	Code, Field, Message string
+	RefusedAt            time.Time `db:"refused_at"`
 }
 
 var refusalsTable = &table{
-	name: "refused_intents",
-	columns: []string{
-		"sequence BIGINT", "source TEXT", "message_id TEXT", "order_id TEXT", "code TEXT", "field TEXT", "message TEXT",
-		"refused_at TIMESTAMP",
-	},
+	name:    "refused_intents",
+	columns: columnsOf[RefusedIntent](),
 	key:     []string{"sequence"},
 	indexes: []index{{name: "order", on: "(order_id)"}, {name: "time", on: "(refused_at)"}},
-}
-
-func (r *RefusedIntent) fields() []any {
-	return []any{&r.Sequence, &r.Source, &r.MessageID, &r.OrderID, &r.Code, &r.Field, &r.Message, &r.RefusedAt}
 }
 
 // Pause is an account whose calls are not being sent.
 type Pause struct {
 	Account events.AccountName
 	Reason  string
-	By      events.Actor
-	At      time.Time
+	By      events.Actor `db:"paused_by"`
+	At      time.Time    `db:"paused_at"`
 }
 
 var pausesTable = &table{
 	name:    "paused_accounts",
-	columns: []string{"account TEXT", "reason TEXT", "paused_by TEXT", "paused_at TIMESTAMP"},
+	columns: columnsOf[Pause](),
 	key:     []string{"account"},
 }
-
-func (p *Pause) fields() []any { return []any{&p.Account, &p.Reason, &p.By, &p.At} }
 
 // DamagedRecord is a record of the log that is missing or cannot be trusted.
 type DamagedRecord struct {
 	Sequence streams.Sequence
-	Entity   events.EntityID
+	Entity   events.EntityID `db:"entity_id"`
 	Cause    string
 }
 
 var damageTable = &table{
 	name:    "damaged_records",
-	columns: []string{"sequence BIGINT", "entity_id TEXT", "cause TEXT"},
+	columns: columnsOf[DamagedRecord](),
 	key:     []string{"sequence"},
 }
-
-func (d *DamagedRecord) fields() []any { return []any{&d.Sequence, &d.Entity, &d.Cause} }
 
 func foldNotices(ctx context.Context, db session, batch []streams.Stored) error {
 	var damaged []*DamagedRecord
@@ -147,8 +123,10 @@ func foldNotice(ctx context.Context, db session, stored *streams.Stored, event e
 	record := &stored.Record
 	switch e := event.(type) {
 	case events.DiscrepancyRaised:
-		raised := &Discrepancy{Operation: events.OperationID(record.Entity), DiscrepancyRaised: e, Sequence: stored.Sequence, RaisedAt: record.Time}
-		return db.put(ctx, discrepanciesTable, raised.fields())
+		return db.put(ctx, discrepanciesTable, &Discrepancy{
+			Operation: events.OperationID(record.Entity), Kind: e.Kind, Reference: e.Reference, Detail: e.Detail,
+			Sequence: stored.Sequence, RaisedAt: record.Time,
+		})
 	case events.OperationResolved:
 		if e.Verdict == events.VerdictReviewed {
 			return db.exec(ctx, "UPDATE discrepancies SET reviewed_at = ?, reviewed_by = ? WHERE operation_id = ? AND reviewed_at IS NULL",
@@ -156,16 +134,16 @@ func foldNotice(ctx context.Context, db session, stored *streams.Stored, event e
 		}
 	case events.WebhookReceived:
 		if record.Entity.Kind() == events.EntityUnmatched {
-			return db.put(ctx, unmatchedTable, newUnmatched(stored, e).fields())
+			return db.put(ctx, unmatchedTable, newUnmatched(stored, e))
 		}
 	case events.WebhookMatched:
 		return db.exec(ctx, "UPDATE unmatched_webhooks SET matched_at = ?, operation_id = ? WHERE entity_id = ? AND operation_id = ''",
 			record.Time, e.Operation, record.Entity)
 	case events.IntentRefused:
-		refused := &RefusedIntent{stored.Sequence, e.Source, e.MessageID, e.Code, e.Field, e.Message, bounded(e.OrderID), record.Time}
-		return db.put(ctx, refusalsTable, refused.fields())
+		refused := &RefusedIntent{stored.Sequence, e.Source, e.MessageID, bounded(e.OrderID), e.Code, e.Field, e.Message, record.Time}
+		return db.put(ctx, refusalsTable, refused)
 	case events.AccountPaused:
-		return db.put(ctx, pausesTable, (&Pause{e.Account, e.Reason, record.Actor, record.Time}).fields())
+		return db.put(ctx, pausesTable, &Pause{e.Account, e.Reason, record.Actor, record.Time})
 	case events.AccountResumed:
 		return db.exec(ctx, "DELETE FROM paused_accounts WHERE account = ?", e.Account)
 	}

@@ -12,58 +12,48 @@ type Operation struct {
 	// Sequence is the position of the operation's first record.
 	Sequence    streams.Sequence
 	ID          events.OperationID
-	Key         events.Key
+	Key         events.Key `db:"idempotency_key"`
 	Fingerprint events.Hash
-	CreatedAt   time.Time
-	OrderID     events.OrderID
+	CreatedAt   time.Time      `db:"created_at"`
+	OrderID     events.OrderID `db:"order_id"`
 	Type        events.Kind
 	Reference   string
 	Account     events.AccountName
 	events.Money
 	Capture      events.CaptureMode
-	Payment      events.OperationID
+	Payment      events.OperationID `db:"payment_id"`
 	Generation   int
 	Supersedes   events.OperationID
-	SupersededBy events.OperationID
+	SupersededBy events.OperationID `db:"superseded_by"`
 
 	State             events.State
 	Reason            events.Reason
-	MayPayAgain       bool
-	ProviderReference events.Reference
+	MayPayAgain       bool             `db:"may_pay_again"`
+	ProviderReference events.Reference `db:"provider_reference"`
 	Attempts          int
-	LastClass         events.Class
-	LastRule          events.Rule
-	Totals            events.Totals
+	LastClass         events.Class `db:"last_class"`
+	LastRule          events.Rule  `db:"last_rule"`
+	events.Totals
 
-	FulfilmentID events.FulfilmentID
-	FulfilledBy  events.OperationID
-	FulfilledAt  time.Time
+	FulfilmentID events.FulfilmentID `db:"fulfilment_id"`
+	FulfilledBy  events.OperationID  `db:"fulfilled_by"`
+	FulfilledAt  time.Time           `db:"fulfilled_at"`
 
-	StateSince    time.Time
-	UpdatedAt     time.Time
-	KeyExpiresAt  time.Time
-	SendBefore    time.Time
-	DueAt         time.Time
-	HoldExpiresAt time.Time
+	StateSince    time.Time `db:"state_since"`
+	UpdatedAt     time.Time `db:"updated_at"`
+	KeyExpiresAt  time.Time `db:"key_expires_at"`
+	SendBefore    time.Time `db:"send_before"`
+	DueAt         time.Time `db:"due_at"`
+	HoldExpiresAt time.Time `db:"hold_expires_at"`
 	Version       int
 	Damaged       bool
 }
 
 var operationsTable = &table{
-	name: "operations",
-	columns: []string{
-		"sequence BIGINT", "id TEXT", "idempotency_key TEXT", "fingerprint TEXT", "created_at TIMESTAMP",
-		"order_id TEXT", "type TEXT", "reference TEXT", "account TEXT", "amount BIGINT", "currency TEXT",
-		"capture TEXT", "payment_id TEXT", "generation BIGINT", "supersedes TEXT", "superseded_by TEXT",
-		"state TEXT", "reason TEXT", "may_pay_again BOOLEAN", "provider_reference TEXT",
-		"attempts BIGINT", "last_class TEXT", "last_rule TEXT",
-		"authorized BIGINT", "captured BIGINT", "refunded BIGINT", "disputed BIGINT", "capturing BIGINT", "refunding BIGINT",
-		"fulfilment_id TEXT", "fulfilled_by TEXT", "fulfilled_at TIMESTAMP",
-		"state_since TIMESTAMP", "updated_at TIMESTAMP", "key_expires_at TIMESTAMP", "send_before TIMESTAMP",
-		"due_at TIMESTAMP", "hold_expires_at TIMESTAMP", "version BIGINT", "damaged BOOLEAN",
-	},
-	key:    []string{"sequence"},
-	frozen: []string{"id", "idempotency_key", "fingerprint", "created_at"},
+	name:    "operations",
+	columns: columnsOf[Operation](),
+	key:     []string{"sequence"},
+	frozen:  []string{"id", "idempotency_key", "fingerprint", "created_at"},
 	indexes: []index{
 		{name: "id", on: "(id)", forFold: true},
 		{name: "order", on: "(order_id)"},
@@ -77,20 +67,6 @@ var operationsTable = &table{
 		{name: "send_before", on: "(send_before, sequence) WHERE send_before IS NOT NULL", forFold: true},
 		{name: "hold", on: "(hold_expires_at, sequence) WHERE hold_expires_at IS NOT NULL", forFold: true},
 	},
-}
-
-func (o *Operation) fields() []any {
-	return []any{
-		&o.Sequence, &o.ID, &o.Key, &o.Fingerprint, &o.CreatedAt,
-		&o.OrderID, &o.Type, &o.Reference, &o.Account, &o.Amount, &o.Currency,
-		&o.Capture, &o.Payment, &o.Generation, &o.Supersedes, &o.SupersededBy,
-		&o.State, &o.Reason, &o.MayPayAgain, &o.ProviderReference,
-		&o.Attempts, &o.LastClass, &o.LastRule,
-		&o.Totals.Authorized, &o.Totals.Captured, &o.Totals.Refunded, &o.Totals.Disputed, &o.Totals.Capturing, &o.Totals.Refunding,
-		&o.FulfilmentID, &o.FulfilledBy, &o.FulfilledAt,
-		&o.StateSince, &o.UpdatedAt, &o.KeyExpiresAt, &o.SendBefore,
-		&o.DueAt, &o.HoldExpiresAt, &o.Version, &o.Damaged,
-	}
 }
 
 // orders is derived, so it costs no writes and cannot disagree with operations.

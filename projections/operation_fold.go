@@ -15,19 +15,17 @@ var operationsView = view{
 
 // DuplicateReference is a provider's further id for an operation that should have one.
 type DuplicateReference struct {
-	Operation events.OperationID
-	Reference events.Reference
+	Operation events.OperationID `db:"operation_id"`
+	Reference events.Reference   `db:"provider_reference"`
 	Account   events.AccountName
 }
 
 var duplicatesTable = &table{
 	name:    "duplicate_references",
-	columns: []string{"operation_id TEXT", "provider_reference TEXT", "account TEXT"},
+	columns: columnsOf[DuplicateReference](),
 	key:     []string{"operation_id", "provider_reference"},
 	indexes: []index{{name: "reference", on: "(provider_reference)"}},
 }
-
-func (d *DuplicateReference) fields() []any { return []any{&d.Operation, &d.Reference, &d.Account} }
 
 // operationBatch holds the rows that a batch touches, so that each is written once.
 type operationBatch struct {

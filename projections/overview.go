@@ -51,10 +51,6 @@ type AccountAttempts struct {
 	Attempts, Retries, Ambiguous int64
 }
 
-func (a *AccountAttempts) fields() []any {
-	return []any{&a.Account, &a.Attempts, &a.Retries, &a.Ambiguous}
-}
-
 // Overview summarises the views as of window.Now.
 func (s *Store) Overview(ctx context.Context, window Window) (*Overview, error) {
 	overview := &Overview{Totals: map[events.State]int64{}, Periods: make([]map[events.State]int64, window.Steps)}
@@ -96,7 +92,7 @@ func (o *Overview) traffic(ctx context.Context, db session, window Window) error
 		return err
 	}
 	o.Attempts, err = list[AccountAttempts](ctx, db, `
-		SELECT account, sum(attempts), sum(retries), sum(CASE class WHEN 'ambiguous' THEN attempts ELSE 0 END)
+		SELECT account, sum(attempts) AS attempts, sum(retries) AS retries, sum(CASE class WHEN 'ambiguous' THEN attempts ELSE 0 END) AS ambiguous
 		FROM `+attempts.name+` WHERE start >= ? GROUP BY account ORDER BY account`, first)
 	return err
 }

@@ -1,8 +1,10 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,50 +22,39 @@ var errMoved = errors.New("the views' position moved back")
 type Position struct {
 	Sequence streams.Sequence
 	// RecordedAt is the time of the last intact record.
-	RecordedAt time.Time
+	RecordedAt time.Time `db:"recorded_at"`
 	// Rebuilding means that the views were emptied and have not caught up yet.
 	Rebuilding bool
 }
 
 // anchor is the last intact record. A log that no longer holds it is another log.
 type anchor struct {
-	sequence streams.Sequence
-	hash     events.Hash
+	AnchorSequence streams.Sequence `db:"anchor_sequence"`
+	AnchorHash     events.Hash      `db:"anchor_hash"`
 }
 
 type state struct {
-	version, objects string
+	Version string `db:"schema_version"`
+	// Objects lists what this release created in the database.
+	Objects string
 	Position
-	anchor anchor
+	anchor
 }
 
-var stateTable = &table{
-	name: "projection_state",
-	columns: []string{
-		"schema_version TEXT", "objects TEXT", "sequence BIGINT", "recorded_at TIMESTAMP", "rebuilding BOOLEAN",
-		"anchor_sequence BIGINT", "anchor_hash TEXT",
-	},
-	key: []string{"schema_version"},
-}
-
-func (s *state) fields() []any {
-	return []any{&s.version, &s.objects, &s.Sequence, &s.RecordedAt, &s.Rebuilding, &s.anchor.sequence, &s.anchor.hash}
-}
+var stateTable = &table{name: "projection_state", columns: columnsOf[state](), key: []string{"schema_version"}}
 
 func loadState(ctx context.Context, db session) (*state, error) {
-	var s state
-	if err := db.one(ctx, s.fields(), stateTable.selectAll()); err != nil {
+	s, _, err := first[state](ctx, db, stateTable.selectAll())
+	if err != nil {
 		return nil, err
 	}
-	if s.version != schemaVersion {
+	if s.Version != schemaVersion {
 		return nil, errSchemaChanged
 	}
 	return &s, nil
 }
 
-func (s *state) save(ctx context.Context, db session) error {
-	return insert(ctx, db, stateTable, stateTable.replacing(), []*state{s})
-}
+func (s *state) save(ctx context.Context, db session) error { return db.put(ctx, stateTable, s) }
 
 func (s *Store) state(ctx context.Context) (found *state, err error) {
 	err = s.read(ctx, func(db session) error {
@@ -82,10 +73,24 @@ func (s *Store) Position(ctx context.Context) (Position, error) {
 	return state.Position, nil
 }
 
+// readable returns the decisions that come before the first record of a later release, and that record's error.
+func readable(batch []streams.Stored) ([]streams.Stored, error) {
+	end := slices.IndexFunc(batch, func(stored streams.Stored) bool { return errors.Is(stored.Damage, events.ErrNewerFormat) })
+	if end < 0 {
+		return batch, nil
+	}
+	newer := fmt.Errorf("the views stop before record %d until the projector is upgraded: %w", batch[end].Sequence, batch[end].Damage)
+	for end > 0 && batch[end-1].Record.Continued {
+		end--
+	}
+	return batch[:end], newer
+}
+
 // apply folds the records that follow after, and moves the position in the
 // same transaction. It skips those that another projector has folded already.
 func (s *Store) apply(ctx context.Context, after streams.Sequence, batch []streams.Stored) error {
-	return s.write(ctx, func(db session) error {
+	batch, newer := readable(batch)
+	err := s.write(ctx, func(db session) error {
 		state, err := loadState(ctx, db)
 		if err != nil {
 			return err
@@ -93,16 +98,16 @@ func (s *Store) apply(ctx context.Context, after streams.Sequence, batch []strea
 		if state.Sequence < after {
 			return errMoved
 		}
-		first := slices.IndexFunc(batch, func(stored streams.Stored) bool { return stored.Sequence > state.Sequence })
-		if first < 0 {
+		start := slices.IndexFunc(batch, func(stored streams.Stored) bool { return stored.Sequence > state.Sequence })
+		if start < 0 {
 			return nil
 		}
 		for _, v := range views {
-			if err := v.fold(ctx, db, batch[first:]); err != nil {
+			if err := v.fold(ctx, db, batch[start:]); err != nil {
 				return err
 			}
 		}
-		for _, stored := range batch[first:] {
+		for _, stored := range batch[start:] {
 			state.Sequence = stored.Sequence
 			if stored.Damage == nil {
 				state.RecordedAt, state.anchor = stored.Record.Time, anchor{stored.Sequence, stored.Hash}
@@ -110,4 +115,5 @@ func (s *Store) apply(ctx context.Context, after streams.Sequence, batch []strea
 		}
 		return state.save(ctx, db)
 	})
+	return cmp.Or(err, newer)
 }

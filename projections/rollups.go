@@ -11,53 +11,29 @@ import (
 
 // Rollups keep the overview's cost independent of the number of operations.
 var (
-	countsPerMinute   = countsTable("operations_per_minute", "start")
-	countsPerHour     = countsTable("operations_per_hour", "start")
-	countsTotal       = countsTable("operation_totals")
-	attemptsPerMinute = attemptsTable("attempts_per_minute")
-	attemptsPerHour   = attemptsTable("attempts_per_hour")
+	countsPerMinute   = &table{name: "operations_per_minute", columns: columnsOf[countRow](), key: []string{"start", "account", "type", "state"}}
+	countsPerHour     = &table{name: "operations_per_hour", columns: countsPerMinute.columns, key: countsPerMinute.key}
+	countsTotal       = &table{name: "operation_totals", columns: countsPerMinute.columns[1:], key: countsPerMinute.key[1:]}
+	attemptsPerMinute = &table{name: "attempts_per_minute", columns: columnsOf[attemptRow](), key: []string{"start", "account", "class"}}
+	attemptsPerHour   = &table{name: "attempts_per_hour", columns: attemptsPerMinute.columns, key: attemptsPerMinute.key}
 )
-
-func countsTable(name string, period ...string) *table {
-	t := &table{name: name, key: slices.Concat(period, []string{"account", "type", "state"})}
-	for _, column := range period {
-		t.columns = append(t.columns, column+" TIMESTAMP")
-	}
-	t.columns = append(t.columns, "account TEXT", "type TEXT", "state TEXT", "operations BIGINT")
-	return t
-}
-
-func attemptsTable(name string) *table {
-	return &table{
-		name:    name,
-		columns: []string{"start TIMESTAMP", "account TEXT", "class TEXT", "attempts BIGINT", "retries BIGINT"},
-		key:     []string{"start", "account", "class"},
-	}
-}
 
 // group is the operations that share an account, a type and a state.
 type group struct {
-	account events.AccountName
-	kind    events.Kind
-	state   events.State
+	Account events.AccountName
+	Type    events.Kind
+	State   events.State
 }
-
-func (g *group) fields() []any { return []any{&g.account, &g.kind, &g.state} }
 
 type countKey struct {
 	table *table
-	start time.Time
+	Start time.Time
 	group
 }
 
 type countRow struct {
 	countKey
-	operations int64
-}
-
-func (r *countRow) fields() []any {
-	fields := []any{&r.start, &r.account, &r.kind, &r.state, &r.operations}
-	return fields[len(fields)-len(r.table.columns):]
+	Operations int64
 }
 
 // counts is a batch's changes to the counts of operations by time of creation.
@@ -95,8 +71,8 @@ func dropEmptyCounts(ctx context.Context, db session, t *table, changed []*count
 	}
 	var starts []any
 	for _, r := range changed {
-		if r.operations < 0 {
-			starts = append(starts, r.start)
+		if r.Operations < 0 {
+			starts = append(starts, r.Start)
 		}
 	}
 	for chunk := range slices.Chunk(starts, keysPerQuery) {
@@ -108,18 +84,14 @@ func dropEmptyCounts(ctx context.Context, db session, t *table, changed []*count
 }
 
 type attemptKey struct {
-	start   time.Time
-	account events.AccountName
-	class   events.Class
+	Start   time.Time
+	Account events.AccountName
+	Class   events.Class
 }
 
 type attemptRow struct {
 	attemptKey
-	attempts, retries int64
-}
-
-func (r *attemptRow) fields() []any {
-	return []any{&r.start, &r.account, &r.class, &r.attempts, &r.retries}
+	Attempts, Retries int64
 }
 
 // attemptCounts is a batch's classified attempts, by the minute of their result.
@@ -131,8 +103,8 @@ func (c attemptCounts) add(key attemptKey, attempts, retries int64) {
 		r = &attemptRow{attemptKey: key}
 		c[key] = r
 	}
-	r.attempts += attempts
-	r.retries += retries
+	r.Attempts += attempts
+	r.Retries += retries
 }
 
 func (c attemptCounts) count(o *Operation, classified events.AttemptClassified) {
@@ -146,7 +118,7 @@ func (c attemptCounts) count(o *Operation, classified events.AttemptClassified) 
 func (c attemptCounts) save(ctx context.Context, db session) error {
 	hours := attemptCounts{}
 	for key, r := range c {
-		hours.add(attemptKey{key.start.Truncate(time.Hour), key.account, key.class}, r.attempts, r.retries)
+		hours.add(attemptKey{key.Start.Truncate(time.Hour), key.Account, key.Class}, r.Attempts, r.Retries)
 	}
 	if err := insert(ctx, db, attemptsPerMinute, attemptsPerMinute.adding(), slices.Collect(maps.Values(c))); err != nil {
 		return err

@@ -95,11 +95,11 @@ func (s *Store) Operations(ctx context.Context, filter Filter) (page Page[Operat
 		}
 		var found []streams.Sequence
 		for _, way := range ways {
-			var sequence streams.Sequence
-			err := db.each(ctx, []any{&sequence}, func() error { found = append(found, sequence); return nil }, way.sql, way.args...)
+			sequences, err := list[streams.Sequence](ctx, db, way.sql, way.args...)
 			if err != nil {
 				return err
 			}
+			found = append(found, sequences...)
 		}
 		slices.Sort(found)
 		found = slices.Compact(found)
@@ -140,7 +140,7 @@ func (f Filter) waysByGroup(ctx context.Context, db session) ([]clause, error) {
 	for i, g := range groups {
 		ways[i] = clause{
 			"SELECT sequence FROM operations WHERE state = ? AND account = ? AND type = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?",
-			[]any{g.state, g.account, g.kind, orNewest(f.Before), pageSize + 1},
+			[]any{g.State, g.Account, g.Type, orNewest(f.Before), pageSize + 1},
 		}
 	}
 	return ways, err

@@ -5,9 +5,12 @@ import (
 	"database/sql"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/jmoiron/sqlx"
 )
 
 // keysPerQuery keeps an IN list well inside both databases' limits.
@@ -21,25 +24,46 @@ type session struct {
 }
 
 func (db session) exec(ctx context.Context, query string, args ...any) error {
-	_, err := db.tx.ExecContext(ctx, db.dialect.statement(query), db.dialect.bind(nil, args)...)
+	_, err := db.tx.ExecContext(ctx, sqlx.Rebind(db.dialect.placeholder, query), db.dialect.bind(nil, args)...)
 	return err
 }
 
-// each scans every row of a query into the same fields, and calls visit after each.
-func (db session) each(ctx context.Context, fields []any, visit func() error, query string, args ...any) error {
-	rows, err := db.tx.QueryContext(ctx, db.dialect.statement(query), db.dialect.bind(nil, args)...)
-	if err != nil {
-		return err
+func (db session) execAll(ctx context.Context, statements []string) error {
+	for _, statement := range statements {
+		if err := db.exec(ctx, statement); err != nil {
+			return fmt.Errorf("%.48s: %w", statement, err)
+		}
 	}
-	defer rows.Close()
+	return nil
+}
+
+func (db session) query(ctx context.Context, query string, args []any) (timeRows, error) {
+	rows, err := db.tx.QueryContext(ctx, sqlx.Rebind(db.dialect.placeholder, query), db.dialect.bind(nil, args)...) //nolint:rowserrcheck // The caller does.
+	return timeRows{rows}, err
+}
+
+// timeRows reads times from either database, and NULL as the zero time.
+type timeRows struct{ *sql.Rows }
+
+func (r timeRows) Scan(fields ...any) error {
 	fields = slices.Clone(fields)
 	for i, field := range fields {
 		if t, isTime := field.(*time.Time); isTime {
 			fields[i] = timeScanner{t}
 		}
 	}
+	return r.Rows.Scan(fields...)
+}
+
+// each scans every row of a query into the same variables, and calls visit after each.
+func (db session) each(ctx context.Context, into []any, visit func() error, query string, args ...any) error {
+	rows, err := db.query(ctx, query, args)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
 	for rows.Next() {
-		if err := rows.Scan(fields...); err != nil {
+		if err := rows.Scan(into...); err != nil {
 			return err
 		}
 		if err := visit(); err != nil {
@@ -49,36 +73,49 @@ func (db session) each(ctx context.Context, fields []any, visit func() error, qu
 	return rows.Err()
 }
 
-// one scans a query's only row. Without a row it leaves the fields as they are.
-func (db session) one(ctx context.Context, fields []any, query string, args ...any) error {
-	return db.each(ctx, fields, func() error { return nil }, query, args...)
+// one scans a query's only row. Without a row it leaves the variables as they are.
+func (db session) one(ctx context.Context, into []any, query string, args ...any) error {
+	return db.each(ctx, into, func() error { return nil }, query, args...)
 }
 
-// row is a pointer to a struct that lists pointers to its fields in column order.
-type row[T any] interface {
-	*T
-	fields() []any
-}
-
-// list returns a query's rows.
-func list[T any, P row[T]](ctx context.Context, db session, query string, args ...any) ([]T, error) {
-	var (
-		next T
-		all  []T
-	)
-	err := db.each(ctx, P(&next).fields(), func() error { all = append(all, next); return nil }, query, args...)
+// list returns a query's rows: as structs, by their db tags, or else as the values of its one column.
+func list[T any](ctx context.Context, db session, query string, args ...any) (all []T, err error) {
+	var next T
+	if listed, ok := any(&next).(interface{ fields() []any }); ok {
+		err = db.each(ctx, listed.fields(), func() error { all = append(all, next); return nil }, query, args...)
+		return all, err
+	}
+	if reflect.TypeFor[T]().Kind() != reflect.Struct {
+		err = db.each(ctx, []any{&next}, func() error { all = append(all, next); return nil }, query, args...)
+		return all, err
+	}
+	rows, err := db.query(ctx, query, args)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	err = sqlx.StructScan(rows, &all)
 	return all, err
 }
 
+// first returns a query's first row, if it has one.
+func first[T any](ctx context.Context, db session, query string, args ...any) (row T, found bool, err error) {
+	rows, err := list[T](ctx, db, query, args...)
+	if len(rows) == 0 {
+		return row, false, err
+	}
+	return rows[0], true, err
+}
+
 // listIn returns the rows of a query that ends in IN, for any number of keys.
-func listIn[T any, P row[T], K any](ctx context.Context, db session, query string, keys []K) ([]T, error) {
+func listIn[T, K any](ctx context.Context, db session, query string, keys []K) ([]T, error) {
 	var all []T
 	for chunk := range slices.Chunk(keys, keysPerQuery) {
 		args := make([]any, len(chunk))
 		for i, key := range chunk {
 			args[i] = key
 		}
-		found, err := list[T, P](ctx, db, query+" "+placeholders(len(chunk)), args...)
+		found, err := list[T](ctx, db, query+" "+placeholders(len(chunk)), args...)
 		if err != nil {
 			return nil, err
 		}
@@ -87,16 +124,32 @@ func listIn[T any, P row[T], K any](ctx context.Context, db session, query strin
 	return all, nil
 }
 
+// valuesOf appends a row's fields in the order of the table's columns.
+func valuesOf(values []any, t *table, row any) []any {
+	switch r := row.(type) {
+	case []any:
+		return append(values, r...)
+	case interface{ fields() []any }:
+		return append(values, r.fields()...)
+	}
+	fields := reflect.ValueOf(row).Elem()
+	byName := mapper.TypeMap(fields.Type()).Paths
+	for _, c := range t.columns {
+		values = append(values, fields.FieldByIndex(byName[columnName(c)].Index).Addr().Interface())
+	}
+	return values
+}
+
 // insert writes whole rows. onConflict is the table's replacing, keeping or
 // adding clause; under the first and last, no two rows may share a key.
-func insert[P interface{ fields() []any }](ctx context.Context, db session, t *table, onConflict string, rows []P) error {
+func insert[T any](ctx context.Context, db session, t *table, onConflict string, rows []*T) error {
 	if len(rows) == 0 {
 		return nil
 	}
 	err := db.dialect.insert(ctx, db, t, onConflict, func(yield func([]any) bool) {
 		var values []any
-		for _, r := range rows {
-			if values = db.dialect.bind(values[:0], r.fields()); !yield(values) {
+		for _, row := range rows {
+			if values = valuesOf(values[:0], t, row); !yield(db.dialect.bind(values[:0], values)) {
 				return
 			}
 		}
@@ -105,6 +158,12 @@ func insert[P interface{ fields() []any }](ctx context.Context, db session, t *t
 		return fmt.Errorf("write %s: %w", t.name, err)
 	}
 	return nil
+}
+
+// put writes one row, given by a pointer, in place of any under the same key.
+func (db session) put(ctx context.Context, t *table, row any) error {
+	values := valuesOf(nil, t, row)
+	return db.exec(ctx, t.insertInto()+"VALUES "+placeholders(len(values))+" "+t.replacing(), values...)
 }
 
 // insertEach suits SQLite, where a statement costs no round trip.
@@ -134,17 +193,11 @@ func insertArrays(ctx context.Context, db session, t *table, onConflict string, 
 		}
 	}
 	casts, args := make([]string, len(columns)), make([]any, len(columns))
-	for i, column := range t.columns {
-		_, kind, _ := strings.Cut(column, " ")
-		casts[i], args[i] = fmt.Sprintf("$%d::%s[]", i+1, strings.Replace(kind, "TIMESTAMP", "TIMESTAMPTZ", 1)), columns[i]
+	for i, c := range t.columns {
+		casts[i], args[i] = fmt.Sprintf("$%d::%s[]", i+1, strings.Replace(columnType(c), "TIMESTAMP", "TIMESTAMPTZ", 1)), columns[i]
 	}
 	_, err := db.tx.ExecContext(ctx, t.insertInto()+"SELECT * FROM unnest("+strings.Join(casts, ", ")+") "+onConflict, args...)
 	return err
 }
 
 func placeholders(count int) string { return "(?" + strings.Repeat(", ?", count-1) + ")" }
-
-// put writes one row, in place of any under the same key.
-func (db session) put(ctx context.Context, t *table, fields []any) error {
-	return db.exec(ctx, t.insertInto()+"VALUES "+placeholders(len(fields))+" "+t.replacing(), fields...)
-}

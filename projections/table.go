@@ -1,15 +1,48 @@
 package projections
 
 import (
+	"reflect"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx/reflectx"
 )
+
+// mapper names a struct's fields as sqlx does when it scans.
+var mapper = reflectx.NewMapperFunc("db", strings.ToLower)
+
+// columnsOf returns "name TYPE" for each field of a row's struct. Only a TIMESTAMP is ever NULL.
+func columnsOf[Row any]() []string { return columnsUnder(mapper.TypeMap(reflect.TypeFor[Row]()).Tree) }
+
+func columnsUnder(parent *reflectx.FieldInfo) (columns []string) {
+	for _, field := range parent.Children {
+		switch {
+		case field == nil: // It is unexported, or tagged "-".
+		case field.Embedded:
+			columns = append(columns, columnsUnder(field)...)
+		case field.Zero.Kind() == reflect.String:
+			columns = append(columns, field.Name+" TEXT")
+		case field.Zero.CanInt() || field.Zero.CanUint():
+			columns = append(columns, field.Name+" BIGINT")
+		case field.Zero.Kind() == reflect.Bool:
+			columns = append(columns, field.Name+" BOOLEAN")
+		case field.Zero.Type() == reflect.TypeFor[time.Time]():
+			columns = append(columns, field.Name+" TIMESTAMP")
+		default:
+			panic("no column can hold the field " + field.Field.Name)
+		}
+	}
+	return columns
+}
+
+func columnName(column string) string { return column[:strings.IndexByte(column, ' ')] }
+func columnType(column string) string { return column[strings.IndexByte(column, ' ')+1:] }
 
 // table describes one table for both databases.
 type table struct {
 	name string
-	// columns are "name TYPE", of TEXT, BIGINT, BOOLEAN or TIMESTAMP. Only a
-	// TIMESTAMP is ever NULL.
+	// columns come from columnsOf.
 	columns []string
 	key     []string
 	// frozen names the columns, beside the key, that replacing leaves alone,
@@ -29,7 +62,7 @@ type index struct {
 func (t *table) columnNames() []string {
 	names := make([]string, len(t.columns))
 	for i, column := range t.columns {
-		names[i], _, _ = strings.Cut(column, " ")
+		names[i] = columnName(column)
 	}
 	return names
 }
@@ -67,10 +100,7 @@ func (t *table) updating(value func(column string) string) string {
 func (t *table) create(d *dialect) string {
 	columns := make([]string, len(t.columns))
 	for i, column := range t.columns {
-		columns[i] = d.types.Replace(column)
-		if !strings.HasSuffix(column, " TIMESTAMP") {
-			columns[i] += " NOT NULL"
-		}
+		columns[i] = d.define(column)
 	}
 	return "CREATE TABLE " + t.name + " (" + strings.Join(columns, ", ") + ", PRIMARY KEY (" + strings.Join(t.key, ", ") + "))"
 }

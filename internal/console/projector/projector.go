@@ -20,8 +20,12 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// shutdownGrace lets pages that are being drawn finish.
-const shutdownGrace = 2 * time.Second
+const (
+	// shutdownGrace lets pages that are being drawn finish.
+	shutdownGrace     = 2 * time.Second
+	connectPause      = 250 * time.Millisecond
+	triesPerComplaint = 120
+)
 
 // Options configures a projector.
 type Options struct {
@@ -45,10 +49,10 @@ type Projector struct {
 	err      error
 }
 
-// Start returns once the projector is listening. It runs until ctx ends or it is closed.
+// Start waits for NATS, and returns once the projector is listening. It runs until ctx ends or it is closed.
 func Start(ctx context.Context, options Options) (*Projector, error) {
 	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	conn, err := streams.Connect(options.NATS, nats.Name("opledger projector"))
+	conn, err := awaitNATS(ctx, options.NATS, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +66,7 @@ func Start(ctx context.Context, options Options) (*Projector, error) {
 		conn.Close()
 		return nil, errors.Join(err, listener.Close())
 	}
+	views.Logger = logger
 	p := &Projector{url: "http://" + listener.Addr().String(), conn: conn, log: streams.Open(conn), views: views, finished: make(chan struct{})}
 	pages := console.Options{Views: views, Log: p.log, Logger: logger, Shared: conn}
 	if conn.AuthRequired() {
@@ -73,6 +78,24 @@ func Start(ctx context.Context, options Options) (*Projector, error) {
 		p.err = p.run(ctx, listener, console.New(pages), logger)
 	}()
 	return p, nil
+}
+
+// awaitNATS connects once a server answers: the ledger that embeds it may start later.
+func awaitNATS(ctx context.Context, connection streams.Connection, logger *slog.Logger) (*nats.Conn, error) {
+	for tries := 0; ; tries++ {
+		conn, err := streams.Connect(connection, nats.Name("opledger projector"))
+		if _, unreachable := errors.AsType[*net.OpError](err); !unreachable && !errors.Is(err, nats.ErrNoServers) {
+			return conn, err
+		}
+		if tries%triesPerComplaint == 0 {
+			logger.Info("waiting for the ledger", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(connectPause):
+		}
+	}
 }
 
 func listen(ctx context.Context, address string, hasLogin bool) (net.Listener, error) {
@@ -109,7 +132,7 @@ func (p *Projector) run(ctx context.Context, listener net.Listener, pages *conso
 		ReadTimeout: 15 * time.Second, WriteTimeout: 10 * time.Minute, IdleTimeout: time.Minute,
 	}
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return p.views.Follow(running, p.log, logger) })
+	group.Go(func() error { return p.views.Follow(running, p.log) })
 	group.Go(func() error {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err

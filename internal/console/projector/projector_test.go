@@ -2,12 +2,14 @@ package projector_test
 
 import (
 	"io"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/internal/console/projector"
@@ -67,6 +69,38 @@ func TestPaymentsTakenWhileItWasDownAreCaughtUp(t *testing.T) {
 	page, err := views.Operations(t.Context(), projections.Filter{State: "succeeded"})
 	require.NoError(t, err)
 	require.Len(t, page.Rows, 2)
+}
+
+// signal is a log that tells when something is written to it.
+type signal chan struct{}
+
+func (s signal) Write(line []byte) (int, error) {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+	return len(line), nil
+}
+
+func TestItWaitsForALedgerThatIsNotUpYet(t *testing.T) {
+	t.Parallel()
+	rig := ledgertest.New(t)
+	address, waiting, started := rig.Server.NATSURL(), make(signal, 1), make(chan *projector.Projector)
+	rig.Config.NATS.Listen = strings.TrimPrefix(address, "nats://")
+	rig.Stop()
+	go func() {
+		p, err := projector.Start(t.Context(), projector.Options{
+			NATS: streams.Connection{URL: address}, Database: rig.Config.Projector.Database, Listen: "127.0.0.1:0",
+			Logger: slog.New(slog.NewTextHandler(waiting, nil)),
+		})
+		assert.NoError(t, err)
+		started <- p
+	}()
+	<-waiting
+	rig.Start()
+	p := <-started
+	defer p.Close()
+	awaitMetrics(t, p, "ledger_projection_up 1", "ledger_projection_lag_records 0")
 }
 
 func TestLagIsNotCalledZeroWhileTheLogIsAway(t *testing.T) {
