@@ -66,7 +66,7 @@ func (s *Service) takeIntent(ctx context.Context, d delivery) {
 	caller := ledger.Caller{Actor: events.Actor("intents:" + source), Trace: request.Trace(d.Trace), Background: true}
 	err := d.err
 	if err == nil {
-		_, err = s.serve(func(context.Context, call) (any, error) { return s.Engine.Accept(ctx, caller, d.intent, 0) }, call{})
+		_, err = recovering(func() (ledger.View, error) { return s.Engine.Accept(ctx, caller, d.intent, 0) })
 	}
 	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && !s.tooEarly(ctx, d, refusal) {
 		ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)

@@ -5,60 +5,68 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/ledger"
 )
 
-func (s *Service) resend(ctx context.Context, c call) (any, error) {
-	f := request.Read(c.data, "id", "reason", "wait")
-	f.Require("id", "reason")
-	id, reason, wait := f.OperationID("id"), f.Prose("reason"), f.Wait(defaultWait)
-	if f.Err() != nil {
-		return nil, f.Err()
-	}
+type resendRequest struct {
+	ID     events.OperationID `json:"id"`
+	Reason request.Prose      `json:"reason"`
+	Wait   request.Wait       `json:"wait,omitempty" default:"4s"`
+}
+
+func (s *Service) resend(ctx context.Context, caller ledger.Caller, r resendRequest) (client.Operation, error) {
 	recording, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	view, err := s.Engine.Resend(recording, c.caller, id, reason)
+	view, err := s.Engine.Resend(recording, caller, r.ID, string(r.Reason))
 	if err != nil {
-		return nil, err
+		return client.Operation{}, err
 	}
 	policy := s.Engine.Policy(view.Operation.Account)
-	return s.show(s.Engine.Await(ctx, view, wait, func(op *aggregate.Operation) bool {
+	return s.show(s.Engine.Await(ctx, view, time.Duration(r.Wait), func(op *aggregate.Operation) bool {
 		next := op.Next(policy).Kind
 		return next != aggregate.WorkSend && next != aggregate.WorkAwait && engine.NotPending(op)
 	})), nil
 }
 
-func (s *Service) resolve(ctx context.Context, c call) (any, error) {
-	f := request.Read(c.data, "id", "outcome", "reason", "evidence", "provider_reference", "override")
-	f.Require("id", "outcome", "reason")
-	id, override := f.OperationID("id"), f.Flag("override")
-	resolution := events.Resolution{
-		Verdict: request.OneOf(f, "outcome", events.VerdictCharged, events.VerdictNotCharged, events.VerdictReviewed),
-		Reason:  f.Prose("reason"), Evidence: f.Prose("evidence"), ProviderReference: f.Reference("provider_reference"),
-	}
-	if resolution.Verdict != events.VerdictReviewed {
+type resolveRequest struct {
+	ID      events.OperationID `json:"id"`
+	Outcome events.Verdict     `json:"outcome" enum:"charged,not_charged,reviewed"`
+	Reason  request.Prose      `json:"reason"`
+	// Evidence says what the verdict rests on. It is required unless the outcome is reviewed.
+	Evidence request.Prose `json:"evidence,omitempty"`
+	// ProviderReference is the provider's id for what was charged.
+	ProviderReference events.Reference `json:"provider_reference,omitempty"`
+	// Override proposes a verdict that lacks proof. It takes effect when another operator gives it too.
+	Override bool `json:"override,omitempty"`
+}
+
+func (r resolveRequest) Check(f *request.Fields) {
+	if r.Outcome != events.VerdictReviewed {
 		f.Require("evidence")
 	}
-	if resolution.Verdict != events.VerdictCharged && resolution.ProviderReference != "" {
+	if r.Outcome != events.VerdictCharged && r.ProviderReference != "" {
 		f.Refuse("provider_reference", "applies only to the outcome charged")
 	}
-	if f.Err() != nil {
-		return nil, f.Err()
-	}
+}
+
+func (s *Service) resolve(ctx context.Context, caller ledger.Caller, r resolveRequest) (client.Operation, error) {
+	resolution := events.Resolution{Verdict: r.Outcome, Reason: string(r.Reason), Evidence: string(r.Evidence), ProviderReference: r.ProviderReference}
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	command := aggregate.Resolve{Operation: id, Resolution: resolution, Override: override}
+	command := aggregate.Resolve{Operation: r.ID, Resolution: resolution, Override: r.Override}
 	if resolution.Verdict == events.VerdictNotCharged {
 		var err error
-		if command.CoveredUntil, err = s.coveredUntil(ctx, id); err != nil {
-			return nil, err
+		if command.CoveredUntil, err = s.coveredUntil(ctx, r.ID); err != nil {
+			return client.Operation{}, err
 		}
 	}
-	view, err := s.Engine.Resolve(ctx, c.caller, command)
+	view, err := s.Engine.Resolve(ctx, caller, command)
 	if err != nil {
-		return nil, err
+		return client.Operation{}, err
 	}
 	reply := s.show(view)
 	if reply.OverrideProposedBy != "" && resolution.Verdict != events.VerdictReviewed {
@@ -81,19 +89,26 @@ func (s *Service) coveredUntil(ctx context.Context, id events.OperationID) (time
 	return to, nil
 }
 
-func (s *Service) setPaused(paused bool) verb {
-	return func(ctx context.Context, c call) (any, error) {
-		f := request.Read(c.data, "account", "reason")
-		f.Require("account", "reason")
-		account, reason := events.AccountName(f.Token("account")), f.Prose("reason")
-		if f.Err() != nil {
-			return nil, f.Err()
-		}
-		ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
-		defer cancel()
-		return struct {
-			Account events.AccountName `json:"account"`
-			Paused  bool               `json:"paused"`
-		}{account, paused}, s.Engine.SetPaused(ctx, c.caller, account, paused, reason)
-	}
+type pauseRequest struct {
+	Account events.AccountName `json:"account"`
+	Reason  request.Prose      `json:"reason"`
+}
+
+type pauseState struct {
+	Account events.AccountName `json:"account"`
+	Paused  bool               `json:"paused"`
+}
+
+func (s *Service) pause(ctx context.Context, caller ledger.Caller, r pauseRequest) (pauseState, error) {
+	return s.setPaused(ctx, caller, r, true)
+}
+
+func (s *Service) resume(ctx context.Context, caller ledger.Caller, r pauseRequest) (pauseState, error) {
+	return s.setPaused(ctx, caller, r, false)
+}
+
+func (s *Service) setPaused(ctx context.Context, caller ledger.Caller, r pauseRequest, paused bool) (pauseState, error) {
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	return pauseState{r.Account, paused}, s.Engine.SetPaused(ctx, caller, r.Account, paused, string(r.Reason))
 }

@@ -4,47 +4,43 @@ import (
 	"context"
 	"time"
 
+	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/ledger"
 )
 
-// defaultWait applies to continue and resend, whose callers always want the outcome.
-const defaultWait = 4 * time.Second
-
-func (s *Service) submit(ctx context.Context, c call) (any, error) {
-	intent, wait, err := request.Intent(c.data)
+func (s *Service) submit(ctx context.Context, caller ledger.Caller, r request.Submission) (client.Operation, error) {
+	view, err := s.Engine.Accept(ctx, caller, r.Intent, time.Duration(r.Wait))
 	if err != nil {
-		return nil, err
-	}
-	view, err := s.Engine.Accept(ctx, c.caller, intent, wait)
-	if err != nil {
-		return nil, err
+		return client.Operation{}, err
 	}
 	return s.showWithAction(ctx, view), nil
 }
 
-func (s *Service) proceed(ctx context.Context, c call) (any, error) {
-	f := request.Read(c.data, "id", "details", "wait")
-	f.Require("id")
-	id, details, wait := f.OperationID("id"), f.Object("details"), f.Wait(defaultWait)
-	if f.Err() != nil {
-		return nil, f.Err()
-	}
-	view, err := s.load(ctx, id)
+type continueRequest struct {
+	ID events.OperationID `json:"id"`
+	// Details is the result of the shopper's action, for a provider that needs it.
+	Details events.JSON  `json:"details,omitempty"`
+	Wait    request.Wait `json:"wait,omitempty" default:"4s"`
+}
+
+func (s *Service) proceed(ctx context.Context, caller ledger.Caller, r continueRequest) (client.Operation, error) {
+	view, err := s.load(ctx, r.ID)
 	if err != nil {
-		return nil, err
+		return client.Operation{}, err
 	}
 	if op := view.Operation; op.Type == events.KindPayment && s.Engine.Policy(op.Account).TakesDetails {
 		recording, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 		defer cancel()
-		view, err = s.Engine.Continue(recording, c.caller, id, details)
+		view, err = s.Engine.Continue(recording, caller, r.ID, r.Details)
 	} else {
 		// The browser told the provider itself, so there is only the outcome to fetch.
-		view, err = s.Engine.Refresh(ctx, c.caller, id)
+		view, err = s.Engine.Refresh(ctx, caller, r.ID)
 	}
 	if err != nil {
-		return nil, err
+		return client.Operation{}, err
 	}
-	return s.showWithAction(ctx, s.Engine.Await(ctx, view, wait, engine.NotPending)), nil
+	return s.showWithAction(ctx, s.Engine.Await(ctx, view, time.Duration(r.Wait), engine.NotPending)), nil
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -17,13 +16,8 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-const maxHistoryPage = 1000
-
-func readID(data []byte) (events.OperationID, error) {
-	f := request.Read(data, "id")
-	f.Require("id")
-	id := f.OperationID("id")
-	return id, f.Err()
+type byID struct {
+	ID events.OperationID `json:"id"`
 }
 
 func (s *Service) load(ctx context.Context, id events.OperationID) (ledger.View, error) {
@@ -36,28 +30,20 @@ func (s *Service) load(ctx context.Context, id events.OperationID) (ledger.View,
 	return view, err
 }
 
-func (s *Service) get(ctx context.Context, c call) (any, error) {
-	id, err := readID(c.data)
+func (s *Service) get(ctx context.Context, caller ledger.Caller, r byID) (client.Operation, error) {
+	view, err := s.load(ctx, r.ID)
 	if err != nil {
-		return nil, err
+		return client.Operation{}, err
 	}
-	view, err := s.load(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return s.showTo(ctx, c.caller, view), nil
+	return s.showTo(ctx, caller, view), nil
 }
 
-func (s *Service) refresh(ctx context.Context, c call) (any, error) {
-	id, err := readID(c.data)
+func (s *Service) refresh(ctx context.Context, caller ledger.Caller, r byID) (client.Operation, error) {
+	view, err := s.Engine.Refresh(ctx, caller, r.ID)
 	if err != nil {
-		return nil, err
+		return client.Operation{}, err
 	}
-	view, err := s.Engine.Refresh(ctx, c.caller, id)
-	if err != nil {
-		return nil, err
-	}
-	reply := s.showTo(ctx, c.caller, view)
+	reply := s.showTo(ctx, caller, view)
 	switch op := view.Operation; {
 	case s.Engine.Policy(op.Account).Scope == "":
 		reply.Notice = "The operation's account is not configured, so nothing was asked."
@@ -87,37 +73,36 @@ func (s *Service) cancelAdvice(op *aggregate.Operation) string {
 		": it goes out as a technical cancel, by our own reference."
 }
 
-func (s *Service) order(ctx context.Context, c call) (any, error) {
-	f := request.Read(c.data, "order_id")
-	f.Require("order_id")
-	id := f.OrderID()
-	if f.Err() != nil {
-		return nil, f.Err()
-	}
+type orderRequest struct {
+	OrderID events.OrderID `json:"order_id"`
+}
+
+func (s *Service) order(ctx context.Context, _ ledger.Caller, r orderRequest) (client.Order, error) {
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	order, err := s.Engine.Order(ctx, id)
+	order, err := s.Engine.Order(ctx, r.OrderID)
 	if err != nil {
-		return nil, err
+		return client.Order{}, err
 	}
 	return present.Order(order, s.outlook), nil
 }
 
-func (s *Service) history(ctx context.Context, c call) (any, error) {
-	f := request.Read(c.data, "id", "as_of", "after", "limit")
-	f.Require("id")
-	id := f.OperationID("id")
-	window := present.Window{After: int(f.Count("after", 0, math.MaxInt32, "events")), Limit: int(f.Count("limit", 1, maxHistoryPage, "events"))}
-	if window.Until, window.Through = f.AsOf(); f.Err() != nil {
-		return nil, f.Err()
-	}
+type historyRequest struct {
+	ID   events.OperationID `json:"id"`
+	AsOf request.AsOf       `json:"as_of,omitzero"`
+	// After is the next of the page before.
+	After int `json:"after,omitempty"`
+	Limit int `json:"limit,omitempty" min:"1" max:"1000"`
+}
+
+func (s *Service) history(ctx context.Context, _ ledger.Caller, r historyRequest) (client.History, error) {
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	records, err := s.Engine.History(ctx, id)
+	records, err := s.Engine.History(ctx, r.ID)
 	if err != nil {
-		return nil, err
+		return client.History{}, err
 	}
-	return present.History(records, window)
+	return present.History(records, present.Window{After: r.After, Limit: r.Limit, Until: r.AsOf.Time, Through: r.AsOf.Version})
 }
 
 func (s *Service) outlook(account events.AccountName) present.Outlook {
@@ -150,9 +135,12 @@ func (s *Service) showWithAction(ctx context.Context, view ledger.View) client.O
 	return reply
 }
 
-func (s *Service) whoami(_ context.Context, c call) (any, error) {
-	return struct {
-		Actor         events.Actor `json:"actor"`
-		Authenticated bool         `json:"authenticated"`
-	}{c.caller.Actor, s.Authenticated}, nil
+type identity struct {
+	Actor events.Actor `json:"actor"`
+	// Authenticated is false where NATS has no users, and every caller is anonymous.
+	Authenticated bool `json:"authenticated"`
+}
+
+func (s *Service) whoami(_ context.Context, caller ledger.Caller, _ struct{}) (identity, error) {
+	return identity{caller.Actor, s.Authenticated}, nil
 }

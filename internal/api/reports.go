@@ -10,19 +10,26 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/internal/reports"
 )
 
-func (s *Service) importReport(ctx context.Context, c call) (any, error) {
-	var step reports.Request
-	decoder := json.NewDecoder(bytes.NewReader(c.data))
+// importStep is far larger than other requests, and its lines are checked where they are stored.
+type importStep struct{ reports.Request }
+
+func (step *importStep) ReadRequest(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&step); err != nil {
-		return nil, &client.Error{Code: client.ErrInvalidRequest, Message: "the request is not a step of an import: " + err.Error()}
+	if err := decoder.Decode(&step.Request); err != nil {
+		return &client.Error{Code: client.ErrInvalidRequest, Message: "the request is not a step of an import: " + err.Error()}
 	}
+	return nil
+}
+
+func (s *Service) importReport(ctx context.Context, caller ledger.Caller, step importStep) (reports.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, step.Step.Timeout())
 	defer cancel()
-	reply, err := s.Evidence.Importer(c.caller.Actor)(ctx, step)
+	reply, err := s.Evidence.Importer(caller.Actor)(ctx, step.Request)
 	if err = asRefusal(err); err != nil && step.Step == reports.StepPull && !errors.Is(err, client.ErrInvalidRequest) {
 		// The operator needs to hear what the provider answered.
 		err = &client.Error{Code: client.ErrUnavailable, Message: err.Error()}
@@ -30,16 +37,15 @@ func (s *Service) importReport(ctx context.Context, c call) (any, error) {
 	return reply, err
 }
 
-func (s *Service) explain(ctx context.Context, c call) (any, error) {
-	f := request.Read(c.data, "id", "reason")
-	f.Require("id", "reason")
-	id, reason := events.BreakID(f.Token("id")), f.Prose("reason")
-	if f.Err() != nil {
-		return nil, f.Err()
-	}
+type explainRequest struct {
+	ID     events.BreakID `json:"id"`
+	Reason request.Prose  `json:"reason"`
+}
+
+func (s *Service) explain(ctx context.Context, caller ledger.Caller, r explainRequest) (reports.Explanation, error) {
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	explanation, err := s.Evidence.Explain(ctx, c.caller.Actor, id, reason)
+	explanation, err := s.Evidence.Explain(ctx, caller.Actor, r.ID, string(r.Reason))
 	return explanation, asRefusal(err)
 }
 

@@ -56,29 +56,11 @@ type Options struct {
 type Service struct {
 	Options
 	micro micro.Service
-	// reserved is the room of pause and resume, which an overload must not shut out.
+	// reserved is the room of the urgent verbs.
 	room, reserved *semaphore.Weighted
 	// serving ends when a shutdown cuts waits short.
 	serving context.Context
 	cut     context.CancelFunc
-}
-
-// call is one request.
-type call struct {
-	caller ledger.Caller
-	data   []byte
-}
-
-// verb returns what is to be replied, as JSON.
-type verb func(ctx context.Context, c call) (any, error)
-
-func (s *Service) verbs() map[string]verb {
-	return map[string]verb{
-		"submit": s.submit, "continue": s.proceed, "subscribe": s.subscribe,
-		"get": s.get, "order": s.order, "history": s.history, "refresh": s.refresh, "whoami": s.whoami,
-		"resend": s.resend, "resolve": s.resolve, "pause": s.setPaused(true), "resume": s.setPaused(false),
-		"import": s.importReport, "explain": s.explain,
-	}
 }
 
 // Start returns once the service is subscribed.
@@ -90,9 +72,9 @@ func Start(options Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, serve := range s.verbs() {
-		handler := micro.HandlerFunc(func(r micro.Request) { s.take(name, serve, r) })
-		if err := s.micro.AddEndpoint(name, handler, micro.WithEndpointSubject("ledger.api."+name)); err != nil {
+	for _, verb := range Table() {
+		handler := micro.HandlerFunc(func(r micro.Request) { s.take(&verb, r) })
+		if err := s.micro.AddEndpoint(verb.Name, handler, micro.WithEndpointSubject(verb.Subject())); err != nil {
 			return nil, err
 		}
 	}
@@ -110,7 +92,8 @@ func (s *Service) Finish(ctx context.Context) error {
 }
 
 // take leaves the endpoint's goroutine at once, as micro serves an endpoint's requests one by one.
-func (s *Service) take(name string, serve verb, r micro.Request) {
+func (s *Service) take(verb *Verb, r micro.Request) {
+	name := verb.Name
 	// A reply to anything but an inbox could land in a stream.
 	if r.Reply() != "" && !streams.IsInbox(r.Reply()) {
 		s.Logger.Warn("request dropped: its reply subject is no inbox", "verb", name)
@@ -118,7 +101,7 @@ func (s *Service) take(name string, serve verb, r micro.Request) {
 	}
 	began, weight := time.Now(), int64(max(len(r.Data()), maxBytesInFlight/maxInFlight))
 	room := s.room
-	if name == "pause" || name == "resume" {
+	if verb.Urgent {
 		room = s.reserved
 	}
 	caller, err := s.callerOf(r)
@@ -132,19 +115,19 @@ func (s *Service) take(name string, serve verb, r micro.Request) {
 	inbox, data := r.Reply(), r.Data()
 	go func() {
 		defer room.Release(weight)
-		answer, err := s.serve(serve, call{caller: caller, data: data})
+		answer, err := recovering(func() (any, error) { return verb.serve(s, s.serving, caller, data) })
 		s.reply(name, inbox, began, answer, err)
 	}()
 }
 
-func (s *Service) serve(serve verb, c call) (answer any, err error) {
+// recovering turns a panic into an error: one bad operation must not take down every payment under way.
+func recovering[Result any](work func() (Result, error)) (result Result, err error) {
 	defer func() {
-		// One bad operation must not take down every payment under way.
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
 		}
 	}()
-	return serve(s.serving, c)
+	return work()
 }
 
 func (s *Service) callerOf(r micro.Request) (ledger.Caller, error) {

@@ -4,7 +4,6 @@ package request
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -211,14 +210,17 @@ func (f *Fields) Reference(name string) events.Reference {
 	return events.Reference(reference)
 }
 
-// Count returns a whole number between least and most.
+// Count returns a whole number between least and most. The unit may be empty.
 func (f *Fields) Count(name string, least, most int64, unit string) int64 {
 	if !f.Has(name) {
 		return 0
 	}
 	count, err := strconv.ParseInt(string(f.values[name]), 10, 64)
 	if err != nil || count < least || count > most {
-		f.Refuse(name, fmt.Sprintf("must be a whole number of %s from %d to %d, without quotes", unit, least, most))
+		if unit != "" {
+			unit = " of " + unit
+		}
+		f.Refuse(name, fmt.Sprintf("must be a whole number%s from %d to %d, without quotes", unit, least, most))
 		return 0
 	}
 	return count
@@ -244,20 +246,4 @@ func (f *Fields) Wait(otherwise time.Duration) time.Duration {
 		return 0
 	}
 	return wait
-}
-
-// AsOf returns the time, or else the version, at which a history is to stop.
-func (f *Fields) AsOf() (time.Time, int) {
-	if !f.Has("as_of") {
-		return time.Time{}, 0
-	}
-	text := strings.Trim(string(f.values["as_of"]), `"`)
-	if version, err := strconv.Atoi(text); err == nil && version > 0 {
-		return time.Time{}, version
-	}
-	var at time.Time
-	if json.Unmarshal(f.values["as_of"], &at) != nil {
-		f.Refuse("as_of", `must be a version from 1, or a time with its zone such as "2026-03-01T12:00:00Z"`)
-	}
-	return at, 0
 }

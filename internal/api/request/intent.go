@@ -15,6 +15,20 @@ var (
 		paymentOnly, []string{"supersedes", "provider_params", "wait"})
 )
 
+// Submission is the request of the verb submit.
+type Submission struct {
+	events.Intent
+	// Wait is how long to wait for the operation to leave pending. Without it, the reply comes once the intent is durable.
+	Wait Wait `json:"wait,omitempty"`
+}
+
+// ReadRequest reads it as a published intent is read.
+func (s *Submission) ReadRequest(data []byte) error {
+	intent, wait, err := Intent(data)
+	*s = Submission{intent, Wait(wait)}
+	return err
+}
+
 // Intent reads an intent and its wait. With an error it still returns the order
 // id, if that could be read.
 func Intent(data []byte) (events.Intent, time.Duration, error) {
@@ -26,7 +40,7 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 		Reference:      f.Text("reference", maxToken),
 		Account:        events.AccountName(f.Token("account")),
 		Amount:         events.Amount(f.Count("amount", 1, int64(events.MaxAmount), "minor units")),
-		Currency:       f.currency(),
+		Currency:       f.currency("currency"),
 		Customer:       f.Token("customer"),
 		PaymentMethod:  f.Token("payment_method"),
 		Destination:    f.Token("destination"),
@@ -65,10 +79,10 @@ func (f *Fields) checkShape(kind events.Kind) {
 	}
 }
 
-func (f *Fields) currency() events.Currency {
-	currency, known := events.ParseCurrency(f.Text("currency", maxToken))
-	if f.Has("currency") && !known {
-		f.Refuse("currency", `is not an ISO 4217 code, such as "EUR"`)
+func (f *Fields) currency(name string) events.Currency {
+	currency, known := events.ParseCurrency(f.Text(name, maxToken))
+	if f.Has(name) && !known {
+		f.Refuse(name, `is not an ISO 4217 code, such as "EUR"`)
 	}
 	return currency
 }

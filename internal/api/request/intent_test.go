@@ -136,12 +136,11 @@ func TestCardNumbersAndSecretsAreRefusedUnrepeated(t *testing.T) {
 }
 
 func TestAsOf(t *testing.T) {
-	at, version := Read([]byte(`{"as_of":"2026-03-01T13:00:00+01:00"}`), "as_of").AsOf()
-	require.True(t, at.Equal(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)))
-	require.Zero(t, version)
+	asOf := Read([]byte(`{"as_of":"2026-03-01T13:00:00+01:00"}`), "as_of").AsOf()
+	require.True(t, asOf.Time.Equal(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)))
+	require.Zero(t, asOf.Version)
 	for _, text := range []string{`4`, `"4"`} {
-		_, version = Read([]byte(`{"as_of":`+text+`}`), "as_of").AsOf()
-		require.Equal(t, 4, version)
+		require.Equal(t, AsOf{Version: 4}, Read([]byte(`{"as_of":`+text+`}`), "as_of").AsOf())
 	}
 	for _, text := range []string{`0`, `"2026-03-01"`, `"2026-03-01T12:00:00"`, `{}`} {
 		f := Read([]byte(`{"as_of":`+text+`}`), "as_of")

@@ -18,10 +18,8 @@ func (f *Fields) Object(name string) events.JSON {
 	if !f.Has(name) {
 		return ""
 	}
-	decoder := json.NewDecoder(bytes.NewReader(f.values[name]))
-	decoder.UseNumber()
 	var object map[string]any
-	if decoder.Decode(&object) != nil {
+	if decodeJSON(f.values[name], &object) != nil {
 		f.Refuse(name, "must be a JSON object")
 	}
 	if f.inspect(name, object, 1); f.err != nil || len(object) == 0 {
@@ -32,6 +30,13 @@ func (f *Fields) Object(name string) events.JSON {
 		f.Refuse(name, "must be a JSON object")
 	}
 	return events.JSON(canonical)
+}
+
+func decodeJSON(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }
 
 func (f *Fields) inspect(path string, value any, depth int) {
