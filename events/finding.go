@@ -1,6 +1,9 @@
 package events
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Status is what a provider says of one of its objects.
 type Status string
@@ -22,15 +25,34 @@ const (
 	StatusSucceeded Status = "succeeded"
 	// StatusFailed is a decline. A success outweighs it, whichever came first.
 	StatusFailed Status = "failed"
-	// StatusCanceled is a payment that was cancelled or expired, and can take no more money.
+	// StatusCanceled is a payment that was cancelled or expired, and can take no
+	// more money. For a dispute: closed with no money taken.
 	StatusCanceled Status = "canceled"
 	// StatusAbandoned is a payment that its shopper gave up. An authorisation outweighs it, whichever came first.
 	StatusAbandoned Status = "abandoned"
 	// StatusUndone is a final failure that outweighs a success, such as a refund
 	// that bounces. For a dispute: the money came back.
 	StatusUndone Status = "undone"
-	// StatusLost is a dispute whose money is gone for good.
+	// StatusConceded is a dispute that was decided against us, or not defended.
+	// A late win outweighs it.
+	StatusConceded Status = "conceded"
+	// StatusLost is a dispute whose money was taken a second time, after it had come back.
 	StatusLost Status = "lost"
+	// StatusWon is a dispute that is closed in our favour for good.
+	StatusWon Status = "won"
+	// StatusHeld is a payment of which Amount is captured, and the rest still held.
+	StatusHeld Status = "held"
+	// StatusReleased is a payment of which no more can be captured. On a refund it
+	// says that the object only releases Amount of a hold, and returns no money.
+	StatusReleased Status = "released"
+	// StatusInReview is a payment that the provider's risk review has yet to decide.
+	StatusInReview Status = "in_review"
+	// StatusReviewAccepted and StatusReviewRejected end that review.
+	StatusReviewAccepted Status = "review_accepted"
+	StatusReviewRejected Status = "review_rejected"
+	// StatusUnrecognized is evidence that names the payment and that the adapter
+	// cannot interpret. Reason has the provider's word for it.
+	StatusUnrecognized Status = "unrecognized"
 	// StatusPrecluded is our capture or refund that the provider does not have
 	// and can no longer perform, because something else used up the payment.
 	StatusPrecluded Status = "precluded"
@@ -46,7 +68,15 @@ var _ = enumerate(
 	StatusCanceled,
 	StatusAbandoned,
 	StatusUndone,
+	StatusConceded,
 	StatusLost,
+	StatusWon,
+	StatusHeld,
+	StatusReleased,
+	StatusInReview,
+	StatusReviewAccepted,
+	StatusReviewRejected,
+	StatusUnrecognized,
 	StatusPrecluded,
 )
 
@@ -67,8 +97,50 @@ type Finding struct {
 	Money
 	Reason Reason `json:"reason,omitempty"`
 	// At is the provider's time, set only where nothing else orders two
-	// findings: a capture that fails and is recovered. It is in UTC.
+	// findings: a capture or refund that fails and is made again. It is in UTC.
 	At time.Time `json:"at,omitzero"`
+
+	// Try tells the tries at one payment apart, where a shopper may have several.
+	Try Try `json:"try,omitzero"`
+	// Slow marks a shopper's action that takes days, such as paying a voucher.
+	Slow bool `json:"slow,omitempty"`
+	// Review is the provider's id for a risk review, if it has one.
+	Review Reference `json:"review,omitempty"`
+	// SavedPaymentMethod is the token of a card or mandate that the payment stored.
+	SavedPaymentMethod string `json:"saved_payment_method,omitempty"`
+	// Deadline is when the answer to a dispute is due. It is in UTC.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// MayBeRelease marks a refund that nothing tells apart from the release of the rest of a hold.
+	MayBeRelease bool `json:"may_be_release,omitempty"`
+}
+
+// Try is one try at a payment, as far as the provider names it.
+type Try struct {
+	// Method is the provider's id for the payment method that was tried.
+	Method Reference `json:"method,omitempty"`
+	// Charge is the provider's id for the try. One that waits for the shopper has none yet.
+	Charge Reference `json:"charge,omitempty"`
+}
+
+// FindingsOf returns the findings that an event holds.
+func FindingsOf(event Event) []Finding {
+	switch event := event.(type) {
+	case AttemptClassified:
+		return event.Findings
+	case WebhookReceived:
+		return event.Findings
+	case ReportMatched:
+		return event.Findings
+	case StatusQueried:
+		return event.Findings
+	default:
+		return nil
+	}
+}
+
+// References returns the provider's ids for the objects that a finding names.
+func (f Finding) References() []Reference {
+	return slices.DeleteFunc([]Reference{f.Reference, f.Payment, f.Try.Charge, f.Review}, func(ref Reference) bool { return ref == "" })
 }
 
 // PaymentReference returns the provider's id for the payment concerned.

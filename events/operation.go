@@ -11,6 +11,10 @@ type OperationRequested struct {
 	Generation int `json:"generation,omitempty"`
 	// Payment is the payment that a capture, cancel or refund acts on.
 	Payment OperationID `json:"payment,omitempty"`
+	// MultipleCaptures, on a payment, says that its account keeps the rest of a hold after a partial capture.
+	MultipleCaptures bool `json:"multiple_captures,omitempty"`
+	// OfRest, on a cancel, says that it releases what a partial capture left.
+	OfRest bool `json:"of_rest,omitempty"`
 }
 
 func (OperationRequested) eventType() Type { return "operation.requested" }
@@ -166,10 +170,20 @@ type StateChanged struct {
 	Reference string      `json:"reference,omitempty"`
 	Account   AccountName `json:"account"`
 	Money
-	ProviderReference Reference `json:"provider_reference,omitempty"`
-	MayPayAgain       bool      `json:"may_pay_again,omitempty"`
+	ProviderReference  Reference `json:"provider_reference,omitempty"`
+	MayPayAgain        bool      `json:"may_pay_again,omitempty"`
+	SavedPaymentMethod string    `json:"saved_payment_method,omitempty"`
 }
 
 func (StateChanged) eventType() Type { return "state.changed" }
 
 var _ = register[StateChanged]()
+
+// ReasonChanged gives an operation a new or more exact reason for its state.
+type ReasonChanged struct {
+	Reason Reason `json:"reason"`
+}
+
+func (ReasonChanged) eventType() Type { return "reason.changed" }
+
+var _ = register[ReasonChanged]()

@@ -1,6 +1,6 @@
 package events
 
-// OperationLinked is written on an order's first payment with every record of
+// OperationLinked is written on an order's root with every record of
 // the order's other operations. That one subject thereby guards the whole order.
 type OperationLinked struct {
 	Operation OperationID `json:"operation"`
@@ -23,28 +23,18 @@ func (OperationSuperseded) eventType() Type { return "operation.superseded" }
 
 var _ = register[OperationSuperseded]()
 
-// Totals is where a payment's money stands, in the payment's currency.
-type Totals struct {
-	Authorized Amount `json:"authorized,omitempty"`
-	Captured   Amount `json:"captured,omitempty"`
-	Refunded   Amount `json:"refunded,omitempty"`
-	Disputed   Amount `json:"disputed,omitempty"`
-	// Capturing and Refunding are reserved by what is in flight or unknown.
-	Capturing Amount `json:"capturing,omitempty"`
-	Refunding Amount `json:"refunding,omitempty"`
+// OrderOpened starts the history that guards an order which has no plain payment,
+// in the place where that payment's history would be. It is no operation.
+type OrderOpened struct {
+	OrderID OrderID `json:"order_id"`
 }
 
-// TotalsChanged gives a payment's new totals, reservations included.
-type TotalsChanged struct {
-	Totals
-}
+func (OrderOpened) eventType() Type { return "order.opened" }
 
-func (TotalsChanged) eventType() Type { return "totals.changed" }
-
-var _ = register[TotalsChanged]()
+var _ = register[OrderOpened]()
 
 // FulfilmentDecided is an order's one decision to deliver. It is written on
-// the order's first payment, whichever payment paid.
+// the order's root, whichever payment paid.
 type FulfilmentDecided struct {
 	ID        FulfilmentID `json:"id"`
 	OrderID   OrderID      `json:"order_id"`
@@ -70,6 +60,7 @@ const (
 	DiscrepancyAmount          DiscrepancyKind = "amount_mismatch"
 	DiscrepancyOverLimit       DiscrepancyKind = "over_limit"
 	DiscrepancyUnpaid          DiscrepancyKind = "fulfilled_unpaid"
+	DiscrepancyUnrecognized    DiscrepancyKind = "unrecognized_evidence"
 )
 
 var _ = enumerate(
@@ -82,6 +73,7 @@ var _ = enumerate(
 	DiscrepancyAmount,
 	DiscrepancyOverLimit,
 	DiscrepancyUnpaid,
+	DiscrepancyUnrecognized,
 )
 
 // DiscrepancyRaised asks a person to look. Each pair of kind and reference is

@@ -65,4 +65,10 @@ const (
 	ReasonOutcomeKnown     Reason = "outcome_known"
 	ReasonUnexpectedReply  Reason = "unexpected_reply"
 	ReasonPrecluded        Reason = "no_longer_possible"
+	ReasonUnderReview      Reason = "under_review"
+	ReasonReviewRejected   Reason = "review_rejected"
+	// ReasonDeclined is a decline that came without the provider's code.
+	ReasonDeclined Reason = "refused"
+	// ReasonCancelOrRefund marks a refund that is only a cancel if nothing was captured.
+	ReasonCancelOrRefund Reason = "cancel_or_refund"
 )
