@@ -88,7 +88,7 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 	switch event := event.(type) {
 	case events.OperationRequested:
 		a.flag(op.ID, ruleOneOperation, "it is requested a second time")
-	case events.RequestFrozen, events.AttemptStarted, events.AttemptClassified, events.SendingStopped, events.ResendRequested:
+	case events.RequestFrozen, events.AttemptStarted, events.AttemptClassified, events.SendingSlowed, events.SendingStopped, events.ResendRequested:
 		a.checkCall(op, record, event)
 	case events.ClosingRequested:
 		a.checkClosing(op, event)
@@ -105,7 +105,7 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 			a.flag(op.ID, ruleFulfilment, "the order is fulfilled a second time")
 		}
 	case events.StatusQueried, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
-		events.TotalsChanged, events.DiscrepancyRaised, events.ResolutionProposed:
+		events.TotalsChanged, events.DiscrepancyRaised, events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.ResolutionProposed:
 	default:
 		a.flag(op.ID, ruleLog, "%s is not an event of an operation", events.TypeOf(event))
 	}

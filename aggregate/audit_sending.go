@@ -13,6 +13,10 @@ func (a *audit) checkCall(op *Operation, record *events.Record, event events.Eve
 	if movesMoney && op.State != events.StatePending && op.State != events.StateUnknown {
 		a.flag(op.ID, ruleBounded, "attempt %d of its call %q starts though the operation was %s", started.Attempt, started.CallID, op.State)
 	}
+	overdue := op.late() || (!op.SendBy.IsZero() && !record.Time.Before(op.SendBy))
+	if movesMoney && overdue && started.Step != events.StepDetails {
+		a.flag(op.ID, ruleBounded, "attempt %d of its call %q starts after its deadline", started.Attempt, started.CallID)
+	}
 }
 
 func (a *audit) checkClosing(op *Operation, event events.ClosingRequested) {

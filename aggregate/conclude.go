@@ -152,6 +152,10 @@ func (op *Operation) outcomeOfDecisions() outcome {
 func (op *Operation) outcomeOfSending() outcome {
 	call := op.MainCall()
 	if call == nil || (call.Step == events.StepCreate && op.created != "") {
+		if op.late() {
+			// It would have been closed, had the log proved that it was never sent.
+			return outcome{events.StateUnknown, events.ReasonDeadlinePassed}
+		}
 		return outcome{state: events.StatePending}
 	}
 	state, reason := call.Standing()

@@ -40,6 +40,7 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 		op.Calls = op.Calls.Apply(event, record.Time)
 		op.applyEvidence(record, event)
 	}
+	op.applyWaiting(record, event)
 }
 
 func (op *Operation) applyVerdict(resolution events.Resolution) {

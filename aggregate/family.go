@@ -30,6 +30,7 @@ func (o *Order) family(payment *Operation) *family {
 			f.findings = append(f.findings, op.findings...)
 		}
 	}
+	f.findings = o.withoutEarlyCancels(payment, f.findings)
 	f.weighCharges()
 	f.weighChanges()
 	return f

@@ -27,7 +27,7 @@ func (d *Decision) fulfils(op *Operation) events.Amount {
 		return op.Totals.Captured
 	}
 	_, closing := op.Calls.Rounds(events.StepClose)
-	if !d.policy(op).FulfilOnAuthorization || d.order.hasCancel(op, events.State.Open) || (closing != nil && closing.InFlight()) {
+	if !d.policy(op).FulfilOnAuthorization || d.order.hasCancel(op, events.State.Open) || (closing != nil && closing.InFlight()) || op.awaitsBlindCancel() {
 		return 0
 	}
 	return op.Totals.Authorized

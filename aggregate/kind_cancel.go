@@ -50,7 +50,7 @@ func (d *Decision) checkCancel(payment *Operation, _ events.Intent) error {
 	switch {
 	case execute == nil || !d.env.Now.Before(execute.FirstAt.Add(d.policy(payment).CancelWindow)):
 		return refuseState(payment, "it is too late to cancel it without the provider's reference")
-	case execute.UnderWay():
+	case execute.Active():
 		// The cancel could overtake the resend, and find nothing to cancel.
 		return refuseState(payment, "it is being resent")
 	}

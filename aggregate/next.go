@@ -24,6 +24,8 @@ const (
 	WorkQuery WorkKind = "query"
 	// WorkClose gives up on a payment, for Close.
 	WorkClose WorkKind = "close"
+	// WorkExpire is a payment's deadline, for Expire.
+	WorkExpire WorkKind = "expire"
 )
 
 // overdueFactor is how much longer than an unknown operation one that is
@@ -43,24 +45,47 @@ func (op *Operation) Next(policy Policy) Work {
 	if call := op.Calls.First((*calls.Call).InFlight); call != nil {
 		return Work{Kind: WorkAwait, At: call.Deadline, Call: call.CallID}
 	}
-	if call := op.Calls.First((*calls.Call).Sendable); call != nil {
-		return Work{Kind: WorkSend, At: call.RetryAt, Call: call.CallID}
+	var expiry Work
+	if deadline := op.Deadline(policy); !deadline.IsZero() {
+		expiry = Work{Kind: WorkExpire, At: deadline}
 	}
-	if op.State == events.StatePending {
+	return sooner(expiry, op.nextCall(policy))
+}
+
+// sooner prefers a, unless b comes strictly before it.
+func sooner(a, b Work) Work {
+	if a.Kind == WorkNone || (b.Kind != WorkNone && b.At.Before(a.At)) {
+		return b
+	}
+	return a
+}
+
+func (op *Operation) nextCall(policy Policy) Work {
+	if call := op.Calls.First((*calls.Call).Sendable); call != nil {
+		send := Work{Kind: WorkSend, At: call.RetryAt, Call: call.CallID}
+		if !call.Resting() || call.Step == events.StepCreate || call.Step == events.StepClose || !policy.Queryable {
+			return send
+		}
+		// Where the provider can be asked, a slow resend follows a look.
+		if op.QueriedAt.Before(call.RetryAt) {
+			send = Work{Kind: WorkQuery, At: call.RetryAt}
+		}
+		return sooner(send, op.nextQuery(policy))
+	}
+	if op.State == events.StatePending && !op.late() {
 		step := events.StepExecute
 		if len(op.Calls) == 0 {
 			step = op.rules().firstStep(policy)
 		}
 		return Work{Kind: WorkPrepare, At: op.CreatedAt, Call: events.CallID{Step: step}}
 	}
-	query, closing := op.nextQuery(policy), op.nextClosing(policy)
-	if query.Kind == WorkNone || (closing.Kind != WorkNone && !query.At.Before(closing.At)) {
-		return closing
-	}
-	return query
+	return sooner(op.nextClosing(policy), op.nextQuery(policy))
 }
 
 func (op *Operation) nextClosing(policy Policy) Work {
+	if !op.twoStep() {
+		return op.nextBlindCancel(policy)
+	}
 	if op.closing != nil {
 		rounds, latest := op.Calls.Rounds(events.StepClose)
 		if !op.confirmable() || rounds >= maxCloseRounds {
@@ -76,8 +101,11 @@ func (op *Operation) nextClosing(policy Policy) Work {
 	// Still unknown after the provider showed it means that it is unconfirmed.
 	seenUnconfirmed := op.LastQuery == events.QueryFound && !op.QueriedAt.Before(op.Since)
 	switch {
-	case !op.twoStep():
-		return Work{}
+	case op.State == events.StateUnknown && op.late() && op.providerReference != "" && op.QueriedAt.Before(op.lateSince):
+		// The provider may have accepted it after all.
+		return Work{Kind: WorkQuery, At: op.lateSince}
+	case op.State == events.StateUnknown && op.late():
+		return Work{Kind: WorkClose, At: op.lateSince}
 	case op.State == events.StateRequiresAction:
 		return Work{Kind: WorkClose, At: op.Since.Add(policy.AbandonAfter)}
 	case op.State == events.StateUnknown && (op.providerReference == "" || seenUnconfirmed):
@@ -121,6 +149,9 @@ func doubled(interval time.Duration, times int) time.Duration {
 func (op *Operation) watch(policy Policy) *events.Watch {
 	work := op.Next(policy)
 	watch := events.Watch{Account: op.Account, State: op.State, Since: op.Since, Due: work.At, InFlight: work.Kind == WorkAwait}
+	if !watch.InFlight {
+		watch.Held, watch.Deadline = op.Held, op.Deadline(policy)
+	}
 	for _, discrepancy := range op.Discrepancies {
 		if !discrepancy.Reviewed {
 			watch.Discrepancies++

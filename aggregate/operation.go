@@ -32,6 +32,9 @@ type Operation struct {
 	ProposedBy events.Actor
 	LastQuery  events.QueryResult
 	QueriedAt  time.Time
+	// Held means that its attempt waits for an outage to end. Trouble is why it is held, or why its latest request failed.
+	Held    bool
+	Trouble events.Trouble
 
 	// providerReference is the one that stands for the operation, among all that were learned.
 	providerReference  events.Reference
@@ -46,6 +49,12 @@ type Operation struct {
 	reviewed bool
 	// queries counts the ledger's own since the last change of state.
 	queries int
+	// delay counts towards a payment's deadline, and delayBefore is what it was before the latest call.
+	delay, delayBefore delay
+	// lateSince is when the deadline was found to have passed.
+	lateSince time.Time
+	// formatOne means that the first release accepted the operation, which set no deadlines.
+	formatOne bool
 }
 
 // Discrepancy is a fact that a person must look at.

@@ -25,8 +25,10 @@ func (c Resend) decide(d *Decision) error {
 		return refuseState(op, "only an unknown operation can be resent")
 	case call.Answered:
 		return refuseState(op, "the provider has answered, and would only repeat itself")
-	case call.UnderWay():
+	case call.Active():
 		return refuseState(op, "a resend is already under way")
+	case call.Step != events.StepDetails && (op.late() || op.Overdue(d.policy(op), d.env.Now)):
+		return refuseState(op, "its deadline has passed, so nothing that could charge is sent")
 	case op.closing != nil || d.order.hasCancel(op, func(s events.State) bool { return !s.Void() }):
 		return refuseState(op, "it is being cancelled")
 	case d.order.overtaken(op):
@@ -89,7 +91,7 @@ func (c Resolve) decide(d *Decision) error {
 	if !op.State.Open() || op.State == events.StatePending {
 		return refuseState(op, "only an operation that is unknown, processing or waiting for its shopper can be resolved")
 	}
-	if call := op.MainCall(); call != nil && (call.UnderWay()) {
+	if call := op.MainCall(); call != nil && call.Active() {
 		return refuseState(op, "a resend is under way")
 	}
 	_, windowEnd := op.Window()

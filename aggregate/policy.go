@@ -30,8 +30,10 @@ type Policy struct {
 	TakesDetails bool
 
 	FirstQuery time.Duration
-	// CancelAfter and AbandonAfter are how long a payment may stay unknown, or
-	// wait for its shopper, before the ledger closes it.
+	// SendWithin is how long a payment that names no deadline may be in doubt or held by an outage.
+	SendWithin time.Duration
+	// CancelAfter and AbandonAfter are how long a payment may stay unknown with no
+	// resend to come, or wait for its shopper, before the ledger closes it.
 	CancelAfter  time.Duration
 	AbandonAfter time.Duration
 
@@ -44,6 +46,8 @@ type Env struct {
 	Now       time.Time
 	Actor     events.Actor
 	// Trace is the W3C traceparent to record, if any.
-	Trace  string
-	Policy func(events.AccountName) Policy
+	Trace string
+	// PublishedAt is when the intent being submitted was published, if it came by the queue.
+	PublishedAt time.Time
+	Policy      func(events.AccountName) Policy
 }

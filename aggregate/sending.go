@@ -26,17 +26,25 @@ func (d *Decision) freeze(op *Operation, call events.CallID, request events.Requ
 }
 
 // StartAttempt records the next attempt before it is sent (rule 4), or stops
-// the call if its budget is spent or its key is no longer safe (rules 7 and 8).
+// the call if it is too late, its budget is spent or its key is no longer safe (rules 7 and 8).
 type StartAttempt struct {
 	Operation events.OperationID
 }
 
 func (c StartAttempt) decide(d *Decision) error {
 	op, work, err := d.due(c.Operation, WorkSend)
-	if err == nil {
-		d.emit(op.ID, op.Call(work.Call).Start(d.policy(op).Limits, d.env.Now))
+	if err != nil {
+		return err
 	}
-	return err
+	switch call := op.Call(work.Call); {
+	case op.Overdue(d.policy(op), d.env.Now):
+		d.expire(op)
+	case d.tooLateToCancel(op, call):
+		d.emit(op.ID, events.SendingStopped{CallID: call.CallID, Reason: events.ReasonTooLateToCancel})
+	default:
+		d.emit(op.ID, call.Start(d.policy(op).Limits, d.env.Now))
+	}
+	return nil
 }
 
 // Classify records an attempt's result, and whether another attempt follows.
@@ -65,7 +73,7 @@ func (c Classify) decide(d *Decision) error {
 	return nil
 }
 
-// Close starts to close a payment that never ran or that its shopper abandoned.
+// Close starts to close a payment that never ran, is past its deadline, or that its shopper abandoned.
 type Close struct {
 	Operation events.OperationID
 }
@@ -78,8 +86,10 @@ func (c Close) decide(d *Decision) error {
 	reason := events.ReasonNeverRan
 	if op.State == events.StateRequiresAction {
 		reason = events.ReasonAbandoned
+	} else if op.late() {
+		reason = events.ReasonDeadlinePassed
 	}
-	d.emit(op.ID, events.ClosingRequested{Reason: reason, Unsent: op.providerReference == ""})
+	d.emit(op.ID, events.ClosingRequested{Reason: reason, Unsent: op.providerReference == "" && op.unsent()})
 	return nil
 }
 

@@ -62,7 +62,7 @@ func (d *Decision) request(intent events.Intent, predecessor *Operation, payment
 	id := events.NewOperationID(d.env.Namespace, intent.OrderID, intent.Type, intent.Reference, generation)
 	d.emit(id, events.OperationRequested{
 		Intent: intent, Key: id.Key(events.CallID{Step: events.StepExecute}), Fingerprint: intent.Fingerprint(),
-		Generation: generation, Payment: payment,
+		Generation: generation, Payment: payment, SendBy: d.sendBy(intent),
 	})
 	if predecessor != nil {
 		d.emit(predecessor.ID, events.OperationSuperseded{By: id})

@@ -50,7 +50,7 @@ func (d *Decision) closeForSuccessor(payment *Operation) error {
 		d.emit(payment.ID, events.ClosingRequested{Reason: events.ReasonSuperseding})
 		return nil
 	}
-	if rounds, latest := payment.Calls.Rounds(events.StepClose); rounds >= maxCloseRounds && !latest.UnderWay() {
+	if rounds, latest := payment.Calls.Rounds(events.StepClose); rounds >= maxCloseRounds && !latest.InFlight() && !latest.Sendable() {
 		return notSupersedable(fmt.Sprintf("the provider has not confirmed that %s is cancelled: submit a cancel first", payment.ID))
 	}
 	return nil

@@ -30,7 +30,7 @@ func (f *family) totals() events.Totals {
 		// A capture of no stated size is the one that we asked for, if we did.
 		t.Captured = max(t.Captured, f.amountIn(c.taken, cmp.Or(t.Captured+t.Capturing, op.Amount)))
 	case op.Capture == events.CaptureManual:
-	case f.capture.stands(), !f.canceled() && (!f.hasOpen(events.KindCancel) || !c.authorized):
+	case f.capture.stands(), !f.canceled() && ((!f.hasOpen(events.KindCancel) && !op.awaitsBlindCancel()) || !c.authorized):
 		t.Captured = t.Authorized
 	}
 	if c.dispute == events.StatusSucceeded || c.dispute == events.StatusLost {

@@ -15,6 +15,9 @@ func (d *Decision) stopUnwanted() {
 		case op.State == events.StateFailed && d.order.confirmable(op) && d.order.overtaken(op):
 			// After a decline the shopper's form still takes another card.
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid})
+		case d.order.cancelCameEarly(op):
+			// The ledger cancels again, once no attempt can still arrive.
+			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested})
 		case !overtaken:
 		case op.unsent():
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid, Unsent: true})
@@ -23,7 +26,7 @@ func (d *Decision) stopUnwanted() {
 		}
 		for i := range op.Calls {
 			if call := &op.Calls[i]; call.Sendable() {
-				if reason := op.unwantedBecause(call, overtaken); reason != "" {
+				if reason := d.order.unwantedBecause(op, call, overtaken); reason != "" {
 					d.emit(op.ID, events.SendingStopped{CallID: call.CallID, Reason: reason})
 				}
 			}
@@ -31,9 +34,11 @@ func (d *Decision) stopUnwanted() {
 	}
 }
 
-func (op *Operation) unwantedBecause(call *calls.Call, overtaken bool) events.Reason {
+func (o *Order) unwantedBecause(op *Operation, call *calls.Call, overtaken bool) events.Reason {
 	if call.Step == events.StepClose {
-		if op.confirmable() {
+		// A blind cancel that may have run is finished, since the payment waits for its outcome.
+		blind := !op.twoStep() && (op.State == events.StateUnknown || (op.awaitsBlindCancel() && !op.State.Void()))
+		if blind || op.confirmable() {
 			return ""
 		}
 		return events.ReasonOutcomeKnown
@@ -43,6 +48,13 @@ func (op *Operation) unwantedBecause(call *calls.Call, overtaken bool) events.Re
 		return events.ReasonOutcomeKnown
 	case overtaken:
 		return events.ReasonOrderAlreadyPaid
+	case op.late() && call.Step != events.StepDetails:
+		return events.ReasonDeadlinePassed
+	case o.hasCancel(op, events.State.Open):
+		return events.ReasonCancelRequested
+	case op.ProposedBy != "":
+		// The second operator must judge the history that the first one saw.
+		return events.ReasonResolved
 	default:
 		return ""
 	}

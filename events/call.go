@@ -114,6 +114,7 @@ type Classification struct {
 	RequestID  string `json:"request_id,omitempty"`
 	Replayed   bool   `json:"replayed,omitempty"`
 	BodyDigest Hash   `json:"body_digest,omitempty"`
+	Trouble
 	// Action is what the shopper must do, from a provider that cannot be asked again.
 	Action JSON `json:"action,omitempty"`
 	// EncryptedAction is stored in place of Action.

@@ -74,6 +74,9 @@ type Intent struct {
 	Capture        CaptureMode `json:"capture,omitempty"`
 	Supersedes     OperationID `json:"supersedes,omitempty"`
 	ProviderParams JSON        `json:"provider_params,omitempty"`
+	// SendWithin is how long after it was submitted or published a payment may still
+	// be sent. It is no parameter: a repeat keeps the deadline of the first.
+	SendWithin Duration `json:"send_within,omitzero"`
 
 	// The ledger stores these in place of ReturnURL and ProviderParams. A caller leaves them empty.
 	EncryptedReturnURL      Encrypted `json:"encrypted_return_url,omitzero"`

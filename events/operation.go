@@ -11,6 +11,8 @@ type OperationRequested struct {
 	Generation int `json:"generation,omitempty"`
 	// Payment is the payment that a capture, cancel or refund acts on.
 	Payment OperationID `json:"payment,omitempty"`
+	// SendBy is the deadline that the intent's SendWithin sets.
+	SendBy time.Time `json:"send_by,omitzero"`
 	// MultipleCaptures, on a payment, says that its account keeps the rest of a hold after a partial capture.
 	MultipleCaptures bool `json:"multiple_captures,omitempty"`
 	// OfRest, on a cancel, says that it releases what a partial capture left.
@@ -142,6 +144,7 @@ type StatusQueried struct {
 	Result   QueryResult `json:"result"`
 	Rule     Rule        `json:"rule,omitempty"`
 	Findings []Finding   `json:"findings,omitempty"`
+	Trouble
 }
 
 func (StatusQueried) eventType() Type { return "status.queried" }

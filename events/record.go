@@ -50,6 +50,9 @@ type Watch struct {
 	InFlight      bool      `json:"in_flight,omitempty"`
 	SendBefore    time.Time `json:"send_before,omitzero"`
 	HoldExpiresAt time.Time `json:"hold_expires_at,omitzero"`
+	// Held means that the work waits for an outage to end. Deadline is when it can wait no longer.
+	Held     bool      `json:"held,omitempty"`
+	Deadline time.Time `json:"deadline,omitzero"`
 	// Discrepancies counts those that no person has reviewed, and
 	// DuplicateCharge says whether one of them is a duplicate charge.
 	Discrepancies   int  `json:"discrepancies,omitempty"`

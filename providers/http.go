@@ -52,8 +52,11 @@ func NewHTTPTransport(maxConnections int) *HTTPTransport {
 // Send writes the request at most once and reads the whole reply, for as long
 // as ctx allows. A reply over 8 MiB counts as a lost connection.
 func (t *HTTPTransport) Send(ctx context.Context, outgoing Outgoing) Reply {
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	var handshaking, connected atomic.Bool
+	trace := &httptrace.ClientTrace{
+		TLSHandshakeStart: func() { handshaking.Store(true) },
+		GotConn:           func(httptrace.GotConnInfo) { connected.Store(true) },
+	}
 	request, err := unrepeatable(httptrace.WithClientTrace(ctx, trace), outgoing)
 	if err != nil || ctx.Err() != nil {
 		return Reply{Failure: FailureNotSent}
@@ -61,7 +64,7 @@ func (t *HTTPTransport) Send(ctx context.Context, outgoing Outgoing) Reply {
 	// Redirects are http.Client's doing, so the pool is used without one.
 	response, err := t.pool.RoundTrip(request)
 	if err != nil && !connected.Load() {
-		return Reply{Failure: FailureNotSent}
+		return Reply{Failure: FailureNotSent, Unconnected: unconnected(err, handshaking.Load())}
 	}
 	if err != nil {
 		return lost(ctx)

@@ -3,6 +3,8 @@ package providers
 import (
 	"context"
 	"net/http"
+
+	"github.com/opledger/opledger/events"
 )
 
 // Transport puts a request on the wire at most once: it never retries, replays
@@ -35,7 +37,9 @@ const (
 // Reply is what came back from one send: a whole response, or a Failure.
 type Reply struct {
 	Failure Failure
-	Status  int
-	Header  http.Header
-	Body    []byte
+	// Unconnected says why no connection could be made, where that is known.
+	Unconnected events.Trouble
+	Status      int
+	Header      http.Header
+	Body        []byte
 }

@@ -35,14 +35,18 @@ func (c *Call) Classify(number int, result events.Classification, limits Limits,
 		return []events.Event{classified, events.SendingStopped{CallID: c.CallID, Reason: reason}}
 	}
 	classified.RetryAt = retryAt
+	if c.slowed == "" && c.quickSpent(limits) && (result.Class == events.ClassAmbiguous || c.doubtBeforeLatest()) {
+		return []events.Event{classified, events.SendingSlowed{CallID: c.CallID, Reason: events.ReasonBudgetSpent}}
+	}
 	return []events.Event{classified}
 }
 
 // stopAfter says why no attempt follows the latest one, which has no answer, or is empty.
 func (c *Call) stopAfter(result events.Classification, limits Limits, retryAt time.Time) events.Reason {
-	earlierDoubt := slices.ContainsFunc(c.attempts[:len(c.attempts)-1], attempt.inDoubt)
+	// A refusal that has a cause, such as a wrong API key, is of the account and not of this request.
+	refused := result.Class == events.ClassRejected && result.Advice != events.AdviceRetry && result.Cause == ""
 	switch {
-	case result.Class == events.ClassRejected && result.Advice != events.AdviceRetry && !earlierDoubt:
+	case refused && !c.doubtBeforeLatest():
 		return events.ReasonRefused
 	case result.Class == events.ClassAmbiguous && result.Advice == events.AdviceStop:
 		return events.ReasonStoredError
@@ -50,4 +54,8 @@ func (c *Call) stopAfter(result events.Classification, limits Limits, retryAt ti
 		// A refusal after doubt is retried: only a replayed answer can lift the doubt.
 		return c.stopBecause(limits, retryAt)
 	}
+}
+
+func (c *Call) doubtBeforeLatest() bool {
+	return slices.ContainsFunc(c.attempts[:len(c.attempts)-1], attempt.inDoubt)
 }

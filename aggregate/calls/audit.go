@@ -42,6 +42,8 @@ func (l List) Audit(id events.OperationID, event events.Event, at time.Time) *Br
 		return l.auditClassified(event)
 	case events.SendingStopped:
 		return l.requireFrozen(event.CallID)
+	case events.SendingSlowed:
+		return l.requireFrozen(event.CallID)
 	case events.ResendRequested:
 		return l.requireFrozen(event.CallID)
 	default:

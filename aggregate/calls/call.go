@@ -34,7 +34,9 @@ type Call struct {
 	sendBefore time.Time
 	// refusal is the provider's code on the latest attempt that it refused.
 	refusal events.Reason
-	// resend grants a stopped call one more attempt.
+	// slowed is why the call, while in doubt, came to expect no quick answer.
+	slowed events.Reason
+	// resend grants a stopped call one more attempt, and brings a slow one's forward.
 	resend bool
 }
 
@@ -92,15 +94,14 @@ func (c *Call) Sendable() bool {
 	return !c.Answered && !c.InFlight() && (c.Stopped == "" || c.resend)
 }
 
-// UnderWay reports whether an attempt is in flight or still to come.
-func (c *Call) UnderWay() bool { return c.InFlight() || c.Sendable() }
-
 // Standing is where the call leaves an operation of whose effect nothing else
 // is known: unknown if any attempt may have had one, never failed (rule 7).
 func (c *Call) Standing() (events.State, events.Reason) {
 	switch {
 	case c.Answered:
 		return events.StateUnknown, events.ReasonUnexpectedReply
+	case c.Stopped == "" && c.slowed != "" && c.InDoubt():
+		return events.StateUnknown, c.slowed
 	case c.Stopped == "":
 		return events.StatePending, ""
 	case c.InDoubt():

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -12,10 +13,14 @@ type Limits struct {
 	// empty for an account that is not configured.
 	Scope        string
 	KeyRetention time.Duration
-	// MaxAttempts and Budget bound the sending of one call; Timeout, one attempt.
+	// QuickAttempts is how many attempts a call gets before slow resends take over.
+	QuickAttempts int
+	// MaxAttempts and Budget, unless zero, end the sending of one call before its
+	// key does. With MaxAttempts, every attempt is a quick one.
 	MaxAttempts int
 	Budget      time.Duration
-	Timeout     time.Duration
+	// Timeout bounds one attempt.
+	Timeout time.Duration
 }
 
 // sendingPeriod leaves a twelfth of the key's life as a margin for clock skew
@@ -48,7 +53,7 @@ func (c *Call) stopBecause(limits Limits, at time.Time) events.Reason {
 	if reason := c.UnsafeBecause(limits, at); reason != "" || c.resend || len(c.attempts) == 0 {
 		return reason
 	}
-	if len(c.attempts) >= limits.MaxAttempts || at.After(c.FirstAt.Add(limits.Budget)) {
+	if len(c.attempts) >= cmp.Or(limits.MaxAttempts, attemptsMax) || (limits.Budget > 0 && at.After(c.FirstAt.Add(limits.Budget))) {
 		return events.ReasonBudgetSpent
 	}
 	return ""

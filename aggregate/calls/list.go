@@ -28,6 +28,10 @@ func (l List) Apply(event events.Event, at time.Time) List {
 		if call := l.Find(event.CallID); call != nil {
 			call.Stopped, call.resend, call.EndedAt = event.Reason, false, at
 		}
+	case events.SendingSlowed:
+		if call := l.Find(event.CallID); call != nil {
+			call.slowed = event.Reason
+		}
 	case events.ResendRequested:
 		if call := l.Find(event.CallID); call != nil {
 			call.resend, call.RetryAt = true, at

@@ -27,6 +27,9 @@ func (p *Provider) Classify(call providers.Call, reply providers.Reply) events.C
 		result = classifyError(reply)
 	case json.Unmarshal(reply.Body, &body) != nil, body.ResultCode == "" && body.Status == "":
 		result = verdict(events.ClassAmbiguous, "adyen.unreadable", events.AdviceRetry)
+	case call.Step == events.StepClose:
+		call.Intent.Type = events.KindCancel
+		result = classifyModification(call, body)
 	case call.Intent.Type == events.KindPayment:
 		result = classifyPayment(call, body)
 	default:

@@ -38,6 +38,11 @@ func (p *Provider) Prepare(call providers.Call) (events.Request, error) {
 	if kind == events.KindPayment && call.Step == events.StepDetails {
 		return p.prepareDetails(call.Details)
 	}
+	if kind == events.KindPayment && call.Step == events.StepClose {
+		// A technical cancel, which finds the payment by our reference.
+		body, err := json.Marshal(request{MerchantAccount: p.merchantAccount, Reference: string(call.Operation), PaymentReference: string(call.Operation)})
+		return events.Request{Path: p.root + "/cancels", Body: string(body)}, err
+	}
 	if _, known := callerParams[kind]; !known || call.Step != events.StepExecute {
 		return events.Request{}, fmt.Errorf("an Adyen %s has no %s step", kind, call.Step)
 	}

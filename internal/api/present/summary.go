@@ -21,7 +21,7 @@ func summary(op *aggregate.Operation, event events.Event) string {
 	case events.ReportMatched:
 		return "Report line " + e.Name + findings(e.Findings)
 	case events.StatusQueried:
-		return fmt.Sprintf("Asked the provider, %s%s%s", words(e.Result), inBrackets(string(e.Rule)), findings(e.Findings))
+		return fmt.Sprintf("Asked the provider, %s%s%s", words(e.Result), inBrackets(string(e.Rule)), findings(e.Findings)+because(e.Trouble))
 	case events.ReferenceLearned:
 		return fmt.Sprintf("The provider calls this %s %s", e.Kind, e.Reference)
 	case events.OperationLinked:
@@ -51,6 +51,14 @@ func sending(event events.Event) string {
 		return fmt.Sprintf("Started attempt %d of %s", e.Attempt, e.CallID)
 	case events.AttemptClassified:
 		return classified(e)
+	case events.SendingHeld:
+		return "Held while the account is down" + because(e.Trouble)
+	case events.SendingReleased:
+		return "No longer held: the outage ended at " + e.At.Format(time.TimeOnly)
+	case events.SendingSlowed:
+		return fmt.Sprintf("No quick answer to %s (%s); slow resends follow, under the same key", e.CallID, words(e.Reason))
+	case events.DeadlinePassed:
+		return "The deadline passed at " + e.Deadline.Format(time.DateTime) + ", so nothing that could charge is sent"
 	case events.SendingStopped:
 		return fmt.Sprintf("Stopped sending %s: %s", e.CallID, words(e.Reason))
 	case events.ResendRequested:
@@ -89,10 +97,17 @@ func classified(e events.AttemptClassified) string {
 		facts = append(facts, string(e.Reason))
 	}
 	text := fmt.Sprintf("Attempt %d of %s: %s by rule %s%s", e.Attempt, e.CallID, words(e.Class), e.Rule, inBrackets(strings.Join(facts, ", ")))
-	if !e.RetryAt.IsZero() {
+	if text += because(e.Trouble); !e.RetryAt.IsZero() {
 		text += "; retry at " + e.RetryAt.Format(time.TimeOnly+".000")
 	}
 	return text
+}
+
+func because(trouble events.Trouble) string {
+	if trouble.Cause == "" {
+		return ""
+	}
+	return ", as " + trouble.Explain()
 }
 
 func resolved(e events.OperationResolved) string {
