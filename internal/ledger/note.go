@@ -61,8 +61,13 @@ func (l *Ledger) note(ctx context.Context, entity events.EntityID, caller Caller
 // Update adds the events that next makes of an entity's last record, if it
 // makes any, and returns the record that is last afterwards.
 func (l *Ledger) Update(ctx context.Context, entity events.EntityID, caller Caller, next func(last events.Record) []events.Event) (events.Record, error) {
+	return l.noteOnLast(ctx, entity, caller, func(last events.Record) (events.Record, error) { return events.Record{Events: next(last)}, nil })
+}
+
+// noteOnLast is note for an entity whose last record says all that matters. It returns the record that is last afterwards.
+func (l *Ledger) noteOnLast(ctx context.Context, entity events.EntityID, caller Caller, next func(last events.Record) (events.Record, error)) (events.Record, error) {
 	s := &entitySubject{ledger: l, entity: entity, caller: caller, lastOnly: true, next: func(history []streams.Stored) (events.Record, error) {
-		return events.Record{Events: next(lastRecord(history))}, nil
+		return next(lastRecord(history))
 	}}
 	if err := l.write(ctx, entity, caller, s, false); err != nil {
 		return events.Record{}, err

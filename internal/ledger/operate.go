@@ -39,8 +39,8 @@ func (l *Ledger) SetPaused(ctx context.Context, caller Caller, account events.Ac
 	if _, err := l.account(account); err != nil {
 		return err
 	}
-	return l.note(ctx, AccountID(account), caller, func(history []streams.Stored) (events.Record, error) {
-		switch was := len(history) > 0 && history[len(history)-1].Record.Watch != nil; {
+	_, err := l.noteOnLast(ctx, AccountID(account), caller, func(last events.Record) (events.Record, error) {
+		switch was := last.Watch != nil; {
 		case was == paused:
 			return events.Record{}, nil
 		case paused:
@@ -52,6 +52,7 @@ func (l *Ledger) SetPaused(ctx context.Context, caller Caller, account events.Ac
 			return events.Record{Events: []events.Event{events.AccountResumed{Account: account, Reason: reason}}}, nil
 		}
 	})
+	return err
 }
 
 // Refuse records, once, that a published intent could not become an operation.
