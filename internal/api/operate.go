@@ -54,6 +54,9 @@ func (r resolveRequest) Check(f *request.Fields) {
 }
 
 func (s *Service) resolve(ctx context.Context, caller ledger.Caller, r resolveRequest) (client.Operation, error) {
+	if r.Override && !s.Authenticated {
+		return client.Operation{}, &client.Error{Code: client.ErrForbidden, Field: "override", Message: "an override takes two named people, and NATS has no users: see nats.conf"}
+	}
 	resolution := events.Resolution{Verdict: r.Outcome, Reason: string(r.Reason), Evidence: string(r.Evidence), ProviderReference: r.ProviderReference}
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()

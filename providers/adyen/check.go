@@ -2,6 +2,7 @@ package adyen
 
 import (
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/opledger/opledger/events"
@@ -133,6 +134,8 @@ func (p *Provider) checkPayment(intent events.Intent, method adapter.Value) erro
 		return adapter.Refuse(method.Path, "must be an object with a type")
 	case intent.PaymentMethod != "" && !adapter.IsToken(intent.PaymentMethod):
 		return adapter.Refuse("payment_method", "must be the id of a card stored at Adyen")
+	case p.live && strings.HasPrefix(method.Fields["encryptedCardNumber"].Text, "test_"):
+		return adapter.Refuse(method.Path+".encryptedCardNumber", "is not encrypted, which only a test account allows")
 	case shopperRunes != 0 && shopperRunes < shopperRunesMin, shopperRunes > shopperRunesMax:
 		return adapter.Refuse("customer", "Adyen needs 3 to 256 characters")
 	case intent.ReturnURL == "" && p.returnURL == "":

@@ -103,10 +103,9 @@ func TestNotChargedTakesProofOrTwoOperators(t *testing.T) {
 func TestOverrideIsImpossibleWithoutUsers(t *testing.T) {
 	s := open(t, adyen)
 	op := s.lose(s.payment(), sandbox.DisconnectAfter)
-	s.must(s.Resolve(t.Context(), op.ID, notCharged, true))
 	_, err := s.Resolve(t.Context(), op.ID, notCharged, true)
 	s.refusal(err, client.ErrForbidden)
-	s.is(op, events.StateUnknown)
+	s.Empty(s.is(op, events.StateUnknown).OverrideProposedBy)
 	s.charged(1)
 }
 

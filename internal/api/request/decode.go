@@ -144,7 +144,7 @@ func (f *Fields) readByKind(member Member, into reflect.Value) {
 func (f *Fields) readNested(name string, into reflect.Value) {
 	var loose any
 	if decodeJSON(f.values[name], &loose) == nil {
-		f.inspect(name, loose, 1)
+		f.inspect(name, "", loose, 1)
 	}
 	err := decodeJSON(f.values[name], into.Addr().Interface())
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {

@@ -159,20 +159,26 @@ func (f *Fields) Text(name string, limit int) string {
 }
 
 // Token returns a provider's token or id, or any other short text that is free of card numbers and secrets.
-func (f *Fields) Token(name string) string { return f.harmless(name, maxToken) }
+func (f *Fields) Token(name string) string { return f.screened(name, maxToken, sensitive) }
+
+// CallersID returns an id that the caller chose, which may be a number that passes for a card's.
+func (f *Fields) CallersID(name string) string { return f.screened(name, maxToken, sensitiveInID) }
 
 // Prose returns a person's words, which are free of card numbers and secrets.
 func (f *Fields) Prose(name string) string {
-	text := strings.TrimSpace(f.harmless(name, maxProse))
+	text := strings.TrimSpace(f.screened(name, maxProse*utf8.UTFMax, sensitive))
 	if text == "" && f.Has(name) {
 		f.Refuse(name, "is blank")
+	}
+	if length := utf8.RuneCountInString(text); length > maxProse {
+		f.Refuse(name, fmt.Sprintf("is %d characters, and the limit is %d", length, maxProse))
 	}
 	return text
 }
 
-func (f *Fields) harmless(name string, limit int) string {
+func (f *Fields) screened(name string, limit int, screen func(string) string) string {
 	text := f.Text(name, limit)
-	if problem := sensitive(text); problem != "" {
+	if problem := screen(text); problem != "" {
 		f.Refuse(name, problem)
 		return ""
 	}

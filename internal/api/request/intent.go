@@ -35,9 +35,9 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 	f := Read(data, intentFields...)
 	f.Require("order_id", "type")
 	intent := events.Intent{
-		OrderID:        f.OrderID(),
+		OrderID:        events.OrderID(f.Text("order_id", maxToken)),
 		Type:           OneOf(f, "type", events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund),
-		Reference:      f.Text("reference", maxToken),
+		Reference:      f.CallersID("reference"),
 		Account:        events.AccountName(f.Token("account")),
 		Amount:         events.Amount(f.Count("amount", 1, int64(events.MaxAmount), "minor units")),
 		Currency:       f.currency("currency"),
@@ -49,6 +49,10 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 		Supersedes:     f.OperationID("supersedes"),
 		ProviderParams: f.Object("provider_params"),
 	}
+	// An order that exists stays refundable, whatever its id holds.
+	if intent.Type == events.KindPayment {
+		intent.OrderID = events.OrderID(f.CallersID("order_id"))
+	}
 	wait := f.Wait(0)
 	f.checkShape(intent.Type)
 	if f.err != nil {
@@ -56,9 +60,6 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 	}
 	return intent, wait, nil
 }
-
-// OrderID returns the order id. Any text will do, digits that pass for a card number included.
-func (f *Fields) OrderID() events.OrderID { return events.OrderID(f.Text("order_id", maxToken)) }
 
 func (f *Fields) checkShape(kind events.Kind) {
 	foreign := paymentOnly
@@ -88,7 +89,7 @@ func (f *Fields) currency(name string) events.Currency {
 }
 
 func (f *Fields) returnURL() string {
-	address := f.harmless("return_url", maxProse)
+	address := f.screened("return_url", maxProse, sensitive)
 	if address == "" {
 		return ""
 	}

@@ -22,7 +22,7 @@ func (f *Fields) Object(name string) events.JSON {
 	if decodeJSON(f.values[name], &object) != nil {
 		f.Refuse(name, "must be a JSON object")
 	}
-	if f.inspect(name, object, 1); f.err != nil || len(object) == 0 {
+	if f.inspect(name, "", object, 1); f.err != nil || len(object) == 0 {
 		return ""
 	}
 	canonical, err := json.Marshal(object)
@@ -39,7 +39,8 @@ func decodeJSON(data []byte, into any) error {
 	return decoder.Decode(into)
 }
 
-func (f *Fields) inspect(path string, value any, depth int) {
+// inspect screens a value. name is that of the field which holds it.
+func (f *Fields) inspect(path, name string, value any, depth int) {
 	if depth > maxDepth {
 		f.Refuse(path, fmt.Sprintf("is nested more than %d deep", maxDepth))
 	}
@@ -49,19 +50,17 @@ func (f *Fields) inspect(path string, value any, depth int) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			f.inspect(path, key, depth)
-			if text, _ := value[key].(string); !isNetworkID(key, text) {
-				f.inspect(path+"."+showable(key), value[key], depth+1)
-			}
+			f.inspect(path, "", key, depth)
+			f.inspect(path+"."+showable(key), key, value[key], depth+1)
 		}
 	case []any:
 		for _, item := range value {
-			f.inspect(path, item, depth+1)
+			f.inspect(path, name, item, depth+1)
 		}
 	case json.Number:
-		f.inspect(path, string(value), depth)
+		f.inspect(path, name, string(value), depth)
 	case string:
-		if problem := sensitive(value); problem != "" {
+		if problem := sensitiveIn(name, value); problem != "" {
 			f.Refuse(path, problem)
 		}
 	}

@@ -6,42 +6,99 @@ import (
 	"strings"
 )
 
+const (
+	shortestCard = 13
+	// longestBarcode is also the longest telephone number without a +. Hardly any card's number is as short.
+	longestBarcode   = 14
+	longestTelephone = 15
+
+	holdsCard   = "holds what looks like a card number; send the provider's token instead"
+	holdsSecret = "holds what looks like a secret key"
+)
+
 var (
 	// digitGroups is 13 to 19 digits as a person types them, standing apart from other letters and digits.
 	digitGroups = regexp.MustCompile(`(?:^|[^0-9A-Za-z])(\d{13,19}|\d{4}[ .-]\d{4}[ .-]\d{4}[ .-]\d{1,4}|\d{4}[ .-]\d{6}[ .-]\d{4,5})(?:$|[^0-9A-Za-z])`)
 	// cardRanges are the card networks' prefixes and lengths. They leave alone
-	// most numeric ids, such as timestamps and Adyen's stored payment methods.
+	// most numeric ids, such as timestamps and providers' stored payment methods.
 	cardRanges = regexp.MustCompile(`^(?:4\d{12}|4\d{15}|4\d{18}|2[2-7]\d{14}|3[47]\d{13}|3[0689]\d{12}|3[05689]\d{14,17}|[56]\d{15,18})$`)
 	secrets    = regexp.MustCompile(`\b(?:[sr]k_(?:live|test)_|whsec_|(?:pi|seti)_\w+_secret_)\w`)
 	separators = strings.NewReplacer(" ", "", "-", "", ".", "")
+
+	telephonePrefix = regexp.MustCompile(`(?:^|[^0-9A-Za-z])\+$`)
+	printedIBANs    = regexp.MustCompile(`\b[A-Z]{2}\d{2}(?: [A-Z0-9]{4}){2,7}(?: \d{1,3})?\b`)
+	cardWords       = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:(?:credit|debit|master)?card|cc|pan|visa|amex|(?:kredit)?karte|carte|tarjeta)(?:$|[^a-z])`)
+	// numberNames are the fields whose honest value is a number: a telephone's, a product's, a company's.
+	numberNames = regexp.MustCompile(`(?i)(?:phone|mobile|fax|id|sku|upc|ean|gtin|isbn|code|reference|siret|[a-z_.]number)$`)
+	// issuedNames hold a card network's or a carrier's number, which can be as long as a card's.
+	issuedNames = regexp.MustCompile(`(?:networkTxReference|networkPaymentReference|tracking_number)$`)
+	testCard    = regexp.MustCompile(`^test_\d+$`)
 )
 
 // sensitive says why text must stay out of the log (rule 15), or is empty.
 func sensitive(text string) string {
-	const shortestCard = 13
-	if len(text) < shortestCard {
+	switch {
+	case len(text) < shortestCard:
 		return ""
+	case secrets.MatchString(text):
+		return holdsSecret
+	case len(cardNumbers(text)) > 0:
+		return holdsCard
 	}
-	if secrets.MatchString(text) {
-		return "holds what looks like a secret key"
+	return ""
+}
+
+// sensitiveInID is sensitive for a caller's own id. One numeric id in ten has a card's
+// check digit, so only words are refused: with a number in groups, or that speak of a card.
+func sensitiveInID(text string) string {
+	problem := sensitive(text)
+	if problem != holdsCard {
+		return problem
 	}
-	for rest := text; ; {
-		found := digitGroups.FindStringSubmatchIndex(rest)
-		if found == nil {
+	grouped := slices.ContainsFunc(cardNumbers(text), func(number string) bool { return !allDigits(number) })
+	if strings.Contains(text, " ") && (grouped || cardWords.MatchString(text)) {
+		return holdsCard
+	}
+	return ""
+}
+
+// sensitiveIn is sensitive for the value of a provider's field, whose name says what belongs there.
+func sensitiveIn(name, text string) string {
+	switch {
+	case allDigits(text) && issuedNames.MatchString(name):
+	case allDigits(text) && len(text) <= longestBarcode && numberNames.MatchString(name) && !strings.Contains(strings.ToLower(name), "card"):
+	case strings.HasPrefix(name, "encrypted") && testCard.MatchString(text): // An adapter refuses this form on a live account.
+	default:
+		return sensitive(text)
+	}
+	return ""
+}
+
+// cardNumbers returns what passes for a card's number, as it is written.
+func cardNumbers(text string) []string {
+	text = printedIBANs.ReplaceAllStringFunc(text, func(iban string) string {
+		if isIBAN(separators.Replace(iban)) {
 			return ""
 		}
-		if digits := separators.Replace(rest[found[2]:found[3]]); cardRanges.MatchString(digits) && luhn(digits) {
-			return "holds what looks like a card number; send the provider's token instead"
+		return iban
+	})
+	var numbers []string
+	for {
+		found := digitGroups.FindStringSubmatchIndex(text)
+		if found == nil {
+			return numbers
 		}
-		rest = rest[found[3]:]
+		before, number := text[max(0, found[2]-2):found[2]], text[found[2]:found[3]]
+		digits := separators.Replace(number)
+		telephone := len(digits) <= longestTelephone && telephonePrefix.MatchString(before)
+		if !telephone && cardRanges.MatchString(digits) && luhn(digits) {
+			numbers = append(numbers, number)
+		}
+		text = text[found[3]:]
 	}
 }
 
-// isNetworkID reports whether a field holds a number that a card network or a carrier issued, which can pass for a card's.
-func isNetworkID(name, text string) bool {
-	return slices.Contains([]string{"networkTxReference", "networkPaymentReference", "tracking_number"}, name) &&
-		text != "" && strings.Trim(text, "0123456789") == ""
-}
+func allDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 func luhn(digits string) bool {
 	sum := 0
@@ -53,4 +110,17 @@ func luhn(digits string) bool {
 		sum += digit
 	}
 	return sum%10 == 0
+}
+
+// isIBAN checks the check digits of capital letters and digits.
+func isIBAN(text string) bool {
+	remainder := 0
+	for _, c := range text[4:] + text[:4] {
+		if c <= '9' {
+			remainder = (remainder*10 + int(c-'0')) % 97
+		} else {
+			remainder = (remainder*100 + int(c-'A') + 10) % 97
+		}
+	}
+	return remainder == 1
 }
