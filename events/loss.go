@@ -81,12 +81,12 @@ func (DoubtRaised) eventType() Type { return "doubt.raised" }
 
 var _ = register[DoubtRaised]()
 
-// SendingHeld keeps an operation in doubt from using a key that the provider may have forgotten.
-type SendingHeld struct{}
+// KeyDoubted keeps an operation in doubt from using a key that the provider may have forgotten.
+type KeyDoubted struct{}
 
-func (SendingHeld) eventType() Type { return "sending.held" }
+func (KeyDoubted) eventType() Type { return "key.doubted" }
 
-var _ = register[SendingHeld]()
+var _ = register[KeyDoubted]()
 
 // DoubtLifted says that the account's recovery has ended, so that what the operation has not heard of did not happen.
 type DoubtLifted struct{}
