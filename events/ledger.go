@@ -5,6 +5,7 @@ import "time"
 // LedgerInitialized is the first record of a store.
 type LedgerInitialized struct {
 	Namespace Namespace `json:"namespace"`
+	Store     StoreID   `json:"store_id,omitempty"`
 	// Format is the store's first format level. It is zero in a store of format 1.
 	Format int `json:"format,omitempty"`
 }

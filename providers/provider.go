@@ -14,6 +14,7 @@ import (
 // Provider is the adapter of one provider account. It holds no mutable state,
 // and reaches the network only through the Transport that it is handed.
 type Provider interface {
+	Inspector
 	// Contract gives the provider's limits and abilities.
 	Contract() Contract
 	// Check refuses, with a *FieldError, an intent that the provider could not
@@ -39,7 +40,9 @@ type Provider interface {
 // Settings configures the adapter of one account.
 type Settings struct {
 	// BaseURL is empty for the provider's own address.
-	BaseURL         string
+	BaseURL string
+	// Live is nil to go by what the key or the address shows.
+	Live            *bool
 	APIKey          string
 	MerchantAccount string
 	ReturnURL       string
@@ -53,6 +56,9 @@ type Settings struct {
 
 // Contract is what the ledger must know of a provider to keep its promises.
 type Contract struct {
+	// Provider is its name in the settings.
+	Provider string
+	Mode     events.Mode
 	// Scope names the place where this account's keys are remembered: provider,
 	// mode and host. A key is never sent under another scope than its first.
 	Scope string

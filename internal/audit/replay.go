@@ -100,7 +100,7 @@ func (r *replay) checkLedgerWide(e entry) {
 		switch event := event.(type) {
 		case events.LedgerInitialized:
 			if first {
-				r.namespace = event.Namespace
+				r.namespace = event.Identity().Space()
 			}
 		case events.CoverageRecorded:
 			r.coverage.add(event)

@@ -31,6 +31,7 @@ var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 // Account is one provider account.
 type Account struct {
 	Provider        string   `toml:"provider"`
+	Live            *bool    `toml:"live"`
 	BaseURL         string   `toml:"base_url"`
 	APIKey          string   `toml:"api_key"`
 	MerchantAccount string   `toml:"merchant_account"`
@@ -67,7 +68,7 @@ type OpenAccount struct {
 
 // OpenAccounts checks all that a ledger needs to start, and builds its accounts. It does no I/O.
 func (c *Config) OpenAccounts() (map[events.AccountName]OpenAccount, error) {
-	switch err := c.Need("namespace", "fulfil_on", "http.", "api.", "accounts."); {
+	switch err := c.Need("namespace", "store_id", "nats.url", "fulfil_on", "http.", "api.", "accounts."); {
 	case err != nil:
 		return nil, err
 	case !plainName.MatchString(string(c.Namespace)):
@@ -101,30 +102,40 @@ func (c *Config) OpenAccount(name events.AccountName) (OpenAccount, error) {
 	return open, nil
 }
 
-func (a Account) open() (OpenAccount, error) {
+func (a Account) adapter() (providers.Provider, error) {
 	build, ok := adapters[strings.ToLower(a.Provider)]
 	if !ok {
-		return OpenAccount{}, fmt.Errorf("provider: must be one of %q", slices.Sorted(maps.Keys(adapters)))
+		return nil, fmt.Errorf("provider: must be one of %q", slices.Sorted(maps.Keys(adapters)))
 	}
-	settings := providers.Settings{
-		BaseURL: a.BaseURL, APIKey: a.APIKey, MerchantAccount: a.MerchantAccount, ReturnURL: a.ReturnURL,
-		WebhookSecrets: a.WebhookSecrets, ReportURL: a.ReportURL, ReportAPIKey: a.ReportAPIKey,
+	zone, err := a.zone()
+	if err != nil {
+		return nil, fmt.Errorf("time_zone: %w", err)
 	}
-	var err error
+	return build(providers.Settings{
+		BaseURL: a.BaseURL, Live: a.Live, APIKey: a.APIKey, MerchantAccount: a.MerchantAccount, ReturnURL: a.ReturnURL,
+		WebhookSecrets: a.WebhookSecrets, ReportURL: a.ReportURL, ReportAPIKey: a.ReportAPIKey, TimeZone: zone,
+	})
+}
+
+// zone is nil unless the settings name one.
+func (a Account) zone() (zone *time.Location, err error) {
 	if a.TimeZone != "" {
-		if settings.TimeZone, err = time.LoadLocation(a.TimeZone); err != nil {
-			return OpenAccount{}, fmt.Errorf("time_zone: %w", err)
-		}
+		zone, err = time.LoadLocation(a.TimeZone)
 	}
-	provider, err := build(settings)
+	return zone, err
+}
+
+func (a Account) open() (OpenAccount, error) {
+	provider, err := a.adapter()
 	if err != nil {
 		return OpenAccount{}, err
 	}
+	zone, _ := a.zone() // The adapter has checked it.
 	contract := provider.Contract()
 	return OpenAccount{
 		Provider: provider, Policy: a.policy(contract), InitialBackoff: min(a.Initial.Duration, a.Max.Duration), MaxBackoff: a.Max.Duration,
 		Rate: cmp.Or(a.Rate, contract.Rate), Concurrency: cmp.Or(a.Concurrency, contract.Concurrency),
-		Evidence: a.evidence(provider, settings.TimeZone),
+		Evidence: a.evidence(provider, zone),
 	}, a.check(contract)
 }
 
@@ -153,6 +164,8 @@ func (a Account) check(contract providers.Contract) error {
 		return fmt.Errorf("concurrency: must be from 1 to %d", mostConcurrency)
 	case a.FulfilOn != fulfilOnCapture && a.FulfilOn != fulfilOnAuthorization:
 		return fmt.Errorf("fulfil_on: must be %q or %q", fulfilOnCapture, fulfilOnAuthorization)
+	case contract.Mode == events.ModeLive:
+		return a.checkLive()
 	default:
 		return nil
 	}

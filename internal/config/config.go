@@ -2,19 +2,9 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
-
-	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/opledger/opledger/events"
 )
@@ -22,6 +12,7 @@ import (
 // Config is the whole settings file.
 type Config struct {
 	Namespace events.Namespace               `toml:"namespace"`
+	StoreID   string                         `toml:"store_id"`
 	FulfilOn  string                         `toml:"fulfil_on"`
 	NATS      NATS                           `toml:"nats"`
 	HTTP      HTTP                           `toml:"http"`
@@ -32,8 +23,7 @@ type Config struct {
 	Projector Projector                      `toml:"projector"`
 	Audit     Audit                          `toml:"audit"`
 
-	// unset holds the keys that name an environment variable which is not set.
-	unset []unsetVariable
+	unresolved []unresolved
 }
 
 // NATS is the embedded server or, with URL, an external one.
@@ -50,6 +40,8 @@ type NATS struct {
 	CAFile          string `toml:"ca_file"`
 	CertFile        string `toml:"cert_file"`
 	KeyFile         string `toml:"key_file"`
+	// Synced vouches for an external server that cannot be asked whether it syncs before it acknowledges.
+	Synced bool `toml:"synced"`
 }
 
 // HTTP is where webhooks, health checks and metrics are served.
@@ -110,63 +102,7 @@ func Default() Config {
 	}
 }
 
-// Load reads a settings file. An unset environment variable is an error only
-// once its key is used, so that reading a history needs no provider's secret.
-func Load(path string) (Config, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return Config{}, fmt.Errorf("read the settings: %w", err)
-	}
-	config := Default()
-	decoder := toml.NewDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
-	if err := decoder.DisallowUnknownFields().Decode(&config); err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, explain(err))
-	}
-	config.expandEnvironment()
-	config.anchor(filepath.Dir(path))
-	return config, nil
-}
-
-// leadByte is how the library misnames a character beyond ASCII: by its first byte.
-var leadByte = regexp.MustCompile(`U\+00[C-F]`)
-
-// explain avoids the library's own rendering, which quotes lines that may hold a secret.
-func explain(err error) error {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return fmt.Errorf("line %d: unknown key %s", line, strings.Join(unknown.Errors[0].Key(), "."))
-	}
-	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		problem := strings.TrimPrefix(bad.Error(), "toml: ")
-		if _, goType, mismatch := strings.Cut(problem, " of type "); mismatch {
-			problem = strings.Join(bad.Key(), ".") + " must be " + spelling(goType)
-		} else if leadByte.MatchString(problem) {
-			problem = "there is a special character outside quotes, such as a no-break space or a curly quote"
-		}
-		return fmt.Errorf("line %d: %s", line, problem)
-	}
-	return err
-}
-
-// spelling says how a value of a Go type is written in the file.
-func spelling(goType string) string {
-	switch {
-	case strings.HasPrefix(goType, "[]"):
-		return `a list, as in ["a", "b"]`
-	case goType == "int":
-		return "a whole number, without quotes"
-	case strings.HasSuffix(goType, "bool"):
-		return "true or false, without quotes"
-	case strings.HasPrefix(goType, "map"), strings.HasPrefix(goType, "config.") && goType != "config.Duration":
-		return "a table"
-	default:
-		return "text in quotes"
-	}
-}
-
-// anchor makes paths relative to the settings file. Were they relative to the
-// working directory, starting elsewhere would begin an empty ledger.
+// anchor makes every path relative to the settings file.
 func (c *Config) anchor(dir string) {
 	n := &c.NATS
 	paths := []*string{&n.DataDir, &n.ConfigFile, &n.CredentialsFile, &n.CAFile, &n.CertFile, &n.KeyFile, &c.Audit.SigningKeyFile}
@@ -174,9 +110,7 @@ func (c *Config) anchor(dir string) {
 		paths = append(paths, &c.Projector.Database)
 	}
 	for _, path := range paths {
-		if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(dir, *path)
-		}
+		*path = anchored(dir, *path)
 	}
 }
 

@@ -114,7 +114,7 @@ func TestMistakesAreNamedAndShowNoSecret(t *testing.T) {
 		{replace("accounts.main", `accounts."a b"`), `"a b"`},
 		{`namespace = "shop"`, "accounts"},
 		{minimal + "timeout = 30\n", "has its unit"},
-		{minimal + "timeout = \"30\"\n", "line 7"},
+		{minimal + "timeout = \"30\"\n", "accounts.main.timeout: a duration"},
 		{minimal + "timeout = \"${OPLEDGER_TEST_UNSET}\"\n", "OPLEDGER_TEST_UNSET is not set"},
 		{minimal + "timeout = \"2h\"\n", "accounts.main.timeout"},
 		{minimal + "key_retention = \"25h\"\n", "accounts.main.key_retention"},

@@ -26,12 +26,12 @@ func (n NATS) Connection() streams.Connection {
 // SignInAs replaces the file's credentials with a person's own.
 func (c *Config) SignInAs(user, password, credentialsFile string) {
 	c.NATS.User, c.NATS.Password, c.NATS.CredentialsFile = user, password, credentialsFile
-	c.unset = slices.DeleteFunc(slices.Clone(c.unset), func(v unsetVariable) bool {
+	c.unresolved = slices.DeleteFunc(slices.Clone(c.unresolved), func(v unresolved) bool {
 		return v.key == "nats.user" || v.key == "nats.password" || v.key == "nats.credentials_file"
 	})
 }
 
-// NeedConnection fails if the way to NATS depends on an environment variable that is not set.
+// NeedConnection fails if the way to NATS depends on a variable or file that could not be read.
 func (c *Config) NeedConnection() error {
 	return c.Need("nats.listen", "nats.url", "nats.user", "nats.password", "nats.credentials_file", "nats.ca_file", "nats.cert_file", "nats.key_file")
 }

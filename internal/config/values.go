@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,78 +15,118 @@ import (
 // struct so that a bare number, whose unit would be a guess, is refused.
 type Duration struct {
 	time.Duration
+	// text is what the file says, until Load has parsed it.
+	text *string
 }
 
 // For returns a Duration.
-func For(d time.Duration) Duration { return Duration{d} }
+func For(d time.Duration) Duration { return Duration{Duration: d} }
 
-// UnmarshalText reads a duration.
+// UnmarshalText keeps the text for Load, which knows the key to name in an error.
 func (d *Duration) UnmarshalText(text []byte) error {
-	expanded, unset := expand(string(text))
-	if len(unset) > 0 {
-		return fmt.Errorf("the environment variable %s is not set", unset[0])
-	}
-	parsed, err := time.ParseDuration(expanded)
-	if err != nil || parsed < time.Millisecond {
-		return errors.New(`a duration is at least "1ms" and has its unit, as in "500ms", "30s" or "168h"`)
-	}
-	d.Duration = parsed
+	d.text = new(string(text))
 	return nil
 }
 
-var variable = regexp.MustCompile(`\$\{\w+\}`)
+// reference matches ${NAME} and ${file:PATH}. Any other dollar sign stays: Adyen's API keys have them.
+var reference = regexp.MustCompile(`\$\{(\w+|file:[^}]+)\}`)
 
-type unsetVariable struct{ key, name string }
+// mustNotBeEmpty lists the keys at which an empty variable would quietly select another store, or no users.
+var mustNotBeEmpty = map[string]bool{"nats.url": true, "nats.data_dir": true, "nats.config_file": true, "store_id": true}
 
-// expand replaces each ${NAME}. Any other dollar sign stays: Adyen's API keys have them.
-func expand(text string) (expanded string, unset []string) {
-	expanded = variable.ReplaceAllStringFunc(text, func(reference string) string {
-		name := reference[2 : len(reference)-1]
-		value, ok := os.LookupEnv(name)
-		if !ok {
-			unset = append(unset, name)
-		}
-		return value
-	})
-	return expanded, unset
+// unresolved is a key whose value could not be had.
+type unresolved struct {
+	key string
+	err error
 }
 
-// expandEnvironment works on the parsed values, so a secret needs no TOML quoting.
-func (c *Config) expandEnvironment() {
-	c.expandValue("", reflect.ValueOf(c).Elem())
-	for name, account := range c.Accounts {
-		c.expandValue("accounts."+string(name), reflect.ValueOf(&account).Elem())
-		c.Accounts[name] = account
+// resolver replaces the references in parsed values, so that a secret needs no TOML quoting.
+type resolver struct {
+	dir        string
+	unresolved []unresolved
+	// invalid is the first duration that could not be read.
+	invalid error
+}
+
+func (r *resolver) resolve(key string, value reflect.Value) {
+	if duration, ok := reflect.TypeAssert[*Duration](value.Addr()); ok {
+		r.parseDuration(key, duration)
+		return
 	}
-}
-
-func (c *Config) expandValue(key string, value reflect.Value) {
 	switch value.Kind() {
 	case reflect.String:
-		expanded, unset := expand(value.String())
-		value.SetString(expanded)
-		for _, name := range unset {
-			c.unset = append(c.unset, unsetVariable{key: strings.TrimPrefix(key, "."), name: name})
+		expanded, err := r.expand(value.String())
+		if err == nil && mustNotBeEmpty[key] && value.String() != "" && strings.TrimSpace(expanded) == "" {
+			err = fmt.Errorf("%s is empty", value.String())
+		}
+		if value.SetString(expanded); err != nil {
+			r.unresolved = append(r.unresolved, unresolved{key, err})
+		}
+	case reflect.Pointer:
+		if !value.IsNil() {
+			r.resolve(key, value.Elem())
 		}
 	case reflect.Slice:
 		for i := range value.Len() {
-			c.expandValue(key, value.Index(i))
+			r.resolve(key, value.Index(i))
+		}
+	case reflect.Map:
+		for name, member := range value.Seq2() {
+			settable := reflect.New(member.Type()).Elem()
+			settable.Set(member)
+			r.resolve(key+"."+name.String(), settable)
+			value.SetMapIndex(name, settable)
 		}
 	case reflect.Struct:
 		for field, member := range value.Fields() {
-			if name := field.Tag.Get("toml"); name != "" {
-				c.expandValue(key+"."+name, member)
+			if field.IsExported() {
+				r.resolve(strings.Trim(key+"."+field.Tag.Get("toml"), "."), member)
 			}
 		}
+	default: // Numbers and switches hold no references.
 	}
 }
 
-// Need fails if a key that begins with one of the prefixes names an environment variable that is not set.
+func (r *resolver) parseDuration(key string, d *Duration) {
+	if d.text == nil {
+		return
+	}
+	text, err := r.expand(*d.text)
+	parsed, _ := time.ParseDuration(text)
+	if err == nil && parsed < time.Millisecond {
+		err = errors.New(`a duration is at least "1ms" and has its unit, as in "500ms", "30s" or "168h"`)
+	}
+	if *d = For(parsed); err != nil && r.invalid == nil {
+		r.invalid = fmt.Errorf("%s: %w", key, err)
+	}
+}
+
+func (r *resolver) expand(text string) (expanded string, err error) {
+	expanded = reference.ReplaceAllStringFunc(text, func(match string) string {
+		value, problem := r.lookUp(match[len("${") : len(match)-len("}")])
+		err = cmp.Or(err, problem)
+		return value
+	})
+	return expanded, err
+}
+
+func (r *resolver) lookUp(name string) (string, error) {
+	if path, ok := strings.CutPrefix(name, "file:"); ok {
+		content, err := readText(anchored(r.dir, path))
+		return strings.TrimSpace(string(content)), err
+	}
+	if value, ok := os.LookupEnv(name); ok {
+		return value, nil
+	}
+	return "", fmt.Errorf("the environment variable %s is not set", name)
+}
+
+// Need fails if a key that begins with one of the prefixes refers to a variable or file that could not be read.
 func (c *Config) Need(prefixes ...string) error {
-	for _, missing := range c.unset {
+	for _, missing := range c.unresolved {
 		for _, prefix := range prefixes {
 			if strings.HasPrefix(missing.key, prefix) {
-				return fmt.Errorf("%s: the environment variable %s is not set", missing.key, missing.name)
+				return fmt.Errorf("%s: %w", missing.key, missing.err)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"html/template"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -68,11 +69,9 @@ func money(m events.Money) string {
 // grouped marks the thousands of an amount, which never passes through a float.
 func grouped(m events.Money) string {
 	decimal := m.Decimal()
-	whole, _, _ := strings.Cut(decimal, ".")
-	for at := len(whole) - 3; at > strings.Count(whole, "-"); at -= 3 {
-		decimal = decimal[:at] + "," + decimal[at:]
-	}
-	return decimal
+	whole, _, _ := strings.Cut(strings.TrimPrefix(decimal, "-"), ".")
+	units, _ := strconv.ParseInt(whole, 10, 64) // It is part of an int64.
+	return strings.Replace(decimal, whole, humanize.Comma(units), 1)
 }
 
 // short keeps enough of an operation's id to tell it from its neighbours.

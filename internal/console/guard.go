@@ -3,9 +3,9 @@ package console
 import (
 	"crypto/subtle"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"strings"
+
+	"github.com/opledger/opledger/providers"
 )
 
 const (
@@ -26,7 +26,7 @@ func (c *Console) guard(next http.Handler) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 		switch {
-		case c.anybody != nil && !isLoopbackName(r.Host):
+		case c.anybody != nil && !providers.IsLoopback(r.Host):
 			// Another site can point its own name at 127.0.0.1, and would then be the same origin.
 			http.Error(w, "This console has no login, so it answers only at localhost or a loopback address.", http.StatusMisdirectedRequest)
 		case origins.Check(r) != nil:
@@ -37,12 +37,6 @@ func (c *Console) guard(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
-}
-
-func isLoopbackName(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
 
 // signedIn runs a page for a person with a session, and a form only with that session's token.

@@ -16,6 +16,12 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
+// These are not a real ledger's ports, so that no real service gets a simulated success by accident.
+const (
+	devNATS = "127.0.0.1:12122"
+	devHTTP = "127.0.0.1:12180"
+)
+
 // Addresses is where everything listens.
 type Addresses struct {
 	Console string `json:"console"`
@@ -84,17 +90,16 @@ func Dev(ctx context.Context, options DevOptions) (err error) {
 
 // impatient shortens the waits, so that a payment's whole life fits in a few minutes.
 func impatient(ctx context.Context, settings config.Config) config.Config {
-	usual := config.Default()
-	settings.NATS.Listen = usualOrFree(ctx, usual.NATS.Listen)
-	settings.HTTP.Listen = usualOrFree(ctx, usual.HTTP.Listen)
-	settings.Projector.Listen = usualOrFree(ctx, usual.Projector.Listen)
+	settings.NATS.Listen = usualOrFree(ctx, devNATS)
+	settings.HTTP.Listen = usualOrFree(ctx, devHTTP)
+	settings.Projector.Listen = usualOrFree(ctx, config.Default().Projector.Listen)
 	retry := &settings.Retry
 	retry.MaxAttempts, retry.Timeout = 3, config.For(3*time.Second)
 	retry.CancelAfter, retry.AbandonAfter = config.For(2*time.Minute), config.For(10*time.Minute)
 	return settings
 }
 
-// usualOrFree prefers the address at which the other commands look by default.
+// usualOrFree prefers an address that stays the same from one run to the next.
 func usualOrFree(ctx context.Context, address string) string {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil || listener.Close() != nil {

@@ -116,7 +116,7 @@ func (s *shop) payThen(ctx context.Context, payment, change events.Intent) error
 // loseEveryReply leaves a payment that is charged and unknown, until a report or a person decides it.
 func (s *shop) loseEveryReply(ctx context.Context, intent events.Intent) error {
 	intent.Account = Adyen
-	id := string(events.NewOperationID(Namespace, intent.OrderID, events.KindPayment, "", 0))
+	id := string(events.NewOperationID(s.server.Identity().Space(), intent.OrderID, events.KindPayment, "", 0))
 	if err := errors.Join(
 		s.providers.Script(sandbox.Fault{Match: id, Call: sandbox.CallCharge, Kind: sandbox.DisconnectAfter, Times: 3}),
 		s.providers.ScriptWebhooks(sandbox.WebhookFault{Match: id, Kind: sandbox.WebhookDrop})); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
@@ -64,7 +65,7 @@ func (p *Playground) serve(ctx context.Context, address string, handler http.Han
 	if err != nil {
 		return "", err
 	}
-	if !resolved.IP.IsLoopback() {
+	if !providers.IsLoopback(resolved.String()) {
 		return "", fmt.Errorf("%s is not on loopback, and the sandbox has no authentication", address)
 	}
 	listener, err := net.ListenTCP("tcp", resolved)

@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/health"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
@@ -22,16 +24,21 @@ type Account struct {
 	ledger.Account
 	// Rate is in requests a second, and Concurrency in requests under way.
 	Rate, Concurrency int
+	// Verified, if not nil, keeps every request off the wire until it is true.
+	Verified *atomic.Bool
 }
 
 // Options configures an Engine. Clock and Observer are optional.
 type Options struct {
 	Namespace events.Namespace
-	Accounts  map[events.AccountName]Account
-	Log       *streams.Log
-	Logger    *slog.Logger
-	Clock     ledger.Clock
-	Observer  Observer
+	// NewStore is the id for a store that has no records yet.
+	NewStore events.StoreID
+	Health   *health.Monitor
+	Accounts map[events.AccountName]Account
+	Log      *streams.Log
+	Logger   *slog.Logger
+	Clock    ledger.Clock
+	Observer Observer
 	// StoreFailed, if not nil, yields an error when the embedded server cannot go on.
 	StoreFailed <-chan error
 	// Exclusive means that no other ledger outlives this one, as with the embedded server.
@@ -89,7 +96,7 @@ func New(options Options) *Engine {
 	e.working, e.stopWork = context.WithCancel(context.Background())
 	e.taking, e.stopTaking = context.WithCancel(e.working)
 	core := ledger.Config{
-		Namespace: options.Namespace, Accounts: map[events.AccountName]ledger.Account{},
+		Namespace: options.Namespace, NewStore: options.NewStore, Accounts: map[events.AccountName]ledger.Account{},
 		Log: checkedLog{options.Log, e.board, options.Logger}, Index: index{e.board, e.references}, Committed: e.committed, Clock: options.Clock,
 	}
 	if options.Observer != nil {
@@ -103,7 +110,8 @@ func New(options Options) *Engine {
 		e.transports = append(e.transports, transport)
 		e.lanes[name] = newLane(account.Rate, account.Concurrency)
 		e.longestAttemptTimeout = max(e.longestAttemptTimeout, account.Policy.Timeout)
-		account.Transport, account.Reads = transport, paced{e.lanes[name], transport}
+		account.Transport = whenVerified{transport, account.Verified}
+		account.Reads = paced{e.lanes[name], account.Transport}
 		core.Accounts[name] = account.Account
 	}
 	e.Ledger = ledger.New(core)

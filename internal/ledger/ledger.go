@@ -5,7 +5,6 @@ package ledger
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -60,11 +59,13 @@ type Account struct {
 // Config is what a Ledger is made of. Clock, Random and Committed are optional.
 type Config struct {
 	Namespace events.Namespace
-	Accounts  map[events.AccountName]Account
-	Log       Log
-	Index     Index
-	Clock     Clock
-	Random    func() uint64
+	// NewStore is the id that Claim gives a store without records.
+	NewStore events.StoreID
+	Accounts map[events.AccountName]Account
+	Log      Log
+	Index    Index
+	Clock    Clock
+	Random   func() uint64
 	// Committed is told of every decision that this process stored. It must not call the ledger.
 	Committed func(Commit)
 	// Unlocked lets this process's writers to an entity race. Taking turns only
@@ -96,8 +97,10 @@ const cachedOrders = 8192
 
 // Ledger is safe for concurrent use, and any number may share one log.
 type Ledger struct {
-	config Config
-	locks  Locks
+	// config.Namespace becomes identity.Space() in Claim.
+	config   Config
+	identity events.Identity
+	locks    Locks
 	// orders caches a snapshot under the id of each of its operations.
 	orders *lru.Cache[events.OperationID, *snapshot]
 }
@@ -111,21 +114,7 @@ func New(config Config) *Ledger {
 		config.Random = rand.Uint64
 	}
 	orders, _ := lru.New[events.OperationID, *snapshot](cachedOrders) // Only a size below one fails.
-	return &Ledger{config: config, orders: orders}
-}
-
-// Claim records the namespace in a new store, and refuses a store that has
-// another: its intents would get new keys and be charged again (rule 2).
-func (l *Ledger) Claim(ctx context.Context) error {
-	return l.note(ctx, events.NewEntityID(events.EntityLedger), Caller{Actor: events.ActorLedger}, func(history []streams.Stored) (events.Record, error) {
-		if len(history) == 0 {
-			return events.Record{Events: []events.Event{events.LedgerInitialized{Namespace: l.config.Namespace}}}, nil
-		}
-		if first, _ := history[0].Record.Events[0].(events.LedgerInitialized); first.Namespace != l.config.Namespace {
-			return events.Record{}, fmt.Errorf("the store belongs to namespace %q, and the settings say %q", first.Namespace, l.config.Namespace)
-		}
-		return events.Record{}, nil
-	})
+	return &Ledger{config: config, identity: events.Identity{Namespace: config.Namespace, Store: config.NewStore}, orders: orders}
 }
 
 // Policy returns an account's policy: the zero one if it is not configured.

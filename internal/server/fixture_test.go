@@ -123,7 +123,7 @@ func fulfilmentFeed(t *testing.T, r *ledgertest.Rig) (ids []events.FulfilmentID)
 
 func fulfilmentIDs(r *ledgertest.Rig, orders ...events.OrderID) (ids []events.FulfilmentID) {
 	for _, order := range orders {
-		ids = append(ids, events.NewFulfilmentID(r.Config.Namespace, order))
+		ids = append(ids, events.NewFulfilmentID(r.Space, order))
 	}
 	return ids
 }

@@ -5,11 +5,13 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+
+	"github.com/opledger/opledger/providers"
 )
 
 // serveProfiles judges the address that was bound, whatever name the settings gave it.
 func serveProfiles(mux *http.ServeMux, bound net.Addr) error {
-	if address, ok := bound.(*net.TCPAddr); !ok || !address.IP.IsLoopback() {
+	if !providers.IsLoopback(bound.String()) {
 		return errors.New("http.pprof: profiles need no login, so http.listen must be a loopback address")
 	}
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)

@@ -18,6 +18,7 @@ import (
 	"github.com/opledger/opledger/internal/api"
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/health"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/internal/server/metrics"
@@ -45,6 +46,7 @@ type Server struct {
 	evidence *reports.Evidence
 	api      *api.Service
 	metrics  *metrics.Metrics
+	health   *health.Monitor
 	listener net.Listener
 	http     *http.Server
 	ready    atomic.Bool
@@ -59,7 +61,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if options.Clock == nil {
 		options.Clock = ledger.SystemClock{}
 	}
-	s := &Server{options: options}
+	s := &Server{options: options, health: health.NewMonitor(options.Logger, options.Clock.Now)}
 	if err := s.start(ctx); err != nil {
 		_ = s.Stop(context.WithoutCancel(ctx)) // The cause is what matters.
 		return nil, err
@@ -78,7 +80,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.metrics = s.newMetrics()
 	s.engine = engine.New(engine.Options{
-		Namespace: settings.Namespace, Accounts: s.engineAccounts(), Log: s.log, Observer: s.metrics,
+		Namespace: settings.Namespace, NewStore: events.NewStoreID(), Health: s.health, Accounts: s.engineAccounts(), Log: s.log, Observer: s.metrics,
 		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(), StoreFailed: s.storeFailed,
 	})
 	s.evidence = s.newEvidence()
@@ -142,6 +144,9 @@ func (s *Server) Stop(ctx context.Context) error {
 
 // Failed yields an error if the ledger cannot go on. It must then be stopped.
 func (s *Server) Failed() <-chan error { return s.engine.Failed() }
+
+// Identity returns the store's.
+func (s *Server) Identity() events.Identity { return s.engine.Identity() }
 
 // NATSURL returns where clients connect. It holds no credential.
 func (s *Server) NATSURL() string { return s.natsURL }

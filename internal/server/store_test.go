@@ -38,7 +38,7 @@ func TestAFullStoreRefusesNewWorkAndLosesNothing(t *testing.T) {
 		}
 		require.ErrorIs(t, err, client.ErrUnavailable)
 		require.ErrorContains(t, err, "storage is full: the server has reached its max_file_store")
-		assert.Empty(t, r.Sandbox.Requests(string(events.NewOperationID(r.Config.Namespace, events.OrderID(fmt.Sprint(n)), events.KindPayment, "", 0))))
+		assert.Empty(t, r.Sandbox.Requests(string(events.NewOperationID(r.Space, events.OrderID(fmt.Sprint(n)), events.KindPayment, "", 0))))
 		refusals++
 	}
 	assert.Equal(t, accepted[1], submit(t, r, ledgertest.Payment(stripe, orders[1])).ID, "a repeat is still answered")

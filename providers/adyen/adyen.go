@@ -28,9 +28,11 @@ var endsInVersion = regexp.MustCompile(`/v\d+$`)
 type Provider struct {
 	origin string
 	// root is the path of the API, ending in its version.
-	root            string
-	apiKey          string
-	live            bool
+	root   string
+	apiKey string
+	live   bool
+	// modeGuessed means that the address may be a sandbox or a proxy for a live account.
+	modeGuessed     bool
 	merchantAccount string
 	returnURL       string
 	webhookKeys     [][]byte
@@ -42,17 +44,21 @@ type Provider struct {
 
 var _ providers.Provider = (*Provider)(nil)
 
-// New checks an account's settings. Every address but Adyen's test platform and
-// loopback is live.
+// New checks an account's settings.
 func New(settings providers.Settings) (*Provider, error) {
 	endpoint, err := adapter.ParseEndpoint(cmp.Or(settings.BaseURL, testURL))
 	if err != nil {
 		return nil, fmt.Errorf("base_url: %w", err)
 	}
+	live, err := isLive(endpoint, settings.Live)
+	if err != nil {
+		return nil, err
+	}
 	p := &Provider{
 		origin:          endpoint.Origin,
 		root:            endpoint.Path,
-		live:            !endpoint.Loopback && !strings.HasSuffix(endpoint.Host, "-test.adyen.com"),
+		live:            live,
+		modeGuessed:     endpoint.Loopback && settings.Live == nil,
 		merchantAccount: strings.TrimSpace(settings.MerchantAccount),
 		returnURL:       settings.ReturnURL,
 		timeZone:        cmp.Or(settings.TimeZone, time.UTC),
@@ -70,6 +76,8 @@ func New(settings providers.Settings) (*Provider, error) {
 		return nil, err
 	}
 	p.contract = endpoint.Complete(providers.Contract{
+		Provider:     "adyen",
+		Mode:         providers.ModeOf(live),
 		KeyRetention: 7 * 24 * time.Hour,
 		HoldLifetime: 28 * 24 * time.Hour,
 		CancelWindow: 24 * time.Hour,
@@ -78,7 +86,7 @@ func New(settings providers.Settings) (*Provider, error) {
 		Rate:        50,
 		Concurrency: 50,
 		WebhookAck:  "[accepted]",
-	}, "adyen", p.live)
+	}, looksLive(endpoint))
 	// Keys belong to a company account in one region. The host gives the region;
 	// another merchant account may be another company's.
 	p.contract.Scope += "/" + p.merchantAccount
@@ -116,11 +124,10 @@ func (p *Provider) Contract() providers.Contract { return p.contract }
 
 // Address adds the account's credentials and the key to a frozen request.
 func (p *Provider) Address(request events.Request, key events.Key) providers.Outgoing {
-	values := []string{p.apiKey, string(key), "application/json"}
 	return providers.Outgoing{
 		Method: http.MethodPost,
 		URL:    p.origin + request.Path,
-		Header: http.Header{"X-Api-Key": values[0:1:1], "Idempotency-Key": values[1:2:2], "Content-Type": values[2:3:3]},
+		Header: http.Header{"X-Api-Key": {p.apiKey}, "Idempotency-Key": {string(key)}, "Content-Type": {"application/json"}},
 		Body:   request.Body,
 	}
 }

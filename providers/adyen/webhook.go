@@ -66,7 +66,7 @@ func (p *Provider) ReadWebhook(_ http.Header, body []byte, _ time.Time) ([]event
 			receipts = append(receipts, entry.Item.receipt())
 		}
 	}
-	if len(receipts) == 0 || news.Live != strconv.FormatBool(p.live) {
+	if len(receipts) == 0 || news.Live != strconv.FormatBool(p.live) && !p.modeGuessed {
 		return nil, providers.ErrNotOurs
 	}
 	digest := events.Sum(body)

@@ -36,6 +36,7 @@ func (s *Sandbox) Adyen() http.Handler {
 	handle("/payments/{psp}/refunds", CallRefund, a.modification(a.refund))
 	handle("/cancels", CallCancel, a.technicalCancel)
 	mux.Handle("GET /reports/download/MerchantAccount/{account}/{file}", s.endpoint(a, a.download))
+	mux.Handle("POST /v72/paymentMethods", s.adyenPaymentMethodsEndpoint())
 	mux.Handle("/sandbox/", s.control())
 	return mux
 }

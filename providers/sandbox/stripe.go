@@ -54,6 +54,7 @@ func (s *Sandbox) Stripe() http.Handler {
 	handle("/", "", func(*stripeRequest) reply {
 		return stripeError{Type: invalidRequest, Message: "Unrecognized request URL."}.reply(http.StatusNotFound).notStored()
 	})
+	mux.Handle("GET /v1/account", s.stripeAccountEndpoint())
 	mux.Handle("/sandbox/", s.control())
 	return mux
 }

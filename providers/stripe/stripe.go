@@ -39,7 +39,7 @@ type Provider struct {
 
 var _ providers.Provider = (*Provider)(nil)
 
-// New checks an account's settings. The API key decides between live and test mode.
+// New checks an account's settings.
 func New(settings providers.Settings) (*Provider, error) {
 	endpoint, err := adapter.ParseEndpoint(cmp.Or(settings.BaseURL, sdk.APIURL))
 	if err != nil {
@@ -58,11 +58,15 @@ func New(settings providers.Settings) (*Provider, error) {
 	if err := adapter.CheckReturnURL(settings.ReturnURL); err != nil {
 		return nil, err
 	}
+	live, err := isLive(key, settings.Live)
+	if err != nil {
+		return nil, err
+	}
 	p := &Provider{
 		origin:        endpoint.Origin,
 		root:          strings.TrimSuffix(endpoint.Path, "/v1") + "/v1",
 		authorization: "Bearer " + key,
-		live:          strings.HasPrefix(key, "sk_live_") || strings.HasPrefix(key, "rk_live_"),
+		live:          live,
 		returnURL:     settings.ReturnURL,
 		timeZone:      cmp.Or(settings.TimeZone, time.UTC),
 	}
@@ -74,6 +78,8 @@ func New(settings providers.Settings) (*Provider, error) {
 		p.webhookSecrets = append(p.webhookSecrets, secret)
 	}
 	p.contract = endpoint.Complete(providers.Contract{
+		Provider:     "stripe",
+		Mode:         providers.ModeOf(live),
 		KeyRetention: 24 * time.Hour,
 		HoldLifetime: 7 * 24 * time.Hour,
 		TwoStep:      true,
@@ -81,7 +87,7 @@ func New(settings providers.Settings) (*Provider, error) {
 		// Stripe allows 25 requests a second to one endpoint, and 20 searches.
 		Rate:        20,
 		Concurrency: 20,
-	}, "stripe", p.live)
+	}, live && keyOfMode.MatchString(key))
 	return p, nil
 }
 
@@ -90,15 +96,14 @@ func (p *Provider) Contract() providers.Contract { return p.contract }
 
 // Address adds the account's credentials and the key to a frozen request.
 func (p *Provider) Address(request events.Request, key events.Key) providers.Outgoing {
-	values := []string{p.authorization, request.APIVersion, string(key), "application/x-www-form-urlencoded"}
 	return providers.Outgoing{
 		Method: http.MethodPost,
 		URL:    p.origin + request.Path,
 		Header: http.Header{
-			"Authorization":   values[0:1:1],
-			"Stripe-Version":  values[1:2:2],
-			"Idempotency-Key": values[2:3:3],
-			"Content-Type":    values[3:4:4],
+			"Authorization":   {p.authorization},
+			"Stripe-Version":  {request.APIVersion},
+			"Idempotency-Key": {string(key)},
+			"Content-Type":    {"application/x-www-form-urlencoded"},
 		},
 		Body: request.Body,
 	}

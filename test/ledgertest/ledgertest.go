@@ -38,6 +38,8 @@ type Rig struct {
 	// Config is what the next Start uses.
 	Config config.Config
 	Conn   *nats.Conn
+	// Space is the namespace from which the store's ids derive.
+	Space events.Namespace
 
 	t        testing.TB
 	clock    *clock
@@ -76,6 +78,7 @@ func (r *Rig) Start() {
 	var err error
 	r.Server, err = server.Start(r.t.Context(), server.Options{Config: r.Config, Logger: logger, Clock: r.clock})
 	require.NoError(r.t, err)
+	r.Space = r.Server.Identity().Space()
 	connection := r.Config.NATS.Connection()
 	connection.URL = r.Server.NATSURL()
 	r.Conn, err = streams.Connect(connection)
@@ -156,6 +159,11 @@ func (r *Rig) Until(id events.OperationID, holds func(client.Operation) bool) cl
 func (r *Rig) UntilState(id events.OperationID, state events.State) client.Operation {
 	r.t.Helper()
 	return r.Until(id, func(op client.Operation) bool { return op.State == state })
+}
+
+// OperationID returns the id that an intent gets in the rig's store.
+func (r *Rig) OperationID(order events.OrderID, kind events.Kind, reference string, generation int) events.OperationID {
+	return events.NewOperationID(r.Space, order, kind, reference, generation)
 }
 
 // Charges is the provider's own count for an operation.

@@ -42,7 +42,7 @@ func (s *shop) stopBesideNATS() {
 }
 
 func (s *shop) idOf(intent events.Intent) events.OperationID {
-	return events.NewOperationID(s.Config.Namespace, intent.OrderID, intent.Type, intent.Reference, 0)
+	return events.NewOperationID(s.Space, intent.OrderID, intent.Type, intent.Reference, 0)
 }
 
 func TestIntentsPublishedWhileTheLedgerIsDown(t *testing.T) {
@@ -55,7 +55,7 @@ func TestIntentsPublishedWhileTheLedgerIsDown(t *testing.T) {
 
 		s.Start()
 		s.EnableWebhooks()
-		op := s.UntilState(aggregate.RootID(s.Config.Namespace, orderID), events.StateSucceeded)
+		op := s.UntilState(aggregate.RootID(s.Space, orderID), events.StateSucceeded)
 		s.UntilState(s.idOf(s.paymentFor("B")), events.StateSucceeded)
 		s.UntilState(s.idOf(refund("return", 200)), events.StateSucceeded)
 		s.EqualValues("intents:shop", s.history(op)[0].Actor)

@@ -124,16 +124,19 @@ func TestLiveWebhookOnATestAccountChangesNothing(t *testing.T) {
 	onBoth(t, func(s *shop) {
 		s.NoError(s.Sandbox.SetBehavior(sandbox.Behavior{Live: true}))
 		s.ignores(http.StatusOK, bytes.Clone)
-	})
+	}, eachAccount(func(a *config.Account) { a.Live = new(false) }))
 }
 
-func TestTestWebhookOnALiveAccountChangesNothing(t *testing.T) {
-	s := open(t, stripe, func(c *config.Config) {
-		account := c.Accounts[stripe]
-		account.APIKey = "sk_live_sandbox"
-		c.Accounts[stripe] = account
-	})
-	s.ignores(http.StatusOK, bytes.Clone)
+// A loopback address may be a proxy for a live account, whose chargebacks must not be dropped.
+func TestLiveWebhookCountsWhereTheModeIsOnlyGuessed(t *testing.T) {
+	s := open(t, adyen)
+	s.NoError(s.Sandbox.SetBehavior(sandbox.Behavior{Live: true}))
+	op := s.complete(s.payment())
+	s.NoError(s.Sandbox.OpenDispute(string(op.ID)))
+	s.deliver()
+	order, err := s.Order(t.Context(), op.OrderID)
+	s.NoError(err)
+	s.Equal(op.Amount, order.Totals.Disputed)
 }
 
 func TestAnotherMerchantsWebhookChangesNothing(t *testing.T) {

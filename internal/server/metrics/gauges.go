@@ -10,7 +10,6 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
-	"github.com/opledger/opledger/projections"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -121,7 +120,7 @@ func (g Gauges) survey() (accounts map[events.AccountName]*standing, damaged int
 	accounts = map[events.AccountName]*standing{}
 	of := func(name events.AccountName) *standing {
 		if accounts[name] == nil {
-			accounts[name] = &standing{keyWarning: min(projections.KeyWarning, g.Engine.Policy(name).KeyRetention/keyWarningShare)}
+			accounts[name] = &standing{keyWarning: min(events.KeyWarning, g.Engine.Policy(name).KeyRetention/keyWarningShare)}
 		}
 		return accounts[name]
 	}
@@ -153,7 +152,7 @@ func (s *standing) add(watch *events.Watch, now time.Time) {
 		s.oldestPending = max(s.oldestPending, now.Sub(watch.Since))
 		s.addKey(watch.SendBefore, now)
 	case events.StateAuthorized:
-		s.holdsNear += oneIf(watch.HoldExpiresAt.Sub(now) <= projections.HoldWarning)
+		s.holdsNear += oneIf(watch.HoldExpiresAt.Sub(now) <= events.HoldWarning)
 	}
 }
 

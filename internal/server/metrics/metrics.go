@@ -67,8 +67,8 @@ func New(accounts []events.AccountName, verbs []string) *Metrics {
 }
 
 // Handler adds the gauges, and returns what serves all the metrics. Call it once.
-func (m *Metrics) Handler(gauges Gauges) http.Handler {
-	m.registry.MustRegister(gauges)
+func (m *Metrics) Handler(gauges ...prometheus.Collector) http.Handler {
+	m.registry.MustRegister(gauges...)
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
 

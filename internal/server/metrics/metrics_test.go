@@ -200,7 +200,7 @@ func TestADamagedRecordAndALostLogShow(t *testing.T) {
 	r := ledgertest.New(t)
 	js, err := jetstream.New(r.Conn)
 	require.NoError(t, err)
-	id := events.NewOperationID(r.Config.Namespace, "A", events.KindPayment, "", 0).Entity()
+	id := events.NewOperationID(r.Space, "A", events.KindPayment, "", 0).Entity()
 	_, err = js.Publish(t.Context(), "ledger.events."+id.Shard()+"."+string(id), []byte("not a record"))
 	require.NoError(t, err)
 	await(t, r.Server.HTTPURL(), series{"ledger_quarantined_records": 1})

@@ -76,7 +76,7 @@ func TestATraceReachesEveryAttemptAcrossARetryAndARestart(t *testing.T) {
 			tap, seen := tapStripe(t)
 			r := ledgertest.New(t, tap)
 			r.Script(sandbox.Fault{Call: sandbox.CallConfirm, Kind: sandbox.BadGateway, Times: 2})
-			intent, id := ledgertest.Payment(stripe, "A"), events.NewOperationID(r.Config.Namespace, "A", events.KindPayment, "", 0)
+			intent, id := ledgertest.Payment(stripe, "A"), events.NewOperationID(r.Space, "A", events.KindPayment, "", 0)
 			require.NoError(t, send(traced(t.Context(), traceparent), r.Client, intent))
 			unanswered := func(n float64) series {
 				return series{`ledger_attempts_total{account="stripe-main",class="ambiguous"}`: n}

@@ -4,10 +4,10 @@ package adapter
 
 import (
 	"errors"
-	"net/netip"
 	"net/url"
 	"strings"
 
+	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
 )
 
@@ -41,8 +41,7 @@ func ParseEndpoint(address string) (Endpoint, error) {
 		Path:   strings.TrimRight(parsed.EscapedPath(), "/"),
 		Host:   strings.TrimSuffix(strings.ToLower(parsed.Host), ":443"),
 	}
-	ip, _ := netip.ParseAddr(parsed.Hostname())
-	if ip.IsLoopback() || strings.EqualFold(parsed.Hostname(), "localhost") {
+	if providers.IsLoopback(parsed.Host) {
 		endpoint.Host, endpoint.Loopback = "loopback", true
 	} else if parsed.Scheme == "http" {
 		return Endpoint{}, errors.New("plain HTTP is allowed on loopback only; use https://")
@@ -50,14 +49,11 @@ func ParseEndpoint(address string) (Endpoint, error) {
 	return endpoint, nil
 }
 
-// Complete gives a contract its scope and, on loopback, lifts its limits.
-func (e Endpoint) Complete(contract providers.Contract, provider string, live bool) providers.Contract {
-	mode := "test"
-	if live {
-		mode = "live"
-	}
-	contract.Scope = provider + "/" + mode + "/" + e.Host
-	if e.Loopback {
+// Complete gives a contract its scope, and lifts the limits of a test account on loopback. The scope has
+// the mode that the key or the address shows, so that declaring a proxy live leaves open operations their keys.
+func (e Endpoint) Complete(contract providers.Contract, looksLive bool) providers.Contract {
+	contract.Scope = contract.Provider + "/" + string(providers.ModeOf(looksLive)) + "/" + e.Host
+	if e.Loopback && contract.Mode == events.ModeTest {
 		contract.Rate, contract.Concurrency = loopbackRate, loopbackConcurrency
 	}
 	return contract

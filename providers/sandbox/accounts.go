@@ -1,0 +1,42 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// StripeAccountID returns the id of the simulated Stripe account. It follows from the seed.
+func (s *Sandbox) StripeAccountID() string { return fmt.Sprintf("acct_sandbox%d", s.options.Seed) }
+
+// aboutAccount serves a question about the account itself. A ledger asks it at every start, so
+// it meets no scripted or random fault, and is not among Requests.
+func (s *Sandbox) aboutAccount(d dialect, credential func(*http.Request) string, answer func(body []byte) reply) http.HandlerFunc {
+	return func(out http.ResponseWriter, r *http.Request) {
+		body, err := readBody(out, r)
+		if key := credential(r); err != nil || key == "" || strings.Contains(key, "invalid") {
+			d.failure(Unauthorized).write(out)
+			return
+		}
+		answer(body).write(out)
+	}
+}
+
+func (s *Sandbox) stripeAccountEndpoint() http.HandlerFunc {
+	return s.aboutAccount(&s.stripe, func(r *http.Request) string { return r.Header.Get("Authorization") }, func([]byte) reply {
+		return jsonReply(http.StatusOK, map[string]string{"id": s.StripeAccountID(), "object": "account"})
+	})
+}
+
+func (s *Sandbox) adyenPaymentMethodsEndpoint() http.HandlerFunc {
+	return s.aboutAccount(&s.adyen, func(r *http.Request) string { return r.Header.Get("X-API-Key") }, func(body []byte) reply {
+		var request struct {
+			MerchantAccount string `json:"merchantAccount"`
+		}
+		if json.Unmarshal(body, &request) != nil || request.MerchantAccount != s.options.AdyenMerchantAccount {
+			return adyenError(http.StatusForbidden, "901", "security", "Invalid Merchant Account")
+		}
+		return jsonReply(http.StatusOK, map[string][]map[string]string{"paymentMethods": {{"type": "scheme", "name": "Cards"}}})
+	})
+}

@@ -1,0 +1,58 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/opledger/opledger/events"
+)
+
+// ErrNoStore means that the server has no log, or one without records.
+var ErrNoStore = errors.New("the NATS server holds no store")
+
+// Origin returns the log's first event, which says whose store it is. It creates nothing, so it may precede Setup.
+func (l *Log) Origin(ctx context.Context) (origin events.LedgerInitialized, err error) {
+	ctx, cancel := context.WithTimeout(ctx, setupPatience)
+	defer cancel()
+	err = patiently(ctx, func() error {
+		info, err := l.wire.info(ctx, streamLog)
+		if codeOf(err) == jetstream.JSErrCodeStreamNotFound || err == nil && info.State.LastSeq == 0 {
+			return ErrNoStore
+		}
+		if err != nil {
+			return err
+		}
+		history, err := l.Load(ctx, events.NewEntityID(events.EntityLedger), Tip{})
+		if err != nil {
+			return err
+		}
+		found := false
+		if len(history) > 0 {
+			origin, found = history[0].Record.Events[0].(events.LedgerInitialized)
+		}
+		if !found {
+			return fmt.Errorf("%w: the log has lost its first record, from which every key derives; restore a backup into an empty store", ErrDamaged)
+		}
+		return nil
+	})
+	return origin, err
+}
+
+// Pin returns an account's pin, which is zero if it has none.
+func (l *Log) Pin(ctx context.Context, account events.AccountName) (events.Pin, error) {
+	history, err := l.Load(ctx, events.PinID(account), Tip{})
+	return LastPin(history), err
+}
+
+// LastPin returns the pin in force after a history of pins.
+func LastPin(history []Stored) (pin events.Pin) {
+	for _, stored := range history {
+		if pinned, ok := stored.Record.Events[0].(events.AccountPinned); ok {
+			pin = pinned.Pin
+		}
+	}
+	return pin
+}
