@@ -1,7 +1,5 @@
 package events
 
-import "time"
-
 // LedgerInitialized is the first record of a store.
 type LedgerInitialized struct {
 	Namespace Namespace `json:"namespace"`
@@ -42,41 +40,6 @@ type AccountResumed struct {
 func (AccountResumed) eventType() Type { return "account.resumed" }
 
 var _ = register[AccountResumed]()
-
-// Basis says what a period's evidence lists in full.
-type Basis string
-
-// The bases of coverage.
-const (
-	// BasisAttempts lists every payment tried, holds and declines included.
-	BasisAttempts Basis = "attempts"
-	// BasisBalance lists money as soon as it is captured or refunded.
-	BasisBalance Basis = "balance"
-	// BasisSettlement lists money only once it has settled.
-	BasisSettlement Basis = "settlement"
-)
-
-var _ = enumerate(
-	BasisAttempts,
-	BasisBalance,
-	BasisSettlement,
-)
-
-// CoverageRecorded says that the log holds all of an account's evidence from
-// From up to To, and that every operation it names has been told.
-type CoverageRecorded struct {
-	Account AccountName `json:"account"`
-	Basis   Basis       `json:"basis"`
-	From    time.Time   `json:"from"`
-	To      time.Time   `json:"to"`
-	// DueBefore is To less the time that money may take to be listed: what took
-	// effect between From and then must be among the lines.
-	DueBefore time.Time `json:"due_before"`
-}
-
-func (CoverageRecorded) eventType() Type { return "coverage.recorded" }
-
-var _ = register[CoverageRecorded]()
 
 // WebhookMatched notes that the unmatched receipts before it reached an operation.
 type WebhookMatched struct {

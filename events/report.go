@@ -16,6 +16,11 @@ const (
 	LineRefundReversal  LineType = "refund_reversal"
 	LineDispute         LineType = "dispute"
 	LineDisputeReversal LineType = "dispute_reversal"
+	// LineUncaptured takes back the part of a charge line that was only held, and never captured.
+	LineUncaptured LineType = "uncaptured"
+
+	// LineUnrecognized names a payment under a type that its reader does not know.
+	LineUnrecognized LineType = "unrecognized"
 
 	// LineFee, LinePayout and LineOther move the account's own money.
 	LineFee    LineType = "fee"
@@ -38,6 +43,8 @@ var _ = enumerate(
 	LineRefundReversal,
 	LineDispute,
 	LineDisputeReversal,
+	LineUncaptured,
+	LineUnrecognized,
 	LineFee,
 	LinePayout,
 	LineOther,
@@ -48,14 +55,15 @@ var _ = enumerate(
 	LineNote,
 )
 
-// OfPayment reports whether the line moves a payment's money.
+// OfPayment reports whether the line moves a payment's money, or may.
 func (t LineType) OfPayment() bool {
 	switch t {
-	case LineCharge, LineCapture, LineChargeReversal, LineRefund, LineRefundReversal, LineDispute, LineDisputeReversal:
+	case LineCharge, LineCapture, LineChargeReversal, LineRefund, LineRefundReversal, LineDispute, LineDisputeReversal,
+		LineUncaptured, LineUnrecognized:
 		return true
-	default:
-		return false
+	case LineFee, LinePayout, LineOther, LineAttempt, LineHold, LineDecline, LineRelease, LineNote:
 	}
+	return false
 }
 
 // OfAccount reports whether the line moves money that belongs to no payment.
@@ -92,6 +100,26 @@ type ReportLine struct {
 	Payout PayoutID `json:"payout,omitempty"`
 	// Pending means that the line may have been booked ahead of its outcome.
 	Pending bool `json:"pending,omitempty"`
+	// Installment means that the line is one part of its charge or refund.
+	Installment bool `json:"installment,omitempty"`
+	// Final marks a dispute that cannot be contested again.
+	Final bool `json:"final,omitempty"`
+	// Reason says why a hold was released.
+	Reason Reason `json:"reason,omitempty"`
+	// Unnamed means that the report has no column that could say whose payment this is.
+	Unnamed bool `json:"unnamed,omitempty"`
+	// PayoutAt is the date of Payout, in a report that lists all the lines of each payout.
+	PayoutAt time.Time `json:"payout_at,omitzero"`
+	// PayoutStatus is set in a list of payouts, where the line describes the payout that is its Reference.
+	PayoutStatus string `json:"payout_status,omitempty"`
+}
+
+// Describes returns the payout that a line from a list of payouts describes.
+func (l ReportLine) Describes(account AccountName) (PayoutRecorded, bool) {
+	return PayoutRecorded{
+		Account: account, ID: PayoutID(l.Reference), Money: Money{Amount: -l.Booked.Amount, Currency: l.Booked.Currency},
+		Status: l.PayoutStatus, ArrivesAt: l.At,
+	}, l.PayoutStatus != ""
 }
 
 // LinesRecorded is a part of a report, or a page from a provider's API. Every
@@ -127,12 +155,17 @@ type PayoutRecorded struct {
 	Account AccountName `json:"account"`
 	ID      PayoutID    `json:"id"`
 	Money
-	// Status is the provider's word, such as "paid" or "failed".
+	// Status is "failed" or "canceled" if the money did not reach the bank, and otherwise the provider's word.
 	Status    string    `json:"status"`
 	CreatedAt time.Time `json:"created_at"`
+	// ArrivesAt is when the bank has the money. Format 1 lacks it.
+	ArrivesAt time.Time `json:"arrives_at,omitzero"`
 	// Itemized means that all the lines which it pays out are in the log.
 	Itemized bool `json:"itemized,omitempty"`
 }
+
+// Failed reports whether the money did not reach the bank.
+func (p PayoutRecorded) Failed() bool { return p.Status == "failed" || p.Status == "canceled" }
 
 func (PayoutRecorded) eventType() Type { return "payout.recorded" }
 
@@ -148,8 +181,19 @@ func (id BreakID) Entity() EntityID { return EntityID(id) }
 // Valid reports whether the text has the form of a break id.
 func (id BreakID) Valid() bool { return id.Entity().Valid() && id.Entity().Kind() == EntityBreak }
 
-// BreakExplained closes the break that is the record's entity. The record's
-// actor gave the explanation.
+// Checked returns the id with its last four digits replaced by a checksum of the rest. Breaks exist
+// only in the views, so that is how the ledger tells a mistyped id. Ids of format 1 lack the checksum.
+func (id BreakID) Checked() BreakID {
+	const digits = 4
+	if !id.Valid() {
+		return id
+	}
+	body := id[:len(id)-digits]
+	return body + BreakID(Sum([]byte(body))[:digits])
+}
+
+// BreakExplained closes the break that is the record's entity, or adds to its
+// explanation. The record's actor gave it.
 type BreakExplained struct {
 	Reason string `json:"reason"`
 }

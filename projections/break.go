@@ -7,123 +7,94 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections/reconcile"
+	"github.com/opledger/opledger/projections/report"
 )
 
-// BreakKind says how the ledger and a provider's reports differ.
-type BreakKind string
-
-// The kinds of break. docs/reconciliation.md says when each is raised.
-const (
-	BreakOursOnly        BreakKind = "ours_only"
-	BreakTheirsOnly      BreakKind = "theirs_only"
-	BreakDuplicateCharge BreakKind = "duplicate_charge"
-	BreakAmount          BreakKind = "amount"
-	BreakCurrency        BreakKind = "currency"
-	BreakState           BreakKind = "state"
-	BreakPayout          BreakKind = "payout"
-)
-
-// BreakKinds lists every kind.
-func BreakKinds() []BreakKind {
-	return []BreakKind{BreakOursOnly, BreakTheirsOnly, BreakDuplicateCharge, BreakAmount, BreakCurrency, BreakState, BreakPayout}
-}
-
-// Break is one difference between the ledger and a provider's reports. Its
-// amounts are signed: what the merchant gains is positive.
-type Break struct {
-	ID      events.BreakID     `json:"id"`
-	Kind    BreakKind          `json:"kind"`
-	Account events.AccountName `json:"account"`
-	// At is the time of the operation, or else of the line or payout.
-	At          time.Time          `json:"at"`
-	Operation   events.OperationID `json:"operation_id,omitempty"`
-	OrderID     events.OrderID     `json:"order_id,omitempty"`
-	Reference   events.Reference   `json:"provider_reference,omitempty"`
-	Line        events.LineID      `json:"line_id,omitempty"`
-	Ours        events.Money       `json:"ours,omitzero"`
-	Theirs      events.Money       `json:"theirs,omitzero"`
-	Detail      string             `json:"detail"`
-	Explanation Explanation        `json:"explanation,omitzero"`
-	scope       scope
-}
-
-// Explanation closes a break.
-type Explanation struct {
-	Reason string       `json:"reason"`
-	Actor  events.Actor `json:"actor"`
-	At     time.Time    `json:"at"`
-}
-
-// Open reports whether nobody has explained the break.
-func (b *Break) Open() bool { return b.Explanation.At.IsZero() }
-
-// identified derives the id from the amounts too, so that an explanation
-// never closes a difference other than the one that its author saw.
-func identified(subject string, b Break) Break {
-	b.ID = events.BreakID(events.NewEntityID(events.EntityBreak, string(b.Account), string(b.Kind), subject, b.Ours.String(), b.Theirs.String()))
-	b.scope = scope(b.ID)
-	return b
+// breakRow is a row of breaks.
+type breakRow struct {
+	ID            events.BreakID
+	Kind          reconcile.BreakKind
+	Account       events.AccountName
+	At            time.Time          `db:"occurred_at"`
+	Operation     events.OperationID `db:"operation_id"`
+	Order         events.OrderID     `db:"order_id"`
+	Reference     events.Reference   `db:"provider_reference"`
+	Line          events.LineID      `db:"line_id"`
+	Ours          events.Amount
+	OurCurrency   events.Currency `db:"our_currency"`
+	Theirs        events.Amount
+	TheirCurrency events.Currency `db:"their_currency"`
+	Detail        string
+	Explanation   string
+	ExplainedBy   events.Actor `db:"explained_by"`
+	ExplainedAt   time.Time    `db:"explained_at"`
+	Scope         scope
 }
 
 var breaksTable = &table{
-	name: "breaks",
-	columns: []string{
-		"id TEXT", "kind TEXT", "account TEXT", "occurred_at TIMESTAMP", "operation_id TEXT", "order_id TEXT",
-		"provider_reference TEXT", "line_id TEXT", "ours BIGINT", "our_currency TEXT", "theirs BIGINT", "their_currency TEXT",
-		"detail TEXT", "explanation TEXT", "explained_by TEXT", "explained_at TIMESTAMP", "scope TEXT",
-	},
-	key: []string{"scope", "id"},
+	name:    "breaks",
+	columns: columnsOf[breakRow](),
+	key:     []string{"scope", "id"},
 	indexes: []index{
 		{name: "id", on: "(id)", forFold: true},
 		{name: "group", on: "(account, kind, occurred_at, id) WHERE explained_at IS NULL"},
 		{name: "explained", on: "(account, kind, occurred_at, id) WHERE explained_at IS NOT NULL"},
+		{name: "line", on: "(line_id)"},
 	},
 }
 
-func (b *Break) fields() []any {
-	return []any{
-		&b.ID, &b.Kind, &b.Account, &b.At, &b.Operation, &b.OrderID,
-		&b.Reference, &b.Line, &b.Ours.Amount, &b.Ours.Currency, &b.Theirs.Amount, &b.Theirs.Currency,
-		&b.Detail, &b.Explanation.Reason, &b.Explanation.Actor, &b.Explanation.At, &b.scope,
+func breakRows(in scope, found []reconcile.Break) []breakRow {
+	rows := make([]breakRow, len(found))
+	for i, b := range found {
+		rows[i] = breakRow{
+			ID: b.ID, Kind: b.Kind, Account: b.Account, At: b.At, Operation: b.Operation, Order: b.OrderID, Reference: b.Reference, Line: b.Line,
+			Ours: b.Ours.Amount, OurCurrency: b.Ours.Currency, Theirs: b.Theirs.Amount, TheirCurrency: b.Theirs.Currency, Detail: b.Detail, Scope: in,
+		}
 	}
+	return rows
 }
 
-// BreakCount is how many breaks of a kind an account has.
-type BreakCount struct {
-	Account   events.AccountName `json:"account"`
-	Kind      BreakKind          `json:"kind"`
-	Open      int64              `json:"open"`
-	Explained int64              `json:"explained"`
+func listBreaks(ctx context.Context, db session, query string, args ...any) ([]reconcile.Break, error) {
+	rows, err := list[breakRow](ctx, db, breaksTable.selectAll()+query, args...)
+	found := make([]reconcile.Break, len(rows))
+	for i, r := range rows {
+		found[i] = reconcile.Break{
+			ID: r.ID, Kind: r.Kind, Account: r.Account, At: r.At, Operation: r.Operation, OrderID: r.Order, Reference: r.Reference, Line: r.Line,
+			Ours: events.Money{Amount: r.Ours, Currency: r.OurCurrency}, Theirs: events.Money{Amount: r.Theirs, Currency: r.TheirCurrency},
+			Detail: r.Detail, Explanation: reconcile.Explanation{Reason: r.Explanation, Actor: r.ExplainedBy, At: r.ExplainedAt},
+		}
+	}
+	return found, err
 }
 
-var breakTotalsTable = &table{
-	name:    "break_totals",
-	columns: []string{"account TEXT", "kind TEXT", "open BIGINT", "explained BIGINT"},
-	key:     []string{"account", "kind"},
-}
+var breakTotalsTable = &table{name: "break_totals", columns: columnsOf[report.BreakCount](), key: []string{"account", "kind"}}
 
-func (c *BreakCount) fields() []any { return []any{&c.Account, &c.Kind, &c.Open, &c.Explained} }
-
-// explanation is a break's latest. It outlives the break, which may come back.
+// explanation is all that has been said of a break. It outlives the break, which may come back.
 type explanation struct {
-	id events.BreakID
-	Explanation
+	Break  events.BreakID `db:"break_id"`
+	Reason string
+	Actor  events.Actor
+	At     time.Time `db:"explained_at"`
 }
 
-var explanationsTable = &table{
-	name:    "break_explanations",
-	columns: []string{"break_id TEXT", "reason TEXT", "actor TEXT", "explained_at TIMESTAMP"},
-	key:     []string{"break_id"},
-}
+var explanationsTable = &table{name: "break_explanations", columns: columnsOf[explanation](), key: []string{"break_id"}}
 
-func (e *explanation) fields() []any { return []any{&e.id, &e.Reason, &e.Actor, &e.At} }
+func (e explanation) plain() reconcile.Explanation {
+	return reconcile.Explanation{Reason: e.Reason, Actor: e.Actor, At: e.At}
+}
 
 func saveExplanations(ctx context.Context, db session, explanations []explanation) error {
 	for _, e := range explanations {
-		if err := db.put(ctx, explanationsTable, e.fields()); err != nil {
+		earlier, _, err := first[explanation](ctx, db, explanationsTable.selectAll()+"WHERE break_id = ?", e.Break)
+		if err != nil {
 			return err
 		}
-		found, err := list[Break](ctx, db, breaksTable.selectAll()+"WHERE id = ?", e.id)
+		all := earlier.plain().And(e.plain())
+		if err := db.put(ctx, explanationsTable, &explanation{e.Break, all.Reason, all.Actor, all.At}); err != nil {
+			return err
+		}
+		found, err := list[breakRow](ctx, db, breaksTable.selectAll()+"WHERE id = ?", e.Break)
 		if err != nil {
 			return err
 		}
@@ -135,23 +106,21 @@ func saveExplanations(ctx context.Context, db session, explanations []explanatio
 }
 
 // saveLastingBreaks lets the first under an id stand. Each is a scope of its own.
-func saveLastingBreaks(ctx context.Context, db session, found []Break) error {
-	for _, each := range found {
-		var exists int
-		if err := db.one(ctx, []any{&exists}, "SELECT 1 FROM breaks WHERE id = ?", each.ID); err != nil {
-			return err
+func saveLastingBreaks(ctx context.Context, db session, found []reconcile.Break) error {
+	for i, each := range found {
+		_, exists, err := first[int](ctx, db, "SELECT 1 FROM breaks WHERE id = ?", each.ID)
+		if err == nil && !exists {
+			err = swapBreaks(ctx, db, nil, breakRows(scope(each.ID), found[i:i+1]))
 		}
-		if exists == 0 {
-			if err := swapBreaks(ctx, db, nil, []Break{each}); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func replaceBreaks(ctx context.Context, db session, scopes []scope, found []Break) error {
-	old, err := listIn[Break](ctx, db, breaksTable.selectAll()+"WHERE scope IN", scopes)
+func replaceBreaks(ctx context.Context, db session, scopes []scope, found []breakRow) error {
+	old, err := listIn[breakRow](ctx, db, breaksTable.selectAll()+"WHERE scope IN", scopes)
 	if err != nil {
 		return err
 	}
@@ -159,20 +128,20 @@ func replaceBreaks(ctx context.Context, db session, scopes []scope, found []Brea
 }
 
 // swapBreaks is the only writer of breaks, so that their explanations and totals stay true.
-func swapBreaks(ctx context.Context, db session, old, found []Break) error {
+func swapBreaks(ctx context.Context, db session, old, found []breakRow) error {
 	if len(old) == 0 && len(found) == 0 {
 		return nil
 	}
 	if err := attachExplanations(ctx, db, found); err != nil {
 		return err
 	}
-	totals := map[BreakCount]*BreakCount{}
-	count := func(b *Break, change int64) {
-		key := BreakCount{Account: b.Account, Kind: b.Kind}
+	totals := map[report.BreakCount]*report.BreakCount{}
+	count := func(b *breakRow, change int64) {
+		key := report.BreakCount{Account: b.Account, Kind: b.Kind}
 		if totals[key] == nil {
-			totals[key] = &BreakCount{Account: b.Account, Kind: b.Kind}
+			totals[key] = new(key)
 		}
-		if b.Open() {
+		if b.ExplainedAt.IsZero() {
 			totals[key].Open += change
 		} else {
 			totals[key].Explained += change
@@ -180,15 +149,15 @@ func swapBreaks(ctx context.Context, db session, old, found []Break) error {
 	}
 	for i := range old {
 		count(&old[i], -1)
-		if err := db.exec(ctx, "DELETE FROM breaks WHERE scope = ? AND id = ?", old[i].scope, old[i].ID); err != nil {
+		if err := db.exec(ctx, "DELETE FROM breaks WHERE scope = ? AND id = ?", old[i].Scope, old[i].ID); err != nil {
 			return err
 		}
 	}
 	// Reports that contradict each other can lead to one break twice.
-	var once []*Break
+	var once []*breakRow
 	seen := make(map[[2]string]bool, len(found))
 	for i := range found {
-		if key := [2]string{string(found[i].scope), string(found[i].ID)}; !seen[key] {
+		if key := [2]string{string(found[i].Scope), string(found[i].ID)}; !seen[key] {
 			seen[key], once = true, append(once, &found[i])
 			count(&found[i], 1)
 		}
@@ -202,18 +171,19 @@ func swapBreaks(ctx context.Context, db session, old, found []Break) error {
 	return db.exec(ctx, "DELETE FROM break_totals WHERE open = 0 AND explained = 0")
 }
 
-func attachExplanations(ctx context.Context, db session, found []Break) error {
+func attachExplanations(ctx context.Context, db session, found []breakRow) error {
 	ids := make([]events.BreakID, len(found))
 	for i := range found {
 		ids[i] = found[i].ID
 	}
 	explanations, err := listIn[explanation](ctx, db, explanationsTable.selectAll()+"WHERE break_id IN", ids)
-	byID := make(map[events.BreakID]Explanation, len(explanations))
+	byID := make(map[events.BreakID]explanation, len(explanations))
 	for _, e := range explanations {
-		byID[e.id] = e.Explanation
+		byID[e.Break] = e
 	}
 	for i := range found {
-		found[i].Explanation = byID[found[i].ID]
+		e := byID[found[i].ID]
+		found[i].Explanation, found[i].ExplainedBy, found[i].ExplainedAt = e.Reason, e.Actor, e.At
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections/report"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -80,16 +81,15 @@ func (s *Store) CountUnmatchedWebhooks(ctx context.Context) (int64, error) {
 func (s *Store) WriteUnmatchedWebhooksCSV(ctx context.Context, w io.Writer) error {
 	columns := []string{"account", "received_at", "name", "provider_reference", "amount", "currency", "receipt_id"}
 	return s.read(ctx, func(db session) error {
-		return writeCSV(w, columns, func(write func(cells) error) error {
-			hooks, err := list[UnmatchedWebhook](ctx, db, unmatchedTable.selectAll()+"WHERE matched_at IS NULL ORDER BY sequence DESC")
-			for _, hook := range hooks {
-				if err := write(cells{}.text("account", string(hook.Account)).time("received_at", hook.ReceivedAt).
-					text("name", hook.Name).text("provider_reference", string(hook.Payment)).amount("amount", hook.Amount, hook.Currency).
-					text("currency", string(hook.Currency)).text("receipt_id", string(hook.ReceiptID))); err != nil {
-					return err
-				}
-			}
+		hooks, err := list[UnmatchedWebhook](ctx, db, unmatchedTable.selectAll()+"WHERE matched_at IS NULL ORDER BY sequence DESC")
+		if err != nil {
 			return err
+		}
+		rows := func(visit func(*UnmatchedWebhook) error) error { return visitAll(hooks, visit) }
+		return report.WriteCSV(w, columns, rows, func(hook *UnmatchedWebhook) report.Cells {
+			return report.Cells{}.Text("account", string(hook.Account)).Time("received_at", hook.ReceivedAt).
+				Text("name", hook.Name).Text("provider_reference", string(hook.Payment)).Amount("amount", hook.Amount, hook.Currency).
+				Text("currency", string(hook.Currency)).Text("receipt_id", string(hook.ReceiptID))
 		})
 	})
 }

@@ -19,6 +19,8 @@ type dialect struct {
 	hasState string
 	// keyOf lists the columns of a table's primary key.
 	keyOf string
+	// relaxes means that a column's NOT NULL can be dropped.
+	relaxes bool
 	// replaceView redefines a SQL view, and keeps those that rest on it.
 	replaceView func(name, query string) string
 	// seize reports whether the transaction may empty tables and drop their indexes without making a reader wait.
@@ -52,6 +54,8 @@ func (d *dialect) value(value any) any {
 	switch v := reflect.Indirect(reflect.ValueOf(value)); {
 	case !v.IsValid():
 		return nil
+	case v.Kind() == reflect.Pointer:
+		return d.value(v.Interface())
 	case v.Kind() == reflect.String:
 		return storable(v.String())
 	case v.CanInt():

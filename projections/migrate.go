@@ -98,7 +98,8 @@ func (t *table) alter(ctx context.Context, db session) ([]string, error) {
 		return nil, err
 	}
 	retired := func(name string) bool { return !slices.Contains(t.columnNames(), name) }
-	if slices.ContainsFunc(had, retired) || !slices.Equal(key, t.key) {
+	nullable := slices.DeleteFunc(slices.Clone(had), func(name string) bool { return !slices.Contains(t.columns, name+" "+nullableInteger) })
+	if len(nullable) > 0 && !db.dialect.relaxes || slices.ContainsFunc(had, retired) || !slices.Equal(key, t.key) {
 		return []string{"DROP TABLE " + t.name, t.create(db.dialect)}, nil
 	}
 	var statements []string
@@ -106,6 +107,9 @@ func (t *table) alter(ctx context.Context, db session) ([]string, error) {
 		statements = append(statements, t.dropIndex(i))
 	}
 	statements = append(statements, db.dialect.empty+t.name)
+	for _, name := range nullable {
+		statements = append(statements, "ALTER TABLE "+t.name+" ALTER COLUMN "+name+" DROP NOT NULL")
+	}
 	for _, column := range t.columns {
 		if !slices.Contains(had, columnName(column)) {
 			statements = append(statements, "ALTER TABLE "+t.name+" ADD COLUMN "+db.dialect.define(column))

@@ -47,6 +47,10 @@ type Operation struct {
 	HoldExpiresAt time.Time `db:"hold_expires_at"`
 	Version       int
 	Damaged       bool
+
+	Method  events.Method
+	Adopted bool
+	PaidAt  time.Time `db:"paid_at"`
 }
 
 var operationsTable = &table{

@@ -35,6 +35,7 @@ var postgres = dialect{
 	seize: func(ctx context.Context, db session, tables []string) (bool, error) {
 		return within(ctx, db, "statement_timeout", seizeTime, "LOCK TABLE "+strings.Join(tables, ", "))
 	},
+	relaxes:   true,
 	empty:     "TRUNCATE ",
 	analyze:   "ANALYZE ",
 	snapshot:  sql.LevelRepeatableRead,

@@ -2,31 +2,38 @@ package projections
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections/reconcile"
 	"github.com/opledger/opledger/streams"
 )
 
-// reconciliationView's verdicts are a function of the operations, lines and
+// reconciliationView's results are a function of the operations, lines and
 // coverage as they stand. So a live fold redoes the scopes that a batch
 // touches, and a rebuild does them all once, when its indexes exist.
 var reconciliationView = view{
-	tables: []*table{linesTable, coverageTable, verdictsTable, payoutsTable, breaksTable, breakTotalsTable, explanationsTable},
+	tables: []*table{
+		linesTable, coverageTable, coverageHistoryTable, omittedTable, reportAccountsTable, resultsTable,
+		payoutsTable, breaksTable, breakTotalsTable, explanationsTable, correctionsTable,
+	},
 	fold:   foldReconciliation,
 	finish: reconcileAll,
 }
 
-// evidenceBatch is what a batch of records means for reconciliation.
-type evidenceBatch struct {
-	lines        []events.LinesRecorded
-	coverage     []events.CoverageRecorded
+// reportBatch is what a batch of records means for reconciliation.
+type reportBatch struct {
+	// reported are lines and payouts, in the log's order.
+	reported     []events.Event
+	coverage     orderedSet[*streams.Stored]
 	explanations []explanation
 	payouts      payoutChanges
+	accounts     map[events.AccountName][]func(*ReportAccount)
 	// lasting are breaks about something that happened, which no later fact removes.
-	lasting []Break
+	lasting []reconcile.Break
+
+	newlyDue    []reconcile.Coverage
+	lessCovered orderedSet[events.AccountName]
 	// operations have changed, and scopes must be reconciled again.
 	operations orderedSet[events.OperationID]
 	scopes     orderedSet[scope]
@@ -35,7 +42,7 @@ type evidenceBatch struct {
 }
 
 func foldReconciliation(ctx context.Context, db session, batch []streams.Stored) error {
-	b := &evidenceBatch{payouts: payoutChanges{}}
+	b := &reportBatch{payouts: payoutChanges{}, accounts: map[events.AccountName][]func(*ReportAccount){}}
 	for start := 0; start < len(batch); {
 		end := start + 1
 		for end < len(batch) && batch[end-1].Record.Continued {
@@ -44,6 +51,35 @@ func foldReconciliation(ctx context.Context, db session, batch []streams.Stored)
 		b.read(batch[start:end])
 		start = end
 	}
+	var rebuilding bool
+	if err := db.one(ctx, []any{&rebuilding}, "SELECT rebuilding FROM projection_state"); err != nil {
+		return err
+	}
+	if err := foldCorrections(ctx, db, batch); err != nil {
+		return err
+	}
+	if err := b.save(ctx, db, rebuilding); err != nil || rebuilding {
+		return err
+	}
+	rules, err := loadRules(ctx, db)
+	if err != nil {
+		return err
+	}
+	if err := b.noteOperations(ctx, db, rules); err != nil {
+		return err
+	}
+	if err := noteDue(ctx, db, b.newlyDue, &b.scopes); err != nil {
+		return err
+	}
+	if len(b.lessCovered.members) > 0 {
+		if err := noteOrders(ctx, db, &b.scopes, "SELECT order_id FROM reconciled_operations WHERE result <> 'matched'"); err != nil {
+			return err
+		}
+	}
+	return reconcileScopes(ctx, db, rules, b.scopes.members)
+}
+
+func (b *reportBatch) save(ctx context.Context, db session, rebuilding bool) error {
 	if err := saveExplanations(ctx, db, b.explanations); err != nil {
 		return err
 	}
@@ -56,29 +92,16 @@ func foldReconciliation(ctx context.Context, db session, batch []streams.Stored)
 	if err := saveLastingBreaks(ctx, db, b.lasting); err != nil {
 		return err
 	}
-	newlyDue, err := saveCoverage(ctx, db, b.coverage)
-	if err != nil {
-		return err
+	for _, stored := range b.coverage.members {
+		if err := b.foldCoverage(ctx, db, stored); err != nil {
+			return err
+		}
 	}
-	var rebuilding bool
-	if err := db.one(ctx, []any{&rebuilding}, "SELECT rebuilding FROM projection_state"); err != nil || rebuilding {
-		return err
-	}
-	covered, err := loadCoverage(ctx, db)
-	if err != nil {
-		return err
-	}
-	if err := b.noteOperations(ctx, db, covered); err != nil {
-		return err
-	}
-	if err := noteDue(ctx, db, newlyDue, &b.scopes); err != nil {
-		return err
-	}
-	return reconcile(ctx, db, covered, b.scopes.members)
+	return b.saveAccounts(ctx, db, rebuilding)
 }
 
 // read takes the records of one decision.
-func (b *evidenceBatch) read(decision []streams.Stored) {
+func (b *reportBatch) read(decision []streams.Stored) {
 	byReport := slices.ContainsFunc(decision, func(stored streams.Stored) bool {
 		return slices.ContainsFunc(stored.Record.Events, func(event events.Event) bool {
 			_, matched := event.(events.ReportMatched)
@@ -86,67 +109,84 @@ func (b *evidenceBatch) read(decision []streams.Stored) {
 		})
 	})
 	for i := range decision {
-		record := &decision[i].Record
-		for _, event := range record.Events {
-			switch e := event.(type) {
-			case events.LinesRecorded:
-				b.lines = append(b.lines, e)
-			case events.CoverageRecorded:
-				b.coverage = append(b.coverage, e)
-			case events.PayoutRecorded:
-				b.payouts.of(e.Account, e.ID, e.Currency).recorded = &e
-			case events.BreakExplained:
-				b.explanations = append(b.explanations, explanation{events.BreakID(record.Entity), Explanation{e.Reason, record.Actor, record.Time}})
-			case events.OperationRequested:
-				b.operations.add(events.OperationID(record.Entity))
-			case events.ReferenceLearned:
-				b.operations.add(events.OperationID(record.Entity))
-				b.nearby.add(strayScope(e.Account, e.Reference))
-			case events.StateChanged:
-				b.operations.add(events.OperationID(record.Entity))
-				b.nearby.add(strayScope(e.Account, e.ProviderReference))
-				if byReport {
-					b.noteCorrection(record, e)
-				}
+		for _, event := range decision[i].Record.Events {
+			if decision[i].Record.Entity.Kind() == events.EntityOperation {
+				b.readOperation(&decision[i].Record, event, byReport)
+			} else {
+				b.readReport(&decision[i], event)
 			}
 		}
 	}
 }
 
-// noteCorrection keeps a break where a report overturned what callers had been
-// told. The ledger has come to agree with the report, so no comparison would show it.
-func (b *evidenceBatch) noteCorrection(record *events.Record, change events.StateChanged) {
-	found := Break{
-		Kind: BreakState, Account: change.Account, At: record.Time, Operation: events.OperationID(record.Entity),
-		OrderID: change.OrderID, Reference: change.ProviderReference,
-		Detail: fmt.Sprintf("we had the %s as %s, until a report showed it %s", change.Kind, change.From, change.To),
+func (b *reportBatch) readOperation(record *events.Record, event events.Event, byReport bool) {
+	id := events.OperationID(record.Entity)
+	switch e := event.(type) {
+	case events.OperationRequested:
+		b.operations.add(id)
+	case events.ReferenceLearned:
+		b.operations.add(id)
+		b.nearby.add(strayScope(e.Account, e.Reference))
+	case events.StateChanged:
+		b.operations.add(id)
+		b.nearby.add(strayScope(e.Account, e.ProviderReference))
+		if !byReport {
+			return
+		}
+		if found, overturned := reconcile.Overturned(record, e); overturned {
+			b.lasting = append(b.lasting, found)
+		}
 	}
-	switch {
-	case change.From.Void() && (change.To == events.StateSucceeded || change.To == events.StateAuthorized):
-		found.Theirs = signed(change.Kind, change.Money)
-	case change.From == events.StateSucceeded && change.Reason != events.ReasonDisputed:
-		found.Ours = signed(change.Kind, change.Money)
-	default:
-		return
-	}
-	b.lasting = append(b.lasting, identified(string(record.Entity)+" "+strconv.Itoa(record.Version), found))
 }
 
-// noteOperations picks the changed operations that evidence already bears on: seldom any.
-func (b *evidenceBatch) noteOperations(ctx context.Context, db session, covered coverage) error {
-	var anyLine int
-	if err := db.one(ctx, []any{&anyLine}, "SELECT 1 FROM report_lines LIMIT 1"); err != nil || anyLine == 0 && len(covered) == 0 {
+func (b *reportBatch) readReport(stored *streams.Stored, event events.Event) {
+	record := &stored.Record
+	change := func(name events.AccountName, to func(*ReportAccount)) {
+		b.accounts[name] = append(b.accounts[name], to)
+	}
+	heard := func(account *ReportAccount) { account.HeardAt = record.Time }
+	switch e := event.(type) {
+	case events.LinesRecorded:
+		b.reported = append(b.reported, e)
+		change(e.Account, heard)
+	case events.ReportImported:
+		change(e.Account, func(account *ReportAccount) {
+			if heard(account); account.FailedReport == e.Name {
+				account.FailedReport, account.Failure = "", ""
+			}
+		})
+	case events.DownloadFailed:
+		change(e.Account, func(account *ReportAccount) { account.FailedReport, account.Failure = e.Name, e.Cause })
+	case events.PayoutRecorded:
+		b.reported = append(b.reported, e)
+		change(e.Account, heard)
+	case events.CoverageGranted:
+		b.coverage.add(stored)
+		change(e.Account, func(account *ReportAccount) { account.HeardAt, account.TimeZone = record.Time, e.TimeZone })
+	case events.CoverageRecorded, events.CoverageRefused, events.CoverageWithdrawn:
+		b.coverage.add(stored)
+	case events.StartStated:
+		change(e.Account, func(account *ReportAccount) { account.StartsAt = e.At })
+	case events.BreakExplained:
+		b.explanations = append(b.explanations, explanation{events.BreakID(record.Entity).Checked(), e.Reason, record.Actor, record.Time})
+	}
+}
+
+// noteOperations picks the changed operations that reports already bear on: seldom any.
+func (b *reportBatch) noteOperations(ctx context.Context, db session, rules reconcile.Rules) error {
+	_, anyLine, err := first[int](ctx, db, "SELECT 1 FROM report_lines LIMIT 1")
+	if err != nil || !anyLine && len(rules.Coverage)+len(rules.Omitted) == 0 {
 		return err
 	}
-	changed, err := listIn[claim](ctx, db, selectClaims+"WHERE id IN", b.operations.members)
+	changed, err := listIn[reconcile.Operation](ctx, db, selectOperations+"WHERE id IN", b.operations.members)
 	if err != nil {
 		return err
 	}
 	for i := range changed {
-		if c := &changed[i]; covered.reaches(c) {
-			b.scopes.add(orderScope(c.order))
+		if op := &changed[i]; rules.Reaches(op) {
+			b.scopes.add(orderScope(op.Order))
 		} else {
-			b.nearby.add(orderScope(c.order))
+			b.nearby.add(orderScope(op.Order))
 		}
 	}
 	listed, err := listIn[scope](ctx, db, "SELECT DISTINCT scope FROM report_lines WHERE scope IN", b.nearby.members)
@@ -156,15 +196,13 @@ func (b *evidenceBatch) noteOperations(ctx context.Context, db session, covered 
 	// A line can be older than its operation, after a restore.
 	named, err := listIn[scope](ctx, db,
 		"SELECT scope FROM report_lines WHERE order_id = '' AND operation_id <> '' AND operation_id IN", b.operations.members)
-	for _, s := range append(listed, named...) {
-		b.scopes.add(s)
-	}
+	b.scopes.add(append(listed, named...)...)
 	return err
 }
 
 func reconcileAll(ctx context.Context, db session) error {
 	const page = 20 * keysPerQuery
-	covered, err := loadCoverage(ctx, db)
+	rules, err := loadRules(ctx, db)
 	if err != nil {
 		return err
 	}
@@ -173,7 +211,7 @@ func reconcileAll(ctx context.Context, db session) error {
 		if err != nil {
 			return err
 		}
-		if err := reconcile(ctx, db, covered, scopes); err != nil {
+		if err := reconcileScopes(ctx, db, rules, scopes); err != nil {
 			return err
 		}
 		if len(scopes) < page {
@@ -182,8 +220,11 @@ func reconcileAll(ctx context.Context, db session) error {
 		after = scopes[page-1]
 	}
 	var unlisted orderedSet[scope]
-	if err := noteDue(ctx, db, covered, &unlisted); err != nil {
+	if err := noteDue(ctx, db, rules.Coverage, &unlisted); err != nil {
 		return err
 	}
-	return reconcile(ctx, db, covered, unlisted.members)
+	if err := noteOrders(ctx, db, &unlisted, "SELECT order_id FROM operations WHERE id IN (SELECT operation_id FROM omitted_operations)"); err != nil {
+		return err
+	}
+	return reconcileScopes(ctx, db, rules, unlisted.members)
 }

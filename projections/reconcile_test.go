@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections/reconcile"
+	"github.com/opledger/opledger/projections/report"
 )
 
 const shop events.AccountName = "shop"
@@ -84,7 +86,7 @@ func reconciled(t *testing.T, database string, log *scriptedLog) *Store {
 	return store
 }
 
-func allBreaks(t *testing.T, store *Store, filter BreakFilter) (all []Break) {
+func allBreaks(t *testing.T, store *Store, filter BreakFilter) (all []reconcile.Break) {
 	for {
 		page, err := store.Breaks(t.Context(), filter)
 		require.NoError(t, err)
@@ -252,14 +254,14 @@ func TestEachBreakIsNamed(t *testing.T) {
 		}
 		assert.ElementsMatch(t, want, got)
 
-		summary, err := store.Reconciliation(t.Context(), Selection{Account: shop})
+		summary, err := store.Reconciliation(t.Context(), report.Selection{Account: shop})
 		require.NoError(t, err)
 		assert.EqualValues(t, len(want), summary.OpenBreaks)
 		counts, err := store.BreakCounts(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, summary.BreakCounts, counts)
 		require.Equal(t, events.KindPayment, summary.Ours[1].Type)
-		assert.Equal(t, Tally{1, 4200}, summary.Ours[1].NotDue)
+		assert.Equal(t, report.Tally{Count: 1, Amount: 4200}, summary.Ours[1].NotDue)
 	})
 }
 
@@ -276,7 +278,7 @@ func TestAReversalMayBeListedLater(t *testing.T) {
 
 		log.coverAll()
 		require.NoError(t, store.CatchUp(t.Context(), log, nil))
-		assert.Len(t, allBreaks(t, store, BreakFilter{Kind: BreakState}), 1)
+		assert.Len(t, allBreaks(t, store, BreakFilter{Kind: reconcile.BreakState}), 1)
 	})
 }
 
@@ -288,24 +290,24 @@ func TestAnExplanationClosesOnlyTheDifferenceThatItsAuthorSaw(t *testing.T) {
 		log.report(line)
 		log.evidence(events.PayoutRecorded{Account: shop, ID: "po_1", Money: euros(3000), Status: "paid", CreatedAt: epoch, Itemized: true})
 		store := reconciled(t, database, log)
-		open := allBreaks(t, store, BreakFilter{Status: BreakOpen})
+		open := allBreaks(t, store, BreakFilter{Status: report.BreakOpen})
 		require.Len(t, open, 1)
 
 		log.add(open[0].ID.Entity(), events.BreakExplained{Reason: "held in reserve"})
 		store = reconciled(t, database, log)
-		assert.Empty(t, allBreaks(t, store, BreakFilter{Status: BreakOpen}))
+		assert.Empty(t, allBreaks(t, store, BreakFilter{Status: report.BreakOpen}))
 		closed, _, err := store.Break(t.Context(), open[0].ID)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"held in reserve", "operator"}, []string{closed.Explanation.Reason, string(closed.Explanation.Actor)})
-		payouts, err := store.Payouts(t.Context(), Selection{}, "")
+		payouts, err := store.Payouts(t.Context(), report.Selection{}, "")
 		require.NoError(t, err)
-		assert.Equal(t, PayoutRemainder, payouts.Rows[0].Status, "an explained remainder is still not reconciled")
+		assert.Equal(t, reconcile.PayoutRemainder, payouts.Rows[0].Status, "an explained remainder is still not reconciled")
 
 		fee := log.lineOf(events.LineFee, "", "", "", -50)
 		fee.Payout = "po_1"
 		log.report(fee)
 		require.NoError(t, store.CatchUp(t.Context(), log, nil))
-		assert.Len(t, allBreaks(t, store, BreakFilter{Status: BreakOpen}), 1)
+		assert.Len(t, allBreaks(t, store, BreakFilter{Status: report.BreakOpen}), 1)
 	})
 }
 
@@ -336,11 +338,11 @@ func TestAPayoutTiesOutFromGrossToNet(t *testing.T) {
 		recorded.ID, recorded.Status = "po_bounced", "failed"
 		log.evidence(recorded)
 
-		page, err := reconciled(t, database, log).Payouts(t.Context(), Selection{}, "")
+		page, err := reconciled(t, database, log).Payouts(t.Context(), report.Selection{}, "")
 		require.NoError(t, err)
 		require.Len(t, page.Rows, 3)
-		assert.Equal(t, []PayoutStatus{PayoutIncomplete, PayoutFailed, PayoutReconciled}, []PayoutStatus{page.Rows[0].Status, page.Rows[1].Status, page.Rows[2].Status})
-		assert.Equal(t, TieOut{Lines: 6, Gross: 10000, Refunds: -700, Disputes: -2000, Fees: -160, Other: 7, Net: 7147}, page.Rows[2].TieOut)
+		assert.Equal(t, []reconcile.PayoutStatus{reconcile.PayoutIncomplete, reconcile.PayoutFailed, reconcile.PayoutReconciled}, []reconcile.PayoutStatus{page.Rows[0].Status, page.Rows[1].Status, page.Rows[2].Status})
+		assert.Equal(t, reconcile.TieOut{Lines: 6, Gross: 10000, Refunds: -700, Disputes: -2000, Fees: -160, Other: 7, Net: 7147}, page.Rows[2].TieOut)
 	})
 }
 
@@ -358,26 +360,26 @@ func TestEveryFormatListsTheBreaksAsText(t *testing.T) {
 		require.NoError(t, store.CatchUp(t.Context(), log, nil))
 		const breaks = 2*pageSize + 2
 		assert.Len(t, allBreaks(t, store, BreakFilter{}), breaks)
-		assert.Len(t, allBreaks(t, store, BreakFilter{Selection: Selection{To: epoch.Add(time.Second)}}), 1)
-		first, err := store.Payouts(t.Context(), Selection{}, "")
+		assert.Len(t, allBreaks(t, store, BreakFilter{Selection: report.Selection{To: epoch.Add(time.Second)}}), 1)
+		first, err := store.Payouts(t.Context(), report.Selection{}, "")
 		require.NoError(t, err)
-		second, err := store.Payouts(t.Context(), Selection{}, first.Next)
+		second, err := store.Payouts(t.Context(), report.Selection{}, first.Next)
 		require.NoError(t, err)
 		assert.Len(t, second.Rows, pageSize)
 		assert.NotContains(t, first.Rows, second.Rows[0])
 
-		write := func(format ReportFormat) *bytes.Buffer {
+		write := func(format report.Format) *bytes.Buffer {
 			var out bytes.Buffer
-			_, err := store.WriteReport(t.Context(), &out, Selection{}, format)
+			_, err := store.WriteReport(t.Context(), &out, report.Selection{}, format)
 			require.NoError(t, err)
 			return &out
 		}
-		assert.NotContains(t, write(ReportTable).String(), "\x1b")
-		var parsed struct{ Breaks []Break }
-		require.NoError(t, json.Unmarshal(write(ReportJSON).Bytes(), &parsed))
+		assert.NotContains(t, write(report.Table).String(), "\x1b")
+		var parsed struct{ Breaks []reconcile.Break }
+		require.NoError(t, json.Unmarshal(write(report.JSON).Bytes(), &parsed))
 		require.Len(t, parsed.Breaks, breaks)
 		assert.EqualValues(t, hostile, parsed.Breaks[breaks-1].OrderID)
-		rows, err := csv.NewReader(write(ReportCSV)).ReadAll()
+		rows, err := csv.NewReader(write(report.CSV)).ReadAll()
 		require.NoError(t, err)
 		assert.Contains(t, rows[len(rows)-2], "'=1+1;'@SUM(A1)\x1b[2J")
 		assert.Contains(t, rows[len(rows)-2], "-5.00", "an amount stays a number")

@@ -3,69 +3,87 @@ package projections
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections/reconcile"
 )
 
-// line is a row of report_lines: one movement of money, however many reports listed it.
-type line struct {
-	account events.AccountName
-	events.ReportLine
-	order events.OrderID
-	scope scope
+// lineRow is a row of report_lines.
+type lineRow struct {
+	ID            events.LineID
+	Account       events.AccountName
+	Type          events.LineType
+	Name          string
+	At            time.Time          `db:"booked_at"`
+	Operation     events.OperationID `db:"operation_id"`
+	Payment       events.Reference   `db:"payment_reference"`
+	Reference     events.Reference
+	Gross         events.Amount
+	GrossCurrency events.Currency `db:"gross_currency"`
+	Booked        events.Amount
+	Currency      events.Currency
+	Fee           events.Amount
+	Payout        events.PayoutID `db:"payout_id"`
+	Order         events.OrderID  `db:"order_id"`
+	Installment   bool
+	Unnamed       bool
+	Scope         scope
 }
 
 var linesTable = &table{
-	name: "report_lines",
-	columns: []string{
-		"id TEXT", "account TEXT", "type TEXT", "name TEXT", "booked_at TIMESTAMP", "operation_id TEXT", "payment_reference TEXT",
-		"reference TEXT", "gross BIGINT", "gross_currency TEXT", "booked BIGINT", "currency TEXT", "fee BIGINT", "payout_id TEXT",
-		"order_id TEXT", "scope TEXT",
-	},
-	key:    []string{"id", "account"},
-	frozen: []string{"booked_at"},
+	name:    "report_lines",
+	columns: columnsOf[lineRow](),
+	key:     []string{"id", "account"},
+	frozen:  []string{"booked_at"},
 	indexes: []index{
 		{name: "scope", on: "(scope)"},
 		{name: "booked", on: "(booked_at)"},
+		{name: "payout", on: "(payout_id, account, currency, booked_at, id) WHERE payout_id <> ''"},
 		{name: "stray", on: "(operation_id) WHERE order_id = '' AND operation_id <> ''"},
 	},
 }
 
-func (l *line) fields() []any {
-	return []any{
-		&l.ID, &l.account, &l.Type, &l.Name, &l.At, &l.Operation, &l.Payment,
-		&l.Reference, &l.Gross.Amount, &l.Gross.Currency, &l.Booked.Amount, &l.Booked.Currency, &l.Fee, &l.Payout,
-		&l.order, &l.scope,
+func linesOf(rows []lineRow) []reconcile.Line {
+	lines := make([]reconcile.Line, len(rows))
+	for i, r := range rows {
+		lines[i] = reconcile.Line{Account: r.Account, Order: r.Order, ReportLine: events.ReportLine{
+			ID: r.ID, Type: r.Type, Name: r.Name, At: r.At, Operation: r.Operation, Payment: r.Payment, Reference: r.Reference,
+			Gross: events.Money{Amount: r.Gross, Currency: r.GrossCurrency}, Booked: events.Money{Amount: r.Booked, Currency: r.Currency},
+			Fee: r.Fee, Payout: r.Payout, Installment: r.Installment, Unnamed: r.Unnamed,
+		}}
 	}
+	return lines
 }
 
-func (l *line) net() events.Money {
-	return events.Money{Amount: l.Booked.Amount - l.Fee, Currency: l.Booked.Currency}
+func listLines(ctx context.Context, db session, query string, args ...any) ([]reconcile.Line, error) {
+	rows, err := list[lineRow](ctx, db, linesTable.selectAll()+query, args...)
+	return linesOf(rows), err
 }
 
-// money is the line in the shopper's currency, if a report gave that.
-func (l *line) money() events.Money { return cmp.Or(l.Gross, l.Booked) }
+func writeLines(ctx context.Context, db session, lines []*reconcile.Line) error {
+	rows := make([]*lineRow, len(lines))
+	for i, l := range lines {
+		rows[i] = &lineRow{
+			ID: l.ID, Account: l.Account, Type: l.Type, Name: l.Name, At: l.At, Operation: l.Operation, Payment: l.Payment, Reference: l.Reference,
+			Gross: l.Gross.Amount, GrossCurrency: l.Gross.Currency, Booked: l.Booked.Amount, Currency: l.Booked.Currency,
+			Fee: l.Fee, Payout: l.Payout, Order: l.Order, Installment: l.Installment, Unnamed: l.Unnamed, Scope: scopeOf(l),
+		}
+	}
+	return insert(ctx, db, linesTable, linesTable.replacing(), rows)
+}
 
-// place puts the line with an order's or, without one, with its payment's other lines.
-func (l *line) place(order events.OrderID) {
-	switch l.order = order; {
-	case !l.Type.OfPayment():
-		l.order, l.scope = "", ""
-	case order != "":
-		l.scope = orderScope(order)
+// scopeOf puts a line with its order's or, without one, with its payment's other lines.
+// A line that could be anybody's is in no scope until another report says whose it is.
+func scopeOf(l *reconcile.Line) scope {
+	switch {
+	case !l.Type.OfPayment() || l.Unnamed:
+		return ""
+	case l.Order != "":
+		return orderScope(l.Order)
 	default:
-		l.scope = strayScope(l.account, cmp.Or(l.Payment, events.Reference(l.ID)))
+		return strayScope(l.Account, cmp.Or(l.Payment, events.Reference(l.ID)))
 	}
-}
-
-// complete fills in what the first report left out, and says whether there was any.
-func (l *line) complete(other events.ReportLine) bool {
-	before := l.ReportLine
-	l.Operation, l.Payment = cmp.Or(l.Operation, other.Operation), cmp.Or(l.Payment, other.Payment)
-	l.Reference, l.Gross = cmp.Or(l.Reference, other.Reference), cmp.Or(l.Gross, other.Gross)
-	l.Payout = cmp.Or(l.Payout, other.Payout)
-	return l.ReportLine != before
 }
 
 type lineKey struct {
@@ -74,26 +92,34 @@ type lineKey struct {
 }
 
 // saveLines stores what is new in the batch's lines, and notes what that bears on.
-func (b *evidenceBatch) saveLines(ctx context.Context, db session) error {
+func (b *reportBatch) saveLines(ctx context.Context, db session) error {
 	var ids []events.LineID
-	for _, recorded := range b.lines {
+	for _, event := range b.reported {
+		recorded, _ := event.(events.LinesRecorded)
 		for _, each := range recorded.Lines {
 			ids = append(ids, each.ID)
 		}
 	}
-	stored, err := listIn[line](ctx, db, linesTable.selectAll()+"WHERE id IN", ids)
+	rows, err := listIn[lineRow](ctx, db, linesTable.selectAll()+"WHERE id IN", ids)
 	if err != nil {
 		return err
 	}
-	known := make(map[lineKey]*line, len(ids))
-	for i := range stored {
-		known[lineKey{stored[i].account, stored[i].ID}] = &stored[i]
+	known := make(map[lineKey]*reconcile.Line, len(ids))
+	for _, l := range pointersTo(linesOf(rows)) {
+		known[lineKey{l.Account, l.ID}] = l
 	}
-	var changed orderedSet[*line]
-	for _, recorded := range b.lines {
+	var changed orderedSet[*reconcile.Line]
+	for _, event := range b.reported {
+		if payout, ok := event.(events.PayoutRecorded); ok {
+			b.payouts.describe(payout)
+		}
+		recorded, _ := event.(events.LinesRecorded)
 		for _, each := range recorded.Lines {
-			if l := b.foldLine(known, recorded, each); l != nil {
-				changed.add(l)
+			if payout, described := each.Describes(recorded.Account); described {
+				b.payouts.describe(payout)
+			}
+			if each.Type.OfPayment() || each.Type.OfAccount() {
+				changed.add(b.foldLine(known, recorded, each))
 			}
 		}
 	}
@@ -101,96 +127,89 @@ func (b *evidenceBatch) saveLines(ctx context.Context, db session) error {
 		return err
 	}
 	for _, l := range changed.members {
-		b.scopes.add(l.scope)
+		b.scopes.add(scopeOf(l))
 	}
-	return insert(ctx, db, linesTable, linesTable.replacing(), changed.members)
+	return writeLines(ctx, db, changed.members)
 }
 
-// foldLine returns the line's row if it has changed.
-func (b *evidenceBatch) foldLine(known map[lineKey]*line, recorded events.LinesRecorded, heard events.ReportLine) *line {
-	if !heard.Type.OfPayment() && !heard.Type.OfAccount() {
-		return nil
-	}
-	key, fresh := lineKey{recorded.Account, heard.ID}, &line{account: recorded.Account, ReportLine: heard}
-	l := known[key]
+// foldLine returns the line if it has changed.
+func (b *reportBatch) foldLine(known map[lineKey]*reconcile.Line, recorded events.LinesRecorded, heard events.ReportLine) (changed *reconcile.Line) {
+	account := recorded.Account
+	l := known[lineKey{account, heard.ID}]
 	if l == nil {
-		known[key] = fresh
-		b.payOut(fresh, recorded.Basis)
-		return fresh
+		l = &reconcile.Line{Account: account, ReportLine: heard}
+		known[lineKey{account, heard.ID}], changed = l, l
+	} else {
+		before := *l
+		completed, conflict := l.Complete(heard)
+		if conflict != nil {
+			b.lasting = append(b.lasting, *conflict)
+			return nil
+		}
+		if completed {
+			b.scopes.add(scopeOf(&before))
+			b.payouts.count(account, before.ReportLine, -1)
+			changed = l
+		}
 	}
-	if l.net() != fresh.net() {
-		b.lasting = append(b.lasting, conflictBreak(l, fresh))
-		return nil
+	if changed != nil {
+		b.payouts.count(account, l.ReportLine, 1)
 	}
-	unpaid := l.Payout == ""
-	if !l.complete(heard) {
-		return nil
+	if heard.Payout == l.Payout {
+		b.payouts.of(account, heard, func(p *reconcile.Payout) { p.Hear(heard, recorded.Basis) })
 	}
-	if unpaid {
-		b.payOut(l, recorded.Basis)
-	}
-	b.scopes.add(l.scope)
-	return l
-}
-
-func conflictBreak(first, second *line) Break {
-	return identified(string(first.ID), Break{
-		Kind: BreakAmount, Account: first.account, At: first.At, Line: first.ID, Reference: second.Payment,
-		Ours: first.net(), Theirs: second.net(),
-		Detail: fmt.Sprintf("two reports disagree on the net of %s; the first stands", first.ID),
-	})
+	return changed
 }
 
 // placeByOperation needs only the index that exists during a rebuild.
-func placeByOperation(ctx context.Context, db session, lines []*line) error {
+func placeByOperation(ctx context.Context, db session, lines []*reconcile.Line) error {
 	var ids orderedSet[events.OperationID]
 	for _, l := range lines {
 		ids.add(l.Operation)
 	}
-	named, err := listIn[claim](ctx, db, selectClaims+"WHERE id IN", ids.members)
+	named, err := listIn[reconcile.Operation](ctx, db, selectOperations+"WHERE id IN", ids.members)
 	if err != nil {
 		return err
 	}
-	byID := make(map[events.OperationID]*claim, len(named))
+	byID := make(map[events.OperationID]*reconcile.Operation, len(named))
 	for i := range named {
-		byID[named[i].id] = &named[i]
+		byID[named[i].ID] = &named[i]
 	}
 	for _, l := range lines {
-		if c := byID[l.Operation]; c != nil && c.account == l.account {
-			l.place(c.order)
-		} else {
-			l.place("")
+		l.Order = ""
+		if op := byID[l.Operation]; op != nil && op.Account == l.Account && l.Type.OfPayment() {
+			l.Order = op.Order
 		}
 	}
 	return nil
 }
 
 // placeByPayment finds an order for the lines that have none, by the provider's id for their payment.
-func placeByPayment(ctx context.Context, db session, lines []*line) error {
+func placeByPayment(ctx context.Context, db session, lines []*reconcile.Line) error {
 	var references orderedSet[events.Reference]
 	for _, l := range lines {
-		if l.order == "" {
+		if l.Order == "" {
 			references.add(l.Payment)
 		}
 	}
-	owners, err := listIn[claim](ctx, db, selectClaims+"WHERE provider_reference IN", references.members)
+	owners, err := listIn[reconcile.Operation](ctx, db, selectOperations+"WHERE provider_reference IN", references.members)
 	if err != nil {
 		return err
 	}
-	further, err := listIn[claim](ctx, db, selectDuplicateClaims+"WHERE d.provider_reference IN", references.members)
+	further, err := listIn[reconcile.Operation](ctx, db, selectDuplicates+"WHERE d.provider_reference IN", references.members)
 	if err != nil {
 		return err
 	}
-	byScope := map[scope]claim{}
-	for _, c := range append(owners, further...) {
-		stray := strayScope(c.account, c.reference)
-		if first, taken := byScope[stray]; c.kind == events.KindPayment && (!taken || c.sequence < first.sequence) {
-			byScope[stray] = c
+	byScope := map[scope]reconcile.Operation{}
+	for _, op := range append(owners, further...) {
+		stray := strayScope(op.Account, op.ProviderReference)
+		if first, taken := byScope[stray]; op.Kind == events.KindPayment && (!taken || op.Sequence < first.Sequence) {
+			byScope[stray] = op
 		}
 	}
 	for _, l := range lines {
-		if c, owned := byScope[l.scope]; owned {
-			l.place(c.order)
+		if op, owned := byScope[scopeOf(l)]; owned {
+			l.Order = op.Order
 		}
 	}
 	return nil
@@ -202,13 +221,15 @@ type orderedSet[T comparable] struct {
 	has     map[T]bool
 }
 
-func (s *orderedSet[T]) add(member T) {
+func (s *orderedSet[T]) add(members ...T) {
 	var zero T
-	if member == zero || s.has[member] {
-		return
+	for _, member := range members {
+		if member == zero || s.has[member] {
+			continue
+		}
+		if s.has == nil {
+			s.has = map[T]bool{}
+		}
+		s.has[member], s.members = true, append(s.members, member)
 	}
-	if s.has == nil {
-		s.has = map[T]bool{}
-	}
-	s.has[member], s.members = true, append(s.members, member)
 }

@@ -81,10 +81,6 @@ func (db session) one(ctx context.Context, into []any, query string, args ...any
 // list returns a query's rows: as structs, by their db tags, or else as the values of its one column.
 func list[T any](ctx context.Context, db session, query string, args ...any) (all []T, err error) {
 	var next T
-	if listed, ok := any(&next).(interface{ fields() []any }); ok {
-		err = db.each(ctx, listed.fields(), func() error { all = append(all, next); return nil }, query, args...)
-		return all, err
-	}
 	if reflect.TypeFor[T]().Kind() != reflect.Struct {
 		err = db.each(ctx, []any{&next}, func() error { all = append(all, next); return nil }, query, args...)
 		return all, err
@@ -126,12 +122,6 @@ func listIn[T, K any](ctx context.Context, db session, query string, keys []K) (
 
 // valuesOf appends a row's fields in the order of the table's columns.
 func valuesOf(values []any, t *table, row any) []any {
-	switch r := row.(type) {
-	case []any:
-		return append(values, r...)
-	case interface{ fields() []any }:
-		return append(values, r.fields()...)
-	}
 	fields := reflect.ValueOf(row).Elem()
 	byName := mapper.TypeMap(fields.Type()).Paths
 	for _, c := range t.columns {

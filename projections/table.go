@@ -12,7 +12,10 @@ import (
 // mapper names a struct's fields as sqlx does when it scans.
 var mapper = reflectx.NewMapperFunc("db", strings.ToLower)
 
-// columnsOf returns "name TYPE" for each field of a row's struct. Only a TIMESTAMP is ever NULL.
+const nullableInteger = "INT8"
+
+// columnsOf returns "name TYPE" for each field of a row's struct. Only a TIMESTAMP is ever NULL,
+// and an INT8, which is a pointer to an integer.
 func columnsOf[Row any]() []string { return columnsUnder(mapper.TypeMap(reflect.TypeFor[Row]()).Tree) }
 
 func columnsUnder(parent *reflectx.FieldInfo) (columns []string) {
@@ -25,6 +28,8 @@ func columnsUnder(parent *reflectx.FieldInfo) (columns []string) {
 			columns = append(columns, field.Name+" TEXT")
 		case field.Zero.CanInt() || field.Zero.CanUint():
 			columns = append(columns, field.Name+" BIGINT")
+		case field.Zero.Kind() == reflect.Pointer:
+			columns = append(columns, field.Name+" "+nullableInteger)
 		case field.Zero.Kind() == reflect.Bool:
 			columns = append(columns, field.Name+" BOOLEAN")
 		case field.Zero.Type() == reflect.TypeFor[time.Time]():

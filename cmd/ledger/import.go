@@ -63,7 +63,7 @@ func importCommand(app *cli.App) *cobra.Command {
 	flags.BoolVar(&pull, "pull", false, "read a Stripe account's balance transactions and payouts now")
 	flags.StringVar((*string)(&job.DateOrder), "date-order", "", "day-first or month-first, for a file whose dates do not show it")
 	flags.StringVar((*string)(&job.DecimalMark), "decimal-mark", "", "point or comma, for a file whose amounts do not show it")
-	period.Add(cmd, "the period that the files list in full", "the account's time_zone")
+	period.Add(cmd, "the period that the files list in full")
 	cobra.CheckErr(cmd.MarkFlagRequired("account"))
 	return cmd
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/projections/reconcile"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/test/ledgertest"
 )
@@ -16,7 +16,7 @@ import (
 func TestReportFailsWhileABreakIsOpen(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)
-	report := func(args ...string) ([]byte, error) {
+	printed := func(args ...string) ([]byte, error) {
 		var out bytes.Buffer
 		root := rootCommand(&app{})
 		root.SetArgs(append([]string{"report", "--nats", r.Server.NATSURL(), "--database", r.Config.Projector.Database}, args...))
@@ -31,18 +31,18 @@ func TestReportFailsWhileABreakIsOpen(t *testing.T) {
 	_, err = r.Server.Evidence().Pull(t.Context(), ledgertest.Stripe)
 	require.NoError(t, err)
 
-	out, err := report("--json")
+	out, err := printed("--json")
 	require.EqualError(t, err, "open breaks: 1")
-	var parsed struct{ Breaks []projections.Break }
+	var parsed struct{ Breaks []reconcile.Break }
 	require.NoError(t, json.Unmarshal(out, &parsed))
-	_, err = report("--to", "2020-01-01")
+	_, err = printed("--to", "2020-01-01")
 	require.NoError(t, err, "the break is of another period")
-	_, err = report("--account", "stripe-mian")
+	_, err = printed("--account", "stripe-mian")
 	require.ErrorContains(t, err, "is not in the settings")
 
 	_, err = r.Server.Evidence().Explain(t.Context(), "operator", parsed.Breaks[0].ID, "a test charge")
 	require.NoError(t, err)
-	out, err = report()
+	out, err = printed()
 	require.NoError(t, err)
 	assert.Contains(t, string(out), "Open breaks: 0. Explained: 1. Operations not due yet: 0.")
 }

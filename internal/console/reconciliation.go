@@ -10,6 +10,8 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/projections/reconcile"
+	"github.com/opledger/opledger/projections/report"
 )
 
 var (
@@ -17,14 +19,14 @@ var (
 	errBadDate = &problemError{http.StatusBadRequest, "That date cannot be read", "Write it as 2026-01-31."}
 )
 
-var breakWords = map[projections.BreakKind]string{
-	projections.BreakAmount:   "Amount differs",
-	projections.BreakCurrency: "Currency differs",
-	projections.BreakState:    "State differs",
-	projections.BreakPayout:   "Payout remainder",
+var breakWords = map[reconcile.BreakKind]string{
+	reconcile.BreakAmount:   "Amount differs",
+	reconcile.BreakCurrency: "Currency differs",
+	reconcile.BreakState:    "State differs",
+	reconcile.BreakPayout:   "Payout remainder",
 }
 
-func breakLabel(kind projections.BreakKind) string { return cmp.Or(breakWords[kind], label(kind)) }
+func breakLabel(kind reconcile.BreakKind) string { return cmp.Or(breakWords[kind], label(kind)) }
 
 // reportPage is a list that can be filtered by period and downloaded.
 type reportPage[T any] struct {
@@ -47,8 +49,8 @@ func newReportPage[T any](v *visit, rows []T, next string, choices ...choice) re
 }
 
 // selection reads an account and a period of whole UTC days, both included.
-func (v *visit) selection() (projections.Selection, error) {
-	selection := projections.Selection{Account: events.AccountName(v.r.FormValue("account"))}
+func (v *visit) selection() (report.Selection, error) {
+	selection := report.Selection{Account: events.AccountName(v.r.FormValue("account"))}
 	for name, into := range map[string]*time.Time{"from": &selection.From, "to": &selection.To} {
 		if text := v.r.FormValue(name); text != "" {
 			date, err := time.Parse(time.DateOnly, text)
@@ -67,8 +69,8 @@ func (v *visit) selection() (projections.Selection, error) {
 func (v *visit) breakFilter() (projections.BreakFilter, error) {
 	selection, err := v.selection()
 	filter := projections.BreakFilter{
-		Selection: selection, Kind: projections.BreakKind(v.r.FormValue("kind")),
-		Status: cmp.Or(projections.BreakStatus(v.r.FormValue("status")), projections.BreakOpen), Before: v.r.FormValue("before"),
+		Selection: selection, Kind: reconcile.BreakKind(v.r.FormValue("kind")),
+		Status: cmp.Or(report.BreakStatus(v.r.FormValue("status")), report.BreakOpen), Before: v.r.FormValue("before"),
 	}
 	if filter.Status == "all" {
 		filter.Status = ""
@@ -95,20 +97,20 @@ func (c *Console) breaks(v *visit) error {
 		return err
 	}
 	c.render(v, http.StatusOK, "breaks", "Breaks", newReportPage(v, found.Rows, found.Next,
-		newChoice(v, "status", "Status", "Open", []string{string(projections.BreakExplained), "all"}, label),
-		newChoice(v, "kind", "Kind", "Any kind", projections.BreakKinds(), breakLabel), accounts))
+		newChoice(v, "status", "Status", "Open", []string{string(report.BreakExplained), "all"}, label),
+		newChoice(v, "kind", "Kind", "Any kind", reconcile.BreakKinds(), breakLabel), accounts))
 	return nil
 }
 
 // openBreaks returns a bar for each kind that has open breaks, and their sum.
 func (c *Console) openBreaks(ctx context.Context) (bars []bar, total int64, err error) {
 	counts, err := c.views.BreakCounts(ctx)
-	open := map[projections.BreakKind]int64{}
+	open := map[reconcile.BreakKind]int64{}
 	for _, count := range counts {
 		open[count.Kind] += count.Open
 		total += count.Open
 	}
-	for _, kind := range projections.BreakKinds() {
+	for _, kind := range reconcile.BreakKinds() {
 		if open[kind] > 0 {
 			bars = append(bars, bar{Label: breakLabel(kind), Count: open[kind], Link: link("/breaks", url.Values{"kind": {string(kind)}})})
 		}
@@ -117,7 +119,7 @@ func (c *Console) openBreaks(ctx context.Context) (bars []bar, total int64, err 
 }
 
 type breakPage struct {
-	*projections.Break
+	*reconcile.Break
 	Form form
 }
 
@@ -125,7 +127,7 @@ func (c *Console) oneBreak(v *visit) error {
 	return c.showBreak(v, v.lastOutcome())
 }
 
-func (c *Console) findBreak(v *visit) (*projections.Break, error) {
+func (c *Console) findBreak(v *visit) (*reconcile.Break, error) {
 	found, exists, err := c.views.Break(v.ctx(), events.BreakID(v.r.PathValue("id")))
 	if err == nil && !exists {
 		err = errNoBreak

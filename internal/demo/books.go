@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/projections/report"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
 )
@@ -20,9 +21,9 @@ func (d *demo) reconcile(ctx context.Context) error {
 	d.providers.HoldWebhooks()
 	_, stripeErr := d.providers.Payout(sandbox.Stripe)
 	_, adyenErr := d.providers.Payout(sandbox.Adyen)
-	var report bytes.Buffer
-	if err := errors.Join(stripeErr, adyenErr, d.providers.WriteReport(&report, sandbox.AdyenSettlementDetails, 1),
-		os.WriteFile(filepath.Join(d.dir, file), report.Bytes(), 0o600),
+	var content bytes.Buffer
+	if err := errors.Join(stripeErr, adyenErr, d.providers.WriteReport(&content, sandbox.AdyenSettlementDetails, 1),
+		os.WriteFile(filepath.Join(d.dir, file), content.Bytes(), 0o600),
 		d.run(ctx, "import", "--account", string(Stripe), "--pull"),
 		d.run(ctx, "import", "--account", string(Adyen), file)); err != nil {
 		return err
@@ -38,7 +39,7 @@ func (d *demo) reconcile(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintln(d.out)
-	summary, err := views.WriteReport(ctx, d.out, projections.Selection{}, projections.ReportTable)
+	summary, err := views.WriteReport(ctx, d.out, report.Selection{}, report.Table)
 	if err == nil && summary.OpenBreaks > 0 {
 		return fmt.Errorf("reconciliation found %d breaks", summary.OpenBreaks)
 	}

@@ -13,7 +13,8 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/projections/reconcile"
+	"github.com/opledger/opledger/projections/report"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/test/ledgertest"
 )
@@ -68,16 +69,16 @@ func TestOneBreakOfEachKindAmongTenThousandPayments(t *testing.T) {
 		s.gather()
 		summary, breaks := s.reconcile()
 		// The line that was left out is still in its payout: 42.00 less 0.88 in fees.
-		var short []projections.Payout
+		var short []reconcile.Payout
 		for _, payout := range summary.Payouts {
-			if payout.Status != projections.PayoutReconciled {
+			if payout.Status != reconcile.PayoutReconciled {
 				short = append(short, payout)
 			}
 		}
 		require.Len(t, short, 1)
-		assert.EqualValues(t, -4112, short[0].Remainder)
+		assert.EqualValues(t, -4112, *short[0].Remainder)
 		require.ElementsMatch(t, append(planted[s], "payout "+string(short[0].ID)), named(breaks))
-		assert.Equal(t, []projections.OurTotal{{
+		assert.Equal(t, []report.OurTotal{{
 			Account: s.account, Currency: "EUR", Type: events.KindPayment, All: tally(each), Matched: tally(each - 3), Broken: tally(3),
 		}}, summary.Ours)
 
@@ -89,8 +90,8 @@ func TestOneBreakOfEachKindAmongTenThousandPayments(t *testing.T) {
 	}
 }
 
-func tally(payments int) projections.Tally {
-	return projections.Tally{Count: int64(payments), Amount: 4200 * events.Amount(payments)}
+func tally(payments int) report.Tally {
+	return report.Tally{Count: int64(payments), Amount: 4200 * events.Amount(payments)}
 }
 
 func TestTheSameMoneyFromAnotherReportChangesNothing(t *testing.T) {
@@ -152,7 +153,7 @@ func TestAnOrdinaryLifeHasNoBreak(t *testing.T) {
 		}
 		require.Len(t, summary.Payouts, 1)
 		payout := summary.Payouts[0]
-		assert.Equal(t, projections.PayoutReconciled, payout.Status)
+		assert.Equal(t, reconcile.PayoutReconciled, payout.Status)
 		assert.Equal(t, []events.Amount{-550, -4620}, []events.Amount{payout.Refunds, payout.Disputes})
 		for _, op := range all {
 			history, err := s.History(t.Context(), op.ID, "")
@@ -214,7 +215,7 @@ func TestAnAnnouncedReportIsDownloaded(t *testing.T) {
 	s.pay("A")
 	payouts, err := s.Sandbox.Payout(sandbox.Adyen)
 	require.NoError(t, err)
-	var summary projections.Reconciliation
+	var summary report.Summary
 	for deadline := time.Now().Add(ledgertest.Patience); len(summary.Payouts) == 0; time.Sleep(20 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "the report never came")
 		summary, _ = s.reconcile()
@@ -240,8 +241,8 @@ func TestThePublicReportsImportAndShowTheirRemainders(t *testing.T) {
 	summary, _ := s.reconcile()
 	remainders := map[events.PayoutID]events.Amount{}
 	for _, payout := range summary.Payouts {
-		remainders[payout.ID] = payout.Remainder
-		assert.Equal(t, payout.Remainder == 0, payout.Status == projections.PayoutReconciled)
+		remainders[payout.ID] = *payout.Remainder
+		assert.Equal(t, *payout.Remainder == 0, payout.Status == reconcile.PayoutReconciled)
 	}
 	// Two of the files are excerpts of batch 3, and share its fee and payout rows.
 	assert.Equal(t, map[events.PayoutID]events.Amount{"WikimediaCOM batch 2": 0, "WikimediaCOM batch 3": -983, "WikimediaCOM batch 1136": -3}, remainders)

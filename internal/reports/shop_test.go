@@ -14,6 +14,8 @@ import (
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/projections/reconcile"
+	"github.com/opledger/opledger/projections/report"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/test/ledgertest"
@@ -113,20 +115,20 @@ func (s *shop) gatherAgain() {
 }
 
 // reconcile returns the account's totals, less its coverage, and its open breaks.
-func (s *shop) reconcile() (projections.Reconciliation, []projections.Break) {
+func (s *shop) reconcile() (report.Summary, []reconcile.Break) {
 	log := streams.Open(s.Conn)
 	defer log.Close()
 	require.NoError(s.t, s.views.CatchUp(s.t.Context(), log, nil))
-	selection := projections.Selection{Account: s.account}
+	selection := report.Selection{Account: s.account}
 	summary, err := s.views.Reconciliation(s.t.Context(), selection)
 	require.NoError(s.t, err)
-	page, err := s.views.Breaks(s.t.Context(), projections.BreakFilter{Selection: selection, Status: projections.BreakOpen})
+	page, err := s.views.Breaks(s.t.Context(), projections.BreakFilter{Selection: selection, Status: report.BreakOpen})
 	require.NoError(s.t, err)
 	summary.Sequence, summary.Coverage = 0, nil
 	return summary, page.Rows
 }
 
-func named(breaks []projections.Break) (names []string) {
+func named(breaks []reconcile.Break) (names []string) {
 	for _, b := range breaks {
 		names = append(names, fmt.Sprint(b.Kind, " ", b.Reference))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/projections/reconcile"
 )
 
 const probeTimeout = 4 * time.Second
@@ -82,11 +83,11 @@ func (g gauges) counts(ctx context.Context, out chan<- prometheus.Metric) error 
 	if err != nil {
 		return err
 	}
-	open := map[projections.BreakKind]int64{}
+	open := map[reconcile.BreakKind]int64{}
 	for _, count := range counts {
 		open[count.Kind] += count.Open
 	}
-	for _, kind := range projections.BreakKinds() {
+	for _, kind := range reconcile.BreakKinds() {
 		out <- gauge(openBreaks, float64(open[kind]), string(kind))
 	}
 	return nil

@@ -1,4 +1,4 @@
-package projections
+package report
 
 import (
 	"bufio"
@@ -14,17 +14,18 @@ import (
 	"unicode"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections/reconcile"
 )
 
-// writeReportJSON streams the breaks as the summary's last member.
-func writeReportJSON(w io.Writer, r Reconciliation, breaks breakSource) error {
+// writeJSON streams the breaks as the summary's last member.
+func writeJSON(w io.Writer, r Summary, breaks Breaks) error {
 	summary, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
 	}
 	out, separator := bufio.NewWriter(w), ""
 	fmt.Fprintf(out, "%s,\n  \"breaks\": [", bytes.TrimSuffix(summary, []byte("\n}")))
-	err = breaks("", func(b *Break) error {
+	err = breaks("", func(b *reconcile.Break) error {
 		encoded, err := json.Marshal(b)
 		if err == nil {
 			_, err = fmt.Fprintf(out, "%s\n    %s", separator, encoded)
@@ -71,13 +72,21 @@ func printable(r rune) rune {
 	return unicode.ReplacementChar
 }
 
-func writeReportTable(w io.Writer, r Reconciliation, breaks breakSource) error {
+func writeTable(w io.Writer, r Summary, breaks Breaks) error {
 	p := page{bufio.NewWriter(w)}
 	fmt.Fprintf(p, "Reconciliation of %s, from %s to %s, as of record %d (times in UTC)\n", cmp.Or(string(r.Account), "all accounts"),
 		cmp.Or(tableTime(r.From), "the start"), cmp.Or(tableTime(r.To), "now"), r.Sequence)
-	p.totals(r)
+	if !r.AsOf.IsZero() {
+		fmt.Fprintf(p, "It leaves out everything that the ledger learned from %s on.\n", tableTime(r.AsOf))
+	}
+	for _, own := range r.Periods {
+		fmt.Fprintf(p, "For %s those dates are %s to %s.\n", own.Account, cmp.Or(tableTime(own.From), "the start"), cmp.Or(tableTime(own.To), "now"))
+	}
+	p.ours(r)
+	p.theirs(r)
+	p.coverage(r)
 	var rows [][]string
-	err := breaks(BreakOpen, func(b *Break) error {
+	err := breaks(BreakOpen, func(b *reconcile.Break) error {
 		if len(rows) == tableBreaks {
 			return errEnough
 		}
@@ -105,37 +114,73 @@ func writeReportTable(w io.Writer, r Reconciliation, breaks breakSource) error {
 	return p.Flush()
 }
 
-func (p page) totals(r Reconciliation) {
-	var ours, theirs, payouts, covered [][]string
+func (p page) ours(r Summary) {
+	var ours [][]string
 	for _, t := range r.Ours {
-		row := []string{string(t.Account), string(t.Currency), string(t.Type)}
+		row := []string{string(t.Account), string(t.Currency), t.label()}
 		for _, tally := range []Tally{t.All, t.Matched, t.NotDue, t.Broken} {
 			row = append(row, fmt.Sprintf("%s (%d)", decimals(t.Currency, tally.Amount)[0], tally.Count))
 		}
 		ours = append(ours, row)
 	}
-	for _, t := range r.Theirs {
-		theirs = append(theirs, append([]string{string(t.Account)}, t.row(t.Currency)...))
-	}
-	for _, each := range r.Payouts {
-		row := append([]string{string(each.Account), string(each.ID), tableTime(each.At)}, each.row(each.Currency)...)
-		payouts = append(payouts, append(append(row, decimals(each.Currency, each.Paid, each.Remainder)...), string(each.Status)))
-	}
-	for _, c := range r.Coverage {
-		covered = append(covered, []string{string(c.Account), string(c.Basis), tableTime(c.From), tableTime(c.To), tableTime(c.DueBefore)})
-	}
-	const tieOut = "CURRENCY|LINES|GROSS|REFUNDS|DISPUTES|FEES|OTHER|NET"
 	p.table("Our operations", "ACCOUNT|CURRENCY|TYPE|ALL|MATCHED|NOT DUE YET|BROKEN", ours)
-	p.table("The providers' balances", "ACCOUNT|"+tieOut, theirs)
-	p.table("Payouts", "ACCOUNT|PAYOUT|TIME|"+tieOut+"|PAID|REMAINDER|STATUS", payouts)
-	p.table("Coverage", "ACCOUNT|BASIS|FROM|TO|DUE BEFORE", covered)
-	if len(covered) == 0 {
-		fmt.Fprintln(p, "\nNo period is covered yet, so no operation can be found missing.")
-	}
+	p.corrections("Corrections to earlier periods, learned in this one (not in the totals above)", r.Corrections)
+	p.corrections("Corrections learned after this period (already in the totals above)", r.LaterCorrections)
 }
 
-func (t *TieOut) row(currency events.Currency) []string {
+func (p page) corrections(title string, corrections []Correction) {
+	var rows [][]string
+	for _, c := range corrections {
+		rows = append(rows, []string{
+			string(c.Account), string(c.OrderID), string(c.Type), tableTime(c.CreatedAt), tableTime(c.LearnedAt), string(c.State), tableMoney(c.Money),
+		})
+	}
+	p.table(title, "ACCOUNT|ORDER|TYPE|CREATED|LEARNED|BECAME|CHANGE", rows)
+}
+
+func (p page) theirs(r Summary) {
+	var theirs, payouts [][]string
+	for _, t := range r.Theirs {
+		theirs = append(theirs, append([]string{string(t.Account)}, tieOutRow(t.TieOut, t.Currency)...))
+	}
+	for _, each := range r.Payouts {
+		row := append([]string{string(each.Account), string(each.ID), tableTime(each.At)}, tieOutRow(each.TieOut, each.Currency)...)
+		payouts = append(payouts, append(row, known(each.Currency, each.Paid), known(each.Currency, each.Remainder), string(each.Status)))
+	}
+	const tieOut = "CURRENCY|LINES|GROSS|REFUNDS|DISPUTES|FEES|OTHER|NET"
+	p.table("The providers' balances", "ACCOUNT|"+tieOut, theirs)
+	p.table("Payouts", "ACCOUNT|PAYOUT|TIME|"+tieOut+"|PAID|REMAINDER|STATUS", payouts)
+}
+
+func (p page) coverage(r Summary) {
+	var covered, history [][]string
+	for _, c := range r.Coverage {
+		covered = append(covered, []string{
+			string(c.Account), string(c.Basis), tableTime(c.From), tableTime(c.To), tableTime(c.DueBefore), strings.Trim(fmt.Sprint(c.Except), "[]"),
+		})
+	}
+	for _, c := range r.CoverageHistory {
+		history = append(history, []string{
+			string(c.Account), string(c.Action), string(c.Basis), tableTime(c.From), tableTime(c.To), string(c.Origin), string(c.Actor),
+			tableTime(c.At), c.Files, c.Reason,
+		})
+	}
+	p.table("Coverage", "ACCOUNT|BASIS|FROM|TO|DUE BEFORE|EXCEPT", covered)
+	if len(covered) == 0 {
+		fmt.Fprintln(p, "\nNo period is covered yet, so no operation is proved absent.")
+	}
+	p.table("Where coverage came from", "ACCOUNT|ACTION|BASIS|FROM|TO|ORIGIN|BY|ON|FILES|REASON", history)
+}
+
+func tieOutRow(t reconcile.TieOut, currency events.Currency) []string {
 	return append([]string{string(currency), fmt.Sprint(t.Lines)}, decimals(currency, t.Gross, t.Refunds, t.Disputes, t.Fees, t.Other, t.Net)...)
+}
+
+func known(currency events.Currency, amount *events.Amount) string {
+	if amount == nil {
+		return "unknown"
+	}
+	return decimals(currency, *amount)[0]
 }
 
 func decimals(currency events.Currency, amounts ...events.Amount) []string {
