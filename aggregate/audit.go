@@ -74,17 +74,25 @@ func (a *audit) replay() {
 		record := &a.decision[i]
 		id := events.OperationID(record.Entity)
 		for _, event := range record.Events {
-			if op := a.order.Find(id); op != nil {
+			if op := a.order.history(id); op != nil {
 				a.checkEvent(op, record, event)
 			}
 			a.order.apply(record, event)
-			a.notePayable(a.order.Find(id))
+			a.notePayable(a.order.history(id))
 		}
 	}
 }
 
 // checkEvent sees the operation as it was just before the event.
 func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Event) {
+	switch event.(type) {
+	case events.OperationLinked, events.FulfilmentDecided, events.OrderChanged:
+	default:
+		if op == a.order.guard {
+			a.flag(op.ID, ruleLog, "%s is not an event of an order's guard", events.TypeOf(event))
+			return
+		}
+	}
 	switch event := event.(type) {
 	case events.OperationRequested:
 		a.flag(op.ID, ruleOneOperation, "it is requested a second time")
@@ -105,7 +113,8 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 			a.flag(op.ID, ruleFulfilment, "the order is fulfilled a second time")
 		}
 	case events.StatusQueried, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
-		events.TotalsChanged, events.DiscrepancyRaised, events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.ResolutionProposed:
+		events.TotalsChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,
+		events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.ResolutionProposed:
 	default:
 		a.flag(op.ID, ruleLog, "%s is not an event of an operation", events.TypeOf(event))
 	}
@@ -113,14 +122,14 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 
 // checkLinks holds the decision to the shape that Decision.Records gives it.
 func (a *audit) checkLinks() {
-	root, last := a.order.Operations[0], len(a.decision)-1
+	root, last := a.order.Root(), len(a.decision)-1
 	if a.decision[last].Entity != root.ID.Entity() {
-		a.flag(events.OperationID(a.decision[last].Entity), ruleLog, "its record has no link on the order's first payment, %s", root.ID)
+		a.flag(events.OperationID(a.decision[last].Entity), ruleLog, "its record has no link on the order's root, %s", root.ID)
 		return
 	}
 	var expected []events.OperationLinked
 	for _, record := range a.decision[:last] {
-		op := a.order.Find(events.OperationID(record.Entity))
+		op := a.order.history(events.OperationID(record.Entity))
 		expected = append(expected, events.OperationLinked{Operation: op.ID, Kind: op.Type, Version: op.Version, State: op.State})
 	}
 	each(a.decision, func(on events.OperationID, link events.OperationLinked) {
@@ -131,7 +140,7 @@ func (a *audit) checkLinks() {
 		a.flag(link.Operation, ruleLog, "%s links this %s as %s after %d events, but no such record is here", on, link.Kind, link.State, link.Version)
 	})
 	for _, link := range expected {
-		a.flag(link.Operation, ruleLog, "its record has no link on the order's first payment, %s", root.ID)
+		a.flag(link.Operation, ruleLog, "its record has no link on the order's root, %s", root.ID)
 	}
 	a.checkSuccessions()
 }

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/opledger/opledger/events"
@@ -31,10 +32,11 @@ func (a *audit) checkChange(op *Operation, event events.StateChanged) {
 func (a *audit) checkVerdict(op *Operation, event events.OperationResolved, actor events.Actor) {
 	notCharged := event.Verdict == events.VerdictNotCharged
 	switch {
-	case event.Verdict == events.VerdictReviewed, notCharged && op.State == events.StateCanceled:
-	case !op.State.Open() || op.State == events.StatePending:
+	case event.Verdict == events.VerdictReviewed, notCharged && op.State == events.StateCanceled, op.repeats(event.Verdict):
+	case !notCharged && op.paid() && a.order.ReviewHold(op) != "":
+	case (!op.State.Open() || op.State == events.StatePending) && (!notCharged || op.State != events.StateReversed):
 		a.flag(op.ID, ruleEvidence, "it is resolved while it is %s", op.State)
-	case event.ProposedBy != "" && event.ProposedBy != op.ProposedBy:
+	case event.ProposedBy != "" && (event.ProposedBy != op.ProposedBy || event.Verdict != op.proposal):
 		a.flag(op.ID, ruleEvidence, "its override names %q as first approver, who has no proposal standing", event.ProposedBy)
 	case event.ProposedBy != "" && event.ProposedBy == actor:
 		a.flag(op.ID, ruleEvidence, "%q is both approvers of its override", actor)
@@ -47,6 +49,10 @@ func (a *audit) notePayable(op *Operation) {
 	if op.Type != events.KindPayment || !op.paid() {
 		return
 	}
+	if op.OrderAmount > 0 {
+		a.notePaidParts()
+		return
+	}
 	amount := op.Totals.Captured
 	if op.State == events.StateAuthorized {
 		amount = op.Totals.Authorized
@@ -56,13 +62,37 @@ func (a *audit) notePayable(op *Operation) {
 	})
 }
 
+// notePaidParts notes that any paid part may stand for an order whose parts reach its amount.
+func (a *audit) notePaidParts() {
+	if _, totals := a.order.Totals(); totals.Captured+totals.Held < a.order.Amount() {
+		return
+	}
+	for part := range a.order.payments() {
+		if part.paid() {
+			a.payable = append(a.payable, events.FulfilmentDecided{OrderID: part.OrderID, Operation: part.ID, Money: part.orderMoney()})
+		}
+	}
+}
+
+// checkAnnouncement requires a decision that changes money to end with the order's true totals.
+func (a *audit) checkAnnouncement() {
+	var last *events.OrderChanged
+	changed := false
+	each(a.decision, func(_ events.OperationID, event events.OrderChanged) { last = &event })
+	each(a.decision, func(events.OperationID, events.TotalsChanged) { changed = true })
+	each(a.decision, func(events.OperationID, events.DisputesChanged) { changed = true })
+	if summary := a.order.Summary(); changed != (last != nil) || changed && !reflect.DeepEqual(*last, summary) {
+		a.flag(a.order.Root().ID, ruleAmounts, "the order's totals and disputes are not announced as they stand: %+v", summary)
+	}
+}
+
 func (a *audit) checkConclusions() {
 	for _, c := range a.claims {
 		a.checkClaim(c)
 	}
-	root := a.order.Operations[0]
+	root := a.order.Root()
 	each(a.decision, func(on events.OperationID, fulfilment events.FulfilmentDecided) {
-		if on != root.ID || fulfilment.ID != events.NewFulfilmentID(a.namespace, root.OrderID) {
+		if on != root.ID || fulfilment.ID != events.NewFulfilmentID(a.namespace, a.order.Operations[0].OrderID) {
 			a.flag(on, ruleFulfilment, "its fulfilment is not the one that derives from the namespace and the order")
 		}
 		if fulfilment.ID = ""; fulfilment.Amount < 1 || !slices.Contains(a.payable, fulfilment) {
@@ -71,6 +101,9 @@ func (a *audit) checkConclusions() {
 	})
 	if a.current && len(a.violations) == 0 {
 		a.checkNothingLeft()
+	}
+	if a.current && len(a.violations) == 0 {
+		a.checkAnnouncement()
 	}
 }
 
@@ -111,6 +144,9 @@ func (a *audit) checkNothingLeft() {
 	})
 	each(d.records, func(id events.OperationID, totals events.TotalsChanged) {
 		a.flag(id, ruleAmounts, "its totals are recorded as %+v, but the evidence makes them %+v", a.order.Find(id).Totals, totals.Totals)
+	})
+	each(d.records, func(id events.OperationID, disputes events.DisputesChanged) {
+		a.flag(id, ruleAmounts, "its disputes are not recorded as the evidence makes them: %+v", disputes.Disputes)
 	})
 	if len(a.violations) > 0 {
 		return

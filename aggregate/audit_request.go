@@ -16,7 +16,13 @@ func (a *audit) checkRequests() {
 			a.flag(id, ruleLog, "a decision must have one record of it, with events")
 			continue
 		}
-		if a.order.Find(id) != nil {
+		if a.order.history(id) != nil {
+			continue
+		}
+		if opened, ok := record.Events[0].(events.OrderOpened); ok {
+			if requests == 0 || a.order.Root() != nil || id != RootID(a.namespace, opened.OrderID) {
+				a.flag(id, ruleLog, "it is not the guard of a new order")
+			}
 			continue
 		}
 		requested, ok := record.Events[0].(events.OperationRequested)
@@ -51,11 +57,13 @@ func (a *audit) checkIdentity(id events.OperationID, r events.OperationRequested
 		a.flag(id, ruleOneOperation, "its intent already has the operation %s", existing.ID)
 	}
 	first := id
-	if len(a.order.Operations) > 0 {
-		first = a.order.Operations[0].ID
+	if root := a.order.Root(); root != nil {
+		first = root.ID
+	} else if last := a.decision[len(a.decision)-1]; len(last.Events) > 0 && last.Events[0] == (events.OrderOpened{OrderID: r.OrderID}) {
+		first = events.OperationID(last.Entity)
 	}
 	if root := RootID(a.namespace, r.OrderID); first != root {
-		a.flag(id, ruleLog, "it is not recorded with its order's first payment, %s", root)
+		a.flag(id, ruleLog, "it is not recorded with its order's root, %s", root)
 	}
 }
 

@@ -17,6 +17,10 @@ type change struct {
 	successes []events.Reference
 
 	processing, failed, undone, precluded bool
+	// A refund object may only release a hold: that is known, or presumed unless it is known to return money.
+	release, presumedRelease, returnsMoney bool
+	// mayBeCancel marks a refund that is a cancel if nothing was captured.
+	mayBeCancel bool
 
 	succeededAt, undoneAt time.Time
 	money                 events.Money
@@ -35,7 +39,12 @@ func (c *change) addReference(ref events.Reference) {
 
 func (c *change) weigh(f events.Finding) {
 	c.money = larger(c.money, f.Money)
+	c.mayBeCancel = c.mayBeCancel || f.Reason == events.ReasonCancelOrRefund
+	c.returnsMoney = c.returnsMoney || !f.MayBeRelease
 	switch f.Status {
+	case events.StatusReleased:
+		c.release = true
+		return
 	case events.StatusSucceeded:
 		c.succeededAt = later(c.succeededAt, f.At)
 		if !slices.Contains(c.successes, f.Reference) {
@@ -61,6 +70,12 @@ func (c *change) stands() bool {
 	return len(c.successes) > 0 && (!c.undone || (!c.undoneAt.IsZero() && c.succeededAt.After(c.undoneAt)))
 }
 
+// reversed reports whether the change took effect and was then undone.
+func (c *change) reversed() bool { return len(c.successes) > 0 && !c.stands() }
+
+// onlyReleases reports whether a refund object returns no money.
+func (c *change) onlyReleases() bool { return c.release || c.presumedRelease }
+
 // times counts how often the provider performed the change.
 func (c *change) times() int {
 	if c.kind != events.KindRefund {
@@ -72,6 +87,10 @@ func (c *change) times() int {
 		if ref != "" {
 			named++
 		}
+	}
+	if c.undone {
+		// The one that failed may have been made again under a new reference.
+		named--
 	}
 	return max(1, named)
 }

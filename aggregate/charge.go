@@ -6,21 +6,19 @@ import "github.com/opledger/opledger/events"
 type charge struct {
 	reference events.Reference
 
-	created, action, processing, failed, authorized, captured, canceled bool
+	created, authorized, captured, canceled, released bool
+	// failed means that every try has failed.
+	failed bool
 	// revivable means that an authorisation would still outweigh canceled.
 	revivable bool
 
 	// held and taken are the largest amounts heard as authorised and as captured.
-	held, taken                 events.Money
-	failureReason, cancelReason events.Reason
-	// dispute is the furthest status of a dispute, and disputed its amount.
-	dispute  events.Status
-	disputed events.Money
-}
-
-// disputeOrder is a dispute's course: announced, taken, returned, lost after all.
-var disputeOrder = map[events.Status]int{
-	events.StatusProcessing: 1, events.StatusSucceeded: 2, events.StatusUndone: 3, events.StatusLost: 4,
+	held, taken events.Money
+	// heldAfter is the largest captured amount after which the rest was heard as still held.
+	heldAfter    events.Money
+	cancelReason events.Reason
+	tries        tries
+	review       review
 }
 
 // weighCharge folds the findings that name a payment, or that name none. Every
@@ -41,13 +39,9 @@ func weighCharge(reference events.Reference, findings []events.Finding) charge {
 		case f.Kind == events.KindCapture && f.Status == events.StatusSucceeded:
 			// Only an authorised payment can be captured.
 			c.authorized = true
-		case f.Kind == events.KindDispute:
-			if disputeOrder[f.Status] > disputeOrder[c.dispute] {
-				c.dispute = f.Status
-			}
-			c.disputed = larger(c.disputed, f.Money)
 		}
 	}
+	c.failed = c.tries.declined()
 	// Neither a shopper who gave up nor a cancel that found no payment undoes an authorisation that then turns up.
 	c.revivable = endedUnpaid && !c.authorized && !c.canceled
 	c.canceled = c.canceled || c.revivable
@@ -58,16 +52,22 @@ func (c *charge) weigh(f events.Finding) {
 	switch f.Status {
 	case events.StatusCreated:
 		c.created = true
-	case events.StatusRequiresAction:
-		c.action = true
-	case events.StatusProcessing:
-		c.processing = true
+	case events.StatusRequiresAction, events.StatusProcessing:
+		c.tries.begun = append(c.tries.begun, f)
 	case events.StatusFailed:
-		c.failed, c.failureReason = true, firstReason(c.failureReason, f.Reason)
+		c.tries.failed = append(c.tries.failed, f)
+	case events.StatusHeld:
+		c.heldAfter = larger(c.heldAfter, f.Money)
+	case events.StatusReleased:
+		c.released = true
+	case events.StatusInReview, events.StatusReviewAccepted, events.StatusReviewRejected:
+		c.review.weigh(f)
 	case events.StatusAuthorized:
 		c.authorized, c.held = true, larger(c.held, f.Money)
 	case events.StatusSucceeded:
 		c.authorized, c.captured, c.taken = true, true, larger(c.taken, f.Money)
+	case events.StatusCanceled, events.StatusAbandoned, events.StatusUndone, events.StatusConceded, events.StatusLost,
+		events.StatusWon, events.StatusPrecluded, events.StatusUnrecognized:
 	}
 }
 
@@ -83,7 +83,7 @@ func (c *charge) paid() bool { return c.captured || (c.authorized && !c.canceled
 // created, then the one that may still take money.
 func (c *charge) weight(own events.Reference) int {
 	weight := 0
-	for _, holds := range []bool{c.paid(), c.reference == own, c.processing && !c.failed && !c.canceled, c.canceled, c.failed} {
+	for _, holds := range []bool{c.paid(), c.reference == own, c.tries.live(events.StatusProcessing) && !c.canceled, c.canceled, c.failed} {
 		weight *= 2
 		if holds {
 			weight++

@@ -18,7 +18,7 @@ func (f *family) outcomeOfChange(c *change) outcome {
 	switch {
 	case c.stands():
 		return outcome{state: events.StateSucceeded}
-	case len(c.successes) > 0:
+	case c.reversed():
 		return outcome{events.StateReversed, c.reason}
 	case c.undone || c.failed:
 		return outcome{events.StateFailed, c.reason}
@@ -27,11 +27,11 @@ func (f *family) outcomeOfChange(c *change) outcome {
 	}
 	sending := c.op.outcomeOfSending()
 	if c.kind == events.KindCancel && sending.state != events.StateRejected {
-		if f.charge.captured {
+		if f.charge.captured && (!c.op.OfRest || f.charge.taken.Amount >= f.payment.Amount) {
 			return outcome{events.StateFailed, events.ReasonAlreadyCaptured}
 		}
 		// While the payment could revive, our cancel is still worth sending.
-		needless := f.charge.canceled && (!f.charge.revivable || sending.state != events.StatePending)
+		needless := f.charge.canceled && (!f.charge.revivable || sending.state != events.StatePending) || c.op.OfRest && f.charge.released
 		if needless || f.payment.closedUnsent() {
 			return outcome{state: events.StateSucceeded}
 		}
@@ -51,6 +51,8 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 	switch {
 	case totals.Captured > 0 && totals.Disputed >= totals.Captured:
 		return outcome{events.StateReversed, events.ReasonDisputed}
+	case totals.Captured > 0 && totals.Refunded >= totals.Captured && f.reviewHold() == events.ReasonReviewRejected:
+		return outcome{events.StateReversed, events.ReasonReviewRejected}
 	case totals.Captured > 0 && (c.authorized || op.Capture == events.CaptureManual):
 		return outcome{state: events.StateSucceeded}
 	case f.captureUndone():
@@ -63,10 +65,13 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 	case c.authorized && op.Capture == events.CaptureManual:
 		return outcome{state: events.StateAuthorized}
 	case c.authorized:
-		// Our cancel is racing the provider's automatic capture.
-		return outcome{events.StateProcessing, events.ReasonCancelRequested}
+		// The provider's automatic capture waits for a review, or our cancel is racing it.
+		return outcome{events.StateProcessing, cmp.Or(f.reviewHold(), events.ReasonCancelRequested)}
+	case c.failed && vague(c.tries.reason()) && op.State == events.StatePending && op.MainCall() != nil && op.MainCall().InFlight():
+		// The reply that is on its way has the decline's code, which the outcome should carry.
+		return outcome{state: events.StatePending}
 	case c.failed && !op.closedUnsent():
-		return outcome{events.StateFailed, c.failureReason}
+		return outcome{events.StateFailed, c.tries.reason()}
 	}
 	if decided := op.outcomeOfDecisions(); decided.state != "" {
 		return decided
@@ -74,11 +79,11 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 	sending := op.outcomeOfSending()
 	details := op.MainCall() != nil && op.MainCall().Step == events.StepDetails && !op.MainCall().Answered
 	switch {
-	case c.processing:
+	case c.tries.live(events.StatusProcessing):
 		return outcome{state: events.StateProcessing}
 	case details && sending.state != events.StateRejected:
 		return sending
-	case c.action, c.created && op.inBrowser():
+	case c.tries.live(events.StatusRequiresAction), c.created && op.inBrowser():
 		return outcome{state: events.StateRequiresAction}
 	default:
 		return sending
@@ -90,9 +95,11 @@ func (f *family) outcomeOfCancel() outcome {
 	switch {
 	case closing != nil && closing.Reason == events.ReasonSuperseding && f.charge.failed:
 		// The cancel only made the decline final.
-		return outcome{events.StateFailed, f.charge.failureReason}
+		return outcome{events.StateFailed, f.charge.tries.reason()}
 	case f.hasOwn(events.KindCancel, events.StateSucceeded):
 		return outcome{events.StateCanceled, events.ReasonCancelRequested}
+	case f.charge.review.rejected:
+		return outcome{events.StateCanceled, events.ReasonReviewRejected}
 	case closing != nil:
 		return outcome{events.StateCanceled, closing.Reason}
 	default:
@@ -110,7 +117,7 @@ func (f *family) canceled() bool {
 func (f *family) captureUndone() bool {
 	automatic := (f.capture.undone || f.capture.failed) && !f.capture.stands() && f.charge.paid()
 	return automatic || slices.ContainsFunc(f.changes, func(c change) bool {
-		return c.kind == events.KindCapture && len(c.successes) > 0 && !c.stands()
+		return c.kind == events.KindCapture && c.reversed()
 	})
 }
 
@@ -128,16 +135,12 @@ func (op *Operation) closedUnsent() bool {
 	return op.closing != nil && op.closing.Unsent && !op.heardOfSend()
 }
 
-func (op *Operation) resolvedAs(verdict events.Verdict) bool {
-	return op.verdict != nil && op.verdict.Verdict == verdict
-}
-
 // outcomeOfDecisions is what a person, or the log's own proof, has concluded.
 func (op *Operation) outcomeOfDecisions() outcome {
 	switch {
-	case op.resolvedAs(events.VerdictCharged) && op.Capture == events.CaptureManual:
+	case op.vouched() && op.Capture == events.CaptureManual:
 		return outcome{events.StateAuthorized, events.ReasonResolved}
-	case op.resolvedAs(events.VerdictCharged):
+	case op.vouched():
 		return outcome{events.StateSucceeded, events.ReasonResolved}
 	case op.closedUnsent():
 		return outcome{events.StateCanceled, op.closing.Reason}

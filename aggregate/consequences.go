@@ -9,6 +9,7 @@ import (
 
 // drawConsequences records what follows from the events so far.
 func (d *Decision) drawConsequences() {
+	d.moneyChanged = false
 	d.conclude()
 	// Stopping may change a state, but a stopped call gives no cause to stop another.
 	before := d.emitted
@@ -16,11 +17,27 @@ func (d *Decision) drawConsequences() {
 		d.conclude()
 	}
 	d.decideFulfilment()
+	if d.moneyChanged {
+		d.emit(d.order.Root().ID, d.order.Summary())
+	}
 }
 
 func (d *Decision) conclude() {
 	for _, op := range d.order.Operations {
 		op.rules().conclude(d, op)
+	}
+	d.raiseOverpaid()
+}
+
+// recordMoney records a payment's totals and disputes where they differ from those known before.
+func (d *Decision) recordMoney(f *family, before, totals events.Totals) {
+	if totals != before {
+		d.moneyChanged = true
+		d.emit(f.payment.ID, events.TotalsChanged{Totals: totals})
+	}
+	if disputes := f.shownDisputes(); !slices.Equal(disputes, f.payment.disputes) {
+		d.moneyChanged = true
+		d.emit(f.payment.ID, events.DisputesChanged{Disputes: disputes})
 	}
 }
 
@@ -28,7 +45,7 @@ func (d *Decision) learnReferences(f *family) {
 	for _, c := range f.charges {
 		d.learnReference(f.payment, c.reference)
 	}
-	if f.payment.verdict != nil {
+	if f.payment.verdict != nil && f.charge.reference == "" {
 		d.learnReference(f.payment, f.payment.verdict.ProviderReference)
 	}
 	for _, c := range f.changes {
@@ -49,13 +66,18 @@ func (d *Decision) learnReference(op *Operation, ref events.Reference) {
 func (d *Decision) enter(op *Operation, next outcome, ref events.Reference) {
 	from := op.State
 	if next.state == from {
+		refines := from == events.StateProcessing || from == events.StateFailed && !vague(next.reason)
+		if op.Type == events.KindPayment && refines && next.reason != op.Reason {
+			d.emit(op.ID, events.ReasonChanged{Reason: next.reason})
+		}
 		return
 	}
 	d.emit(op.ID, events.StateChanged{
 		From: from, To: next.state, Reason: next.reason,
 		OrderID: op.OrderID, Kind: op.Type, Reference: op.Reference, Account: op.Account, Money: op.Money(),
-		ProviderReference: cmp.Or(ref, op.providerReference),
-		MayPayAgain:       op.Type == events.KindPayment && next.state.Void() && op.SupersededBy == "" && d.order.rival(op) == nil,
+		ProviderReference:  cmp.Or(ref, op.providerReference),
+		MayPayAgain:        op.Type == events.KindPayment && next.state.Void() && op.SupersededBy == "" && d.order.unrivaled(op),
+		SavedPaymentMethod: op.SavedPaymentMethod(),
 	})
 	d.raiseOnChange(op, from)
 }

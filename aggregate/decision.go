@@ -20,6 +20,8 @@ type Decision struct {
 	order   *Order
 	records []events.Record
 	emitted int
+	// moneyChanged means that the latest conclusions changed a payment's totals or disputes.
+	moneyChanged bool
 }
 
 // NewDecision starts a decision. It leaves the given order as it is.
@@ -52,9 +54,9 @@ func (d *Decision) Records() []events.Record {
 	if len(d.records) == 0 {
 		return nil
 	}
-	root := d.order.Operations[0]
-	for _, op := range d.order.Operations[1:] {
-		if d.recordOf(op.ID) >= 0 {
+	root := d.order.Root()
+	for _, op := range d.order.Operations {
+		if op != root && d.recordOf(op.ID) >= 0 {
 			d.emit(root.ID, events.OperationLinked{Operation: op.ID, Kind: op.Type, Version: op.Version, State: op.State})
 		}
 	}
@@ -63,9 +65,10 @@ func (d *Decision) Records() []events.Record {
 	d.records = append(slices.Delete(d.records, at, at+1), last)
 	for i := range d.records {
 		record := &d.records[i]
-		op := d.order.Find(events.OperationID(record.Entity))
 		record.Continued = i < len(d.records)-1
-		record.Watch = op.watch(d.policy(op))
+		if op := d.order.Find(events.OperationID(record.Entity)); op != nil {
+			record.Watch = op.watch(d.policy(op))
+		}
 	}
 	return d.records
 }
@@ -100,7 +103,7 @@ func (d *Decision) find(id events.OperationID) (*Operation, error) {
 
 // HasRoom refuses once an order's history is too long for anything optional.
 func (o *Order) HasRoom() error {
-	if len(o.Operations) > 0 && o.Operations[0].Version >= maxVersion {
+	if root := o.Root(); root != nil && root.Version >= maxVersion {
 		return refuse(CodeInvalidState, "", fmt.Sprintf("the order's history has reached its limit of %d events", maxVersion))
 	}
 	return nil

@@ -27,6 +27,8 @@ func (d *Decision) raiseOnChange(op *Operation, from events.State) {
 	switch {
 	case moved && op.SupersededBy != "" && op.State != events.StateReversed && from != events.StateAuthorized:
 		raise(events.DiscrepancyDuplicateCharge, fmt.Sprintf("the %s took effect after %s had superseded it", op.Type, op.SupersededBy))
+	case from == events.StateFailed && op.shopperMayRetry() && d.order.rival(op) == nil:
+		// A shopper who tries another card after a decline is ordinary.
 	case moved && from.Void() && !op.resolvedAs(events.VerdictNotCharged):
 		raise(events.DiscrepancyLateSuccess, fmt.Sprintf("the %s took effect after it had been reported as %s", op.Type, from))
 	}
@@ -37,10 +39,14 @@ func (d *Decision) raiseOnChange(op *Operation, from events.State) {
 	if op.State == events.StateCanceled && from == events.StateSucceeded && op.resolvedAs(events.VerdictCharged) {
 		raise(events.DiscrepancyContradiction, "an operator declared it charged, but the provider shows it canceled")
 	}
+	if op.State.Open() && op.verdict != nil && op.verdict.refuted && !from.Open() {
+		raise(events.DiscrepancyContradiction, "an operator declared it charged, but the provider shows no such effect")
+	}
 	if op.State == events.StateReversed || (from == events.StateSucceeded && op.State.Void() && op.verdict == nil) {
 		raise(events.DiscrepancyReversal, fmt.Sprintf("the provider undid the %s", op.Type))
 	}
-	if fulfilment := d.order.Fulfilment; fulfilment != nil && fulfilment.Operation == op.ID && op.State.Void() {
+	paidPart := op.OrderAmount > 0 && (from == events.StateAuthorized || from == events.StateSucceeded)
+	if fulfilment := d.order.Fulfilment; fulfilment != nil && (fulfilment.Operation == op.ID || paidPart) && op.State.Void() {
 		raise(events.DiscrepancyUnpaid, fmt.Sprintf("the order was fulfilled, but its payment is now %s", op.State))
 	}
 }
@@ -61,8 +67,13 @@ func (d *Decision) raiseStanding(f *family) {
 				fmt.Sprintf("the provider holds two payments for this operation: %s and %s", c.reference, other.reference))
 		}
 	}
-	if c.dispute != "" {
-		d.raiseOnce(op, events.DiscrepancyDispute, c.reference, "the shopper disputes the payment")
+	d.raiseDisputes(f)
+	d.raiseOnVerdict(f)
+	for _, finding := range f.findings {
+		if finding.Status == events.StatusUnrecognized {
+			d.raiseOnce(op, events.DiscrepancyUnrecognized, events.Reference(finding.Reason),
+				fmt.Sprintf("the provider told of %q, which the ledger cannot interpret: check there whether money moved", finding.Reason))
+		}
 	}
 	d.raiseMismatch(op, op.providerReference, c.held)
 	if op.Capture != events.CaptureManual {
@@ -87,11 +98,30 @@ func (d *Decision) raiseStanding(f *family) {
 	}
 }
 
+// raiseDisputes flags each dispute once.
+func (d *Decision) raiseDisputes(f *family) {
+	op := f.payment
+	// Format 1 flagged one dispute, under the payment's id.
+	unclaimed := op.raised(events.DiscrepancyDispute, f.charge.reference, false) &&
+		!slices.ContainsFunc(f.disputes, func(each dispute) bool { return slices.Contains(each.references, f.charge.reference) })
+	for _, each := range f.disputes {
+		switch {
+		case slices.ContainsFunc(each.references, func(ref events.Reference) bool { return op.raised(events.DiscrepancyDispute, ref, false) }):
+		case unclaimed:
+			unclaimed = false
+		case each.money.Amount == 0:
+			d.raiseOnce(op, events.DiscrepancyDispute, each.references[0], "the shopper disputes the payment, for an amount that the provider has not named")
+		default:
+			d.raiseOnce(op, events.DiscrepancyDispute, each.references[0], fmt.Sprintf("the shopper disputes %s of the payment", each.money))
+		}
+	}
+}
+
 // raiseRecovery flags a failure that a later-dated success has kept from changing
 // any state. The date is unsigned, so it must not be enough to hide one.
 func (d *Decision) raiseRecovery(op *Operation, c *change) {
 	if c.undone && c.stands() && !slices.ContainsFunc(op.Discrepancies, func(each Discrepancy) bool { return each.Kind == events.DiscrepancyReversal }) {
-		d.raiseOnce(op, events.DiscrepancyReversal, op.providerReference, "the provider undid a capture, and shows it as made again")
+		d.raiseOnce(op, events.DiscrepancyReversal, op.providerReference, fmt.Sprintf("the provider undid a %s, and shows it as made again", cmp.Or(c.kind, events.KindCapture)))
 	}
 }
 
@@ -110,7 +140,7 @@ func (d *Decision) raiseOnOwnOrOutside(f *family, c *change) {
 		return own.op != nil && own.kind == c.kind && own.op.State == events.StatePending && len(own.references) == 0
 	})
 	switch {
-	case unclaimed || c.kind == events.KindCancel:
+	case unclaimed || c.kind == events.KindCancel || c.onlyReleases():
 	case c.stands():
 		d.raiseOnce(f.payment, events.DiscrepancyOutside, c.reference(), fmt.Sprintf("a %s of %s was made outside the ledger", c.kind, c.money))
 	case c.undone:

@@ -9,7 +9,9 @@ import (
 
 func (op *Operation) apply(record *events.Record, event events.Event) {
 	op.Version++
-	if _, link := event.(events.OperationLinked); !link {
+	switch event.(type) {
+	case events.OperationLinked, events.OrderChanged:
+	default:
 		op.UpdatedAt = record.Time
 	}
 	switch event := event.(type) {
@@ -21,15 +23,21 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 		op.providerReference = cmp.Or(event.ProviderReference, op.providerReference)
 		op.reviewed, op.queries, op.ProposedBy = false, 0, ""
 	case events.TotalsChanged:
-		op.Totals = event.Totals
+		if op.Totals = event.Totals; op.authorizedAt.IsZero() && event.Authorized > 0 {
+			op.authorizedAt = record.Time
+		}
+	case events.DisputesChanged:
+		op.disputes = event.Disputes
+	case events.ReasonChanged:
+		op.Reason = event.Reason
 	case events.OperationSuperseded:
 		op.SupersededBy = event.By
 	case events.DiscrepancyRaised:
 		op.Discrepancies = append(op.Discrepancies, Discrepancy{DiscrepancyRaised: event, RaisedAt: record.Time})
 	case events.ResolutionProposed:
-		op.ProposedBy = record.Actor
+		op.ProposedBy, op.proposal = record.Actor, event.Verdict
 	case events.OperationResolved:
-		op.applyVerdict(event.Resolution)
+		op.applyVerdict(record, event.Resolution)
 	case events.ClosingRequested:
 		op.closing = &event
 	case events.ResendRequested:
@@ -43,34 +51,30 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 	op.applyWaiting(record, event)
 }
 
-func (op *Operation) applyVerdict(resolution events.Resolution) {
-	if resolution.Verdict != events.VerdictReviewed {
-		op.verdict, op.ProposedBy = &resolution, ""
-		return
-	}
-	op.reviewed = true
-	for i := range op.Discrepancies {
-		op.Discrepancies[i].Reviewed = true
-	}
-}
-
 func (op *Operation) applyEvidence(record *events.Record, event events.Event) {
+	if record.Revision == 1 {
+		op.learn(op.inTodaysWords(record, event))
+	} else {
+		op.learn(events.FindingsOf(event))
+	}
 	switch event := event.(type) {
 	case events.AttemptClassified:
 		op.applyReply(event)
 	case events.WebhookReceived:
 		op.receipts = append(op.receipts, event.ID)
-		op.learn(event.Findings)
 	case events.ReportMatched:
 		op.receipts = append(op.receipts, event.ID)
-		op.learn(event.Findings)
 	case events.StatusQueried:
 		op.LastQuery, op.QueriedAt = event.Result, record.Time
 		if record.Actor == events.ActorLedger {
 			op.queries++
 		}
-		op.learn(event.Findings)
+		op.checkVerdict(event)
 	case events.ReferenceLearned:
+		if op.providerReference == op.statedReference() {
+			// The provider's word replaces a person's.
+			op.providerReference = ""
+		}
 		op.providerReferences = append(op.providerReferences, event.Reference)
 		op.providerReference = cmp.Or(op.providerReference, event.Reference)
 	}
@@ -78,7 +82,6 @@ func (op *Operation) applyEvidence(record *events.Record, event events.Event) {
 
 func (op *Operation) applyReply(event events.AttemptClassified) {
 	op.Action = cmp.Or(Action{event.Action, event.EncryptedAction}, op.Action)
-	op.learn(event.Findings)
 	for _, f := range event.Findings {
 		if event.Step == events.StepCreate && event.Class.Answered() && f.Kind == events.KindPayment {
 			op.created = cmp.Or(op.created, f.Reference)

@@ -19,7 +19,8 @@ type family struct {
 	// changes are ours, in order of creation, then those made outside the ledger.
 	changes []change
 	// capture is the provider's own capture of an automatic payment.
-	capture change
+	capture  change
+	disputes []dispute
 }
 
 func (o *Order) family(payment *Operation) *family {
@@ -33,6 +34,8 @@ func (o *Order) family(payment *Operation) *family {
 	f.findings = o.withoutEarlyCancels(payment, f.findings)
 	f.weighCharges()
 	f.weighChanges()
+	f.weighCancelsOrRefunds()
+	f.disputes = weighDisputes(cmp.Or(f.charge.reference, payment.providerReference), f.findings)
 	return f
 }
 

@@ -176,3 +176,14 @@ func ofChange(kind events.Kind, id events.OperationID, ref events.Reference, sta
 func answer(finding events.Finding) events.Classification {
 	return events.Classification{Class: events.ClassAccepted, Rule: "test.answered", Findings: []events.Finding{finding}}
 }
+
+func ofDispute(ref events.Reference, amount events.Amount, status events.Status) events.Finding {
+	return worth(ofChange(events.KindDispute, "", ref, status), amount)
+}
+
+func worth(f events.Finding, amount events.Amount) events.Finding {
+	if amount > 0 {
+		f.Money = events.Money{Amount: amount, Currency: "EUR"}
+	}
+	return f
+}

@@ -2,14 +2,23 @@ package aggregate
 
 import "github.com/opledger/opledger/events"
 
-// decideFulfilment gives the order its one decision (rule 13).
+// decideFulfilment gives the order its one decision (rule 13): on the first
+// plain payment that pays it, or on the last of the parts that reach its amount.
 func (d *Decision) decideFulfilment() {
 	if d.order.Fulfilment != nil {
 		return
 	}
-	for _, op := range d.order.Operations {
-		if amount := d.fulfils(op); amount > 0 {
-			d.emit(d.order.Operations[0].ID, events.FulfilmentDecided{
+	var sum events.Amount
+	for op := range d.order.payments() {
+		amount := d.fulfils(op)
+		if op.OrderAmount > 0 {
+			if sum += max(0, amount-op.Totals.Refunded-op.Totals.Refunding-op.Totals.Disputed); sum < op.OrderAmount {
+				continue
+			}
+			amount = op.OrderAmount
+		}
+		if amount > 0 {
+			d.emit(d.order.Root().ID, events.FulfilmentDecided{
 				ID: events.NewFulfilmentID(d.env.Namespace, op.OrderID), OrderID: op.OrderID, Operation: op.ID,
 				Money: events.Money{Amount: amount, Currency: op.Currency},
 			})
@@ -20,15 +29,15 @@ func (d *Decision) decideFulfilment() {
 
 // fulfils returns the amount on which a payment lets its order be delivered, or zero.
 func (d *Decision) fulfils(op *Operation) events.Amount {
-	if op.Type != events.KindPayment || !op.paid() || op.raised(events.DiscrepancyAmount, op.providerReference, true) {
+	t := op.Totals.In(op.State)
+	returned := t.Captured > 0 && t.Net() <= 0
+	if !op.paid() || returned || op.raised(events.DiscrepancyAmount, op.providerReference, true) || d.order.ReviewHold(op) != "" {
 		return 0
-	}
-	if op.State == events.StateSucceeded {
-		return op.Totals.Captured
 	}
 	_, closing := op.Calls.Rounds(events.StepClose)
-	if !d.policy(op).FulfilOnAuthorization || d.order.hasCancel(op, events.State.Open) || (closing != nil && closing.InFlight()) || op.awaitsBlindCancel() {
-		return 0
+	holdCounts := d.policy(op).FulfilOnAuthorization && (op.State == events.StateAuthorized || op.OrderAmount > 0)
+	if !holdCounts || d.order.hasCancel(op, events.State.Open) || (closing != nil && closing.InFlight()) || op.awaitsBlindCancel() {
+		return t.Captured
 	}
-	return op.Totals.Authorized
+	return t.Captured + t.Held
 }

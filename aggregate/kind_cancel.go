@@ -12,7 +12,7 @@ func (cancelRules) submit(d *Decision, intent events.Intent, predecessor *Operat
 	if err := d.submitChange(intent, payment, predecessor, d.checkCancel); err != nil {
 		return err
 	}
-	if payment.State.Open() && payment.unsent() {
+	if payment = d.order.PaymentOf(d.order.Match(intent)); payment.State.Open() && payment.unsent() {
 		d.emit(payment.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested, Unsent: true})
 	}
 	return nil
@@ -39,6 +39,8 @@ func (d *Decision) checkCancel(payment *Operation, _ events.Intent) error {
 		return refuseState(payment, "a capture is under way")
 	case payment.State == events.StatePending:
 		return refuseState(payment, "it is being sent; cancel it once it has left pending")
+	case payment.Totals.Captured > 0 && d.order.uncaptured(payment) > 0:
+		return nil
 	case payment.State == events.StateSucceeded:
 		return refuseState(payment, "refund it instead")
 	case !payment.State.Open() && !payment.paid() && !d.order.confirmable(payment):

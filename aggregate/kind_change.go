@@ -22,9 +22,14 @@ func (changeRules) firstStep(Policy) events.Step { return events.StepExecute }
 // conclude has nothing to do, since a change is concluded with its payment.
 func (changeRules) conclude(*Decision, *Operation) {}
 
-// submitChange records a change to a payment, if check allows it. Its
-// reservation reaches the payment's totals in the same decision (rule 11).
-func (d *Decision) submitChange(intent events.Intent, payment, predecessor *Operation, check func(*Operation, events.Intent) error) error {
+// submitChange records a change to the payment that it names or else to the usual one, if
+// check allows it. Its reservation reaches the payment's totals in the same decision (rule 11).
+func (d *Decision) submitChange(intent events.Intent, usual, predecessor *Operation, check func(*Operation, events.Intent) error) error {
+	named, err := d.order.namedPayment(intent)
+	if err != nil {
+		return err
+	}
+	payment := cmp.Or(named, usual)
 	if payment == nil {
 		return refuse(CodeNotFound, "order_id", fmt.Sprintf("the order has no payment to %s", intent.Type))
 	}

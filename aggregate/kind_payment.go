@@ -2,7 +2,6 @@ package aggregate
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/opledger/opledger/events"
 )
@@ -22,8 +21,14 @@ func (paymentRules) withDefaults(intent events.Intent, _ *Operation) events.Inte
 }
 
 func (r paymentRules) submit(d *Decision, intent events.Intent, predecessor *Operation) error {
+	if err := d.order.checkPart(intent, predecessor); err != nil {
+		return err
+	}
 	if predecessor != nil && d.order.confirmable(predecessor) {
 		return d.closeForSuccessor(predecessor)
+	}
+	if intent.Reference != "" {
+		d.open(intent.OrderID)
 	}
 	d.request(r.withDefaults(intent, nil), predecessor, "")
 	return nil
@@ -44,11 +49,9 @@ func (paymentRules) conclude(d *Decision, payment *Operation) {
 			d.enter(c.op, f.outcomeOfChange(c), c.reference())
 		}
 	}
-	totals := f.totals()
+	before, totals := payment.Totals.In(payment.State), f.totals()
 	d.enter(payment, f.outcomeOfPayment(totals), f.charge.reference)
-	if totals != payment.Totals {
-		d.emit(payment.ID, events.TotalsChanged{Totals: totals})
-	}
+	d.recordMoney(f, before, totals)
 	d.raiseStanding(f)
 }
 
@@ -75,9 +78,6 @@ func (paymentRules) message(state events.State) string {
 	return messageConfirming
 }
 
-func (paymentRules) audit(_ *Order, requested events.OperationRequested) error {
-	if requested.Reference != "" {
-		return errors.New("a payment takes no reference")
-	}
-	return nil
+func (paymentRules) audit(o *Order, requested events.OperationRequested) error {
+	return o.checkPart(requested.Intent, o.Find(requested.Supersedes))
 }

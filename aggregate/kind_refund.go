@@ -10,7 +10,7 @@ type refundRules struct{ changeRules }
 
 func (refundRules) submit(d *Decision, intent events.Intent, predecessor *Operation) error {
 	enough := d.order.lastPayment(func(payment *Operation) bool { return Refundable(payment.Totals) >= intent.Amount })
-	return d.submitChange(intent, cmp.Or(enough, d.order.payingPayment()), predecessor, checkRefund)
+	return d.submitChange(intent, cmp.Or(enough, d.order.payingPayment()), predecessor, d.order.checkRefund)
 }
 
 func (refundRules) movesMoney() bool { return true }
@@ -22,7 +22,7 @@ func (refundRules) message(state events.State) string {
 }
 
 func (refundRules) audit(o *Order, requested events.OperationRequested) error {
-	return checkRefund(o.Find(requested.Payment), requested.Intent)
+	return o.checkRefund(o.Find(requested.Payment), requested.Intent)
 }
 
 // Refundable returns what a new refund may still take.
@@ -31,9 +31,12 @@ func Refundable(t events.Totals) events.Amount {
 	return max(0, min(t.Captured, t.Authorized)-t.Refunded-t.Refunding-t.Disputed)
 }
 
-func checkRefund(payment *Operation, intent events.Intent) error {
+func (o *Order) checkRefund(payment *Operation, intent events.Intent) error {
 	if payment.State != events.StateSucceeded {
 		return refuseState(payment, "only captured money can be refunded")
+	}
+	if o.family(payment).disputedUnknown() {
+		return refuseState(payment, "a dispute has taken an amount that the provider has not named")
 	}
 	return checkAmount(payment, intent, Refundable(payment.Totals))
 }

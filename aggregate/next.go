@@ -32,6 +32,9 @@ const (
 // expected to be slow waits for its first query.
 const overdueFactor = 12
 
+// slowActionLimit is how long a voucher or a bank transfer is waited for. The longest vouchers last 60 days.
+const slowActionLimit = 70 * 24 * time.Hour
+
 // Work is the next thing to do for an operation.
 type Work struct {
 	Kind WorkKind
@@ -107,12 +110,24 @@ func (op *Operation) nextClosing(policy Policy) Work {
 	case op.State == events.StateUnknown && op.late():
 		return Work{Kind: WorkClose, At: op.lateSince}
 	case op.State == events.StateRequiresAction:
-		return Work{Kind: WorkClose, At: op.Since.Add(policy.AbandonAfter)}
+		return op.abandonment(policy)
 	case op.State == events.StateUnknown && (op.providerReference == "" || seenUnconfirmed):
 		return Work{Kind: WorkClose, At: op.Since.Add(policy.CancelAfter)}
 	default:
 		return Work{}
 	}
+}
+
+// abandonment closes a payment whose shopper has left, after a last look: they may have begun a step that takes days.
+func (op *Operation) abandonment(policy Policy) Work {
+	at := op.Since.Add(policy.AbandonAfter)
+	if op.awaitsSlowAction() {
+		at = later(at, op.Since.Add(slowActionLimit))
+	}
+	if op.QueriedAt.Before(at) {
+		return Work{Kind: WorkQuery, At: at}
+	}
+	return Work{Kind: WorkClose, At: at}
 }
 
 func (op *Operation) nextQuery(policy Policy) Work {
@@ -123,12 +138,13 @@ func (op *Operation) nextQuery(policy Policy) Work {
 		return Work{Kind: WorkQuery, At: latest.EndedAt}
 	}
 	from, first := op.Since, policy.FirstQuery*overdueFactor
-	switch op.State {
-	case events.StateUnknown:
+	_, inReview := op.OpenReview()
+	switch expiry := op.HoldExpiresAt(policy); {
+	case op.State == events.StateUnknown, op.paid() && op.vouched() && op.verdict.unchecked:
 		first = policy.FirstQuery
-	case events.StateProcessing, events.StateRequiresAction:
-	case events.StateAuthorized:
-		from = from.Add(policy.HoldLifetime)
+	case op.State == events.StateProcessing, op.State == events.StateRequiresAction, inReview:
+	case !expiry.IsZero():
+		from = expiry
 	default:
 		return Work{}
 	}
@@ -161,9 +177,8 @@ func (op *Operation) watch(policy Policy) *events.Watch {
 	if call := op.MainCall(); call != nil && op.State.Open() && !call.Answered {
 		watch.SendBefore = call.SendBefore(policy.Limits)
 	}
-	if op.State == events.StateAuthorized {
-		watch.HoldExpiresAt = op.Since.Add(policy.HoldLifetime)
-	} else if work.Kind == WorkNone && !op.State.Open() && watch.Discrepancies == 0 {
+	watch.HoldExpiresAt = op.HoldExpiresAt(policy)
+	if _, inReview := op.OpenReview(); work.Kind == WorkNone && !op.State.Open() && watch.Discrepancies == 0 && watch.HoldExpiresAt.IsZero() && !inReview {
 		return nil
 	}
 	return &watch

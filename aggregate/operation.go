@@ -44,7 +44,12 @@ type Operation struct {
 	findings []events.Finding
 	receipts []events.ReceiptID
 	closing  *events.ClosingRequested
-	verdict  *events.Resolution
+	verdict  *verdict
+	// proposal is the verdict that ProposedBy proposed.
+	proposal events.Verdict
+	// disputes are a payment's, as last recorded, and authorizedAt is when it was first known to hold or take money.
+	disputes     []events.Dispute
+	authorizedAt time.Time
 	// reviewed means that a person has looked since the last change of state.
 	reviewed bool
 	// queries counts the ledger's own since the last change of state.
@@ -120,11 +125,6 @@ func (op *Operation) heardOfSend() bool {
 
 func (op *Operation) paid() bool {
 	return op.State == events.StateSucceeded || op.State == events.StateAuthorized
-}
-
-// replaceable reports whether the operation's state allows a successor.
-func (op *Operation) replaceable() bool {
-	return op.State.Void() || (op.State == events.StateReversed && op.reviewed)
 }
 
 // confirmable reports whether the provider would still let the payment be

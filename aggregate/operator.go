@@ -55,6 +55,8 @@ type Resolve struct {
 	CoveredUntil time.Time
 	// Override asks for, or gives, the approval of a second person in place of proof.
 	Override bool
+	// ReferenceOf is the operation of another order that already has the resolution's provider reference, if any.
+	ReferenceOf events.OperationID
 }
 
 // Window returns the period in which the operation's attempts could have reached the provider.
@@ -81,12 +83,19 @@ func (c Resolve) decide(d *Decision) error {
 		d.emit(op.ID, resolved)
 		return nil
 	}
-	if op.verdict != nil && op.verdict.Verdict == resolved.Verdict {
-		return nil
+	if err := c.checkReference(d, op); err != nil {
+		return err
 	}
-	if op.State == events.StateCanceled && resolved.Verdict == events.VerdictNotCharged {
+	if op.repeats(resolved.Verdict) {
+		return c.amend(d, op)
+	}
+	notCharged := resolved.Verdict == events.VerdictNotCharged
+	switch {
+	case notCharged && op.State == events.StateCanceled, !notCharged && op.paid() && d.order.ReviewHold(op) != "":
 		d.emit(op.ID, resolved)
 		return nil
+	case notCharged && op.State == events.StateReversed && op.Type == events.KindPayment:
+		return c.override(d, op)
 	}
 	if !op.State.Open() || op.State == events.StatePending {
 		return refuseState(op, "only an operation that is unknown, processing or waiting for its shopper can be resolved")
@@ -96,20 +105,26 @@ func (c Resolve) decide(d *Decision) error {
 	}
 	_, windowEnd := op.Window()
 	// Whatever frees money to be moved again needs proof: for a cancel, that is its success.
-	needsProof := (resolved.Verdict == events.VerdictNotCharged) == op.rules().movesMoney()
+	needsProof := notCharged == op.rules().movesMoney()
 	resolved.Covered = needsProof && op.State == events.StateUnknown && op.rules().movesMoney() &&
 		!c.CoveredUntil.Before(windowEnd) && !d.order.mayHaveShown(op)
-	if needsProof && !resolved.Covered {
+	if op.ProposedBy != "" && op.proposal != resolved.Verdict && !resolved.Covered {
+		return c.oppose(d, op)
+	}
+	if (needsProof || op.ProposedBy != "") && !resolved.Covered {
 		return c.override(d, op)
 	}
 	d.emit(op.ID, resolved)
 	return nil
 }
 
-// mayHaveShown reports whether money that no operation accounts for could be this
-// capture's or refund's, since a report's line may name only the payment.
+// mayHaveShown reports whether the operation could be behind evidence that the ledger cannot
+// read, or behind money that no operation accounts for, since a report's line may name only the payment.
 func (o *Order) mayHaveShown(op *Operation) bool {
 	payment := o.PaymentOf(op)
+	if slices.ContainsFunc(o.family(payment).findings, func(f events.Finding) bool { return f.Status == events.StatusUnrecognized }) {
+		return true
+	}
 	unclaimed := map[events.Kind]events.Amount{events.KindCapture: payment.Totals.Captured, events.KindRefund: payment.Totals.Refunded}[op.Type]
 	for _, other := range o.Operations {
 		if other.Payment == payment.ID && other.Type == op.Type && other.State == events.StateSucceeded {
@@ -117,6 +132,17 @@ func (o *Order) mayHaveShown(op *Operation) bool {
 		}
 	}
 	return unclaimed > 0 && unclaimed >= op.Amount
+}
+
+// oppose answers a verdict that contradicts a standing proposal. Where two
+// people disagree neither decides alone, so it can only become the new proposal.
+func (c Resolve) oppose(d *Decision, op *Operation) error {
+	if !c.Override {
+		return refuse(CodeInvalidState, "outcome", fmt.Sprintf(
+			"%s has proposed %s: to propose %s instead, give it as an override", op.ProposedBy, op.proposal, c.Resolution.Verdict))
+	}
+	d.emit(op.ID, events.ResolutionProposed{Resolution: c.Resolution})
+	return nil
 }
 
 func (c Resolve) override(d *Decision, op *Operation) error {

@@ -10,12 +10,16 @@ import (
 // Order is a caller's order with all its operations. The zero Order has none.
 // Once shared, an Order is never changed: a Decision works on a copy.
 type Order struct {
-	// Operations are in order of creation. The first is the root: the first
-	// payment, whose subject guards every write to the order.
+	// Operations are in order of creation.
 	Operations []*Operation
 	// Links holds the root's latest word on each of the other operations.
 	Links      []events.OperationLinked
 	Fulfilment *Fulfilment
+
+	// guard is the root of an order that has no plain payment. It is no operation, and has only an id and a version.
+	guard *Operation
+	// outdated means that earlier rules made the order's latest decision.
+	outdated bool
 }
 
 // Fulfilment is the order's one decision to deliver.
@@ -24,9 +28,25 @@ type Fulfilment struct {
 	At time.Time
 }
 
-// RootID returns the id of an order's first payment.
+// RootID returns the id of an order's root, which is also that of its first plain payment.
 func RootID(namespace events.Namespace, order events.OrderID) events.OperationID {
 	return events.NewOperationID(namespace, order, events.KindPayment, "", 0)
+}
+
+// Root returns the history that guards every write to the order, or nil if the order is empty.
+func (o *Order) Root() *Operation {
+	if o.guard != nil || len(o.Operations) == 0 {
+		return o.guard
+	}
+	return o.Operations[0]
+}
+
+// history is Find for anything that has records.
+func (o *Order) history(id events.OperationID) *Operation {
+	if o.guard != nil && o.guard.ID == id {
+		return o.guard
+	}
+	return o.Find(id)
 }
 
 // Find returns one of the order's operations, or nil.
@@ -49,7 +69,10 @@ func (o *Order) PaymentOf(op *Operation) *Operation {
 
 // Clone returns a copy that can evolve without changing the original.
 func (o *Order) Clone() *Order {
-	clone := &Order{Links: slices.Clone(o.Links), Fulfilment: o.Fulfilment}
+	clone := &Order{Links: slices.Clone(o.Links), Fulfilment: o.Fulfilment, outdated: o.outdated}
+	if o.guard != nil {
+		clone.guard = o.guard.clone()
+	}
 	clone.Operations = make([]*Operation, len(o.Operations), len(o.Operations)+1)
 	for i, op := range o.Operations {
 		clone.Operations[i] = op.clone()
@@ -67,10 +90,18 @@ func (o *Order) Evolve(record events.Record) {
 
 func (o *Order) apply(record *events.Record, event events.Event) {
 	id := events.OperationID(record.Entity)
-	op := o.Find(id)
+	op := o.history(id)
 	if op == nil {
 		op = &Operation{ID: id}
-		o.Operations = append(o.Operations, op)
+		if _, opened := event.(events.OrderOpened); opened {
+			o.guard = op
+		} else {
+			o.Operations = append(o.Operations, op)
+		}
+	}
+	if op == o.Root() {
+		// A record that is still being decided has no revision yet.
+		o.outdated = record.Revision > 0 && record.Revision < events.Revision
 	}
 	op.apply(record, event)
 	switch event := event.(type) {
@@ -86,38 +117,21 @@ func (o *Order) apply(record *events.Record, event events.Event) {
 	}
 }
 
-// Totals sums the totals of the payments in one currency: that of the latest
-// payment that was ever authorised or, failing that, of the latest payment.
-func (o *Order) Totals() (events.Currency, events.Totals) {
-	var currency events.Currency
-	var sum events.Totals
-	for _, op := range o.Operations {
-		if op.Type != events.KindPayment || (op.Totals.Authorized == 0 && sum.Authorized > 0) {
-			continue
-		}
-		if op.Currency != currency {
-			currency, sum = op.Currency, events.Totals{}
-		}
-		sum.Authorized += op.Totals.Authorized
-		sum.Captured += op.Totals.Captured
-		sum.Refunded += op.Totals.Refunded
-		sum.Disputed += op.Totals.Disputed
-		sum.Capturing += op.Totals.Capturing
-		sum.Refunding += op.Totals.Refunding
-	}
-	return currency, sum
-}
-
 // MayPayAgain reports whether a new payment may supersede this one.
 func (o *Order) MayPayAgain(op *Operation) bool {
-	return op.Type == events.KindPayment && op.SupersededBy == "" && op.replaceable() && o.rival(op) == nil
+	return op.Type == events.KindPayment && op.SupersededBy == "" && o.replaceable(op) && o.unrivaled(op)
+}
+
+// unrivaled reports whether the money that a payment was meant to take is still wanted.
+func (o *Order) unrivaled(op *Operation) bool {
+	return o.rival(op) == nil && (op.OrderAmount == 0 || o.roomBeside(op) > 0)
 }
 
 // rival returns another operation of the same supersede chain that moved, or
 // may yet move, the money that this one is meant to move.
 func (o *Order) rival(op *Operation) *Operation {
 	for _, other := range o.Operations {
-		if other != op && other.Type == op.Type && other.Reference == op.Reference && !other.replaceable() {
+		if other != op && other.Type == op.Type && other.Reference == op.Reference && !o.replaceable(other) {
 			return other
 		}
 	}

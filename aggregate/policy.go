@@ -38,6 +38,8 @@ type Policy struct {
 	AbandonAfter time.Duration
 
 	FulfilOnAuthorization bool
+	// MultipleCaptures means that the account keeps the rest of a hold after a partial capture.
+	MultipleCaptures bool
 }
 
 // Env is all that a decision may know beyond the order itself.

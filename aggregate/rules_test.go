@@ -197,7 +197,7 @@ func TestRule11AmountsAddUp(t *testing.T) {
 	outside := ofChange(events.KindRefund, "", "X", events.StatusSucceeded)
 	outside.Money = events.Money{Amount: 1000, Currency: "EUR"}
 	w.hear(id, "outside", outside)
-	assert.Equal(t, events.Totals{Authorized: 10000, Captured: 6000, Refunded: 1000, Refunding: 3000}, w.op(id).Totals)
+	assert.Equal(t, events.Totals{Authorized: 10000, Released: 4000, Captured: 6000, Refunded: 1000, Refunding: 3000}, w.op(id).Totals)
 	w.refuses(aggregate.Submit{Intent: change(events.KindRefund, "b", 2001)}, aggregate.CodeAmountExceeded)
 
 	w.hear(doubtful, "failed", ofChange(events.KindRefund, doubtful, "R", events.StatusFailed))
@@ -299,6 +299,6 @@ func TestAFullHistoryTakesNewsButNoRedatedRepeat(t *testing.T) {
 	captured.At = epoch.Add(time.Hour)
 	w.hear(id, "redated", captured)
 	assert.Equal(t, 1, count[events.WebhookReceived](w))
-	w.hear(id, "chargeback", ofChange(events.KindDispute, "", "D", events.StatusLost))
+	w.hear(id, "chargeback", ofDispute("D", 10000, events.StatusLost))
 	assert.Equal(t, events.StateReversed, w.op(id).State)
 }

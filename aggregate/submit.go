@@ -60,9 +60,12 @@ func (d *Decision) request(intent events.Intent, predecessor *Operation, payment
 		generation = predecessor.Generation + 1
 	}
 	id := events.NewOperationID(d.env.Namespace, intent.OrderID, intent.Type, intent.Reference, generation)
+	acted := d.order.Find(payment)
 	d.emit(id, events.OperationRequested{
 		Intent: intent, Key: id.Key(events.CallID{Step: events.StepExecute}), Fingerprint: intent.Fingerprint(),
 		Generation: generation, Payment: payment, SendBy: d.sendBy(intent),
+		MultipleCaptures: intent.Capture == events.CaptureManual && d.env.Policy(intent.Account).MultipleCaptures,
+		OfRest:           intent.Type == events.KindCancel && acted.Totals.Captured > 0,
 	})
 	if predecessor != nil {
 		d.emit(predecessor.ID, events.OperationSuperseded{By: id})

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/opledger/opledger/events"
 )
@@ -29,13 +30,31 @@ func (o *Order) predecessor(intent events.Intent) (*Operation, error) {
 		return nil, err
 	case old.State == events.StateReversed && !old.reviewed:
 		return nil, notSupersedable(fmt.Sprintf("%s was reversed, and an operator must review it first", old.ID))
-	case !old.replaceable():
+	case old.State == events.StateReversed && !o.replaceable(old):
+		return nil, notSupersedable(fmt.Sprintf("%s was reversed, but its money can still come back: a dispute is undecided, or a hold remains", old.ID))
+	case !o.replaceable(old):
 		return nil, notSupersedable(fmt.Sprintf("%s is %s: only a rejected, failed or canceled operation can be superseded", old.ID, old.State))
 	}
 	if rival := o.rival(old); rival != nil {
 		return nil, notSupersedable(fmt.Sprintf("%s, earlier in the same chain, is %s", rival.ID, rival.State))
 	}
 	return old, nil
+}
+
+// replaceable reports whether an operation allows a successor: it moved no
+// money, or its money went back, a person has looked, and none can return.
+func (o *Order) replaceable(op *Operation) bool {
+	if op.State != events.StateReversed || !op.reviewed {
+		return op.State.Void()
+	}
+	if op.Type != events.KindPayment {
+		return true
+	}
+	f := o.family(op)
+	t := f.totals()
+	undecided := slices.ContainsFunc(f.disputes, func(d dispute) bool { return d.status() == events.DisputeOpen })
+	writtenOff := op.resolvedAs(events.VerdictNotCharged) && op.verdict.writeOff
+	return f.outcomeOfPayment(t).state == events.StateReversed && t.Held+t.Capturing == 0 && (!undecided || writtenOff)
 }
 
 func notSupersedable(message string) error { return refuse(CodeNotSupersedable, "supersedes", message) }

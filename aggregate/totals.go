@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/opledger/opledger/events"
 )
@@ -9,34 +10,82 @@ import (
 // totals adds up a payment's money (rule 11). It needs the changes' states to be up to date.
 func (f *family) totals() events.Totals {
 	var t events.Totals
-	for i := range f.changes {
-		done, reserved := f.amountsOf(&f.changes[i])
-		switch f.changes[i].kind {
-		case events.KindCapture:
-			t.Captured, t.Capturing = t.Captured+done, t.Capturing+reserved
-		case events.KindRefund:
-			t.Refunded, t.Refunding = t.Refunded+done, t.Refunding+reserved
-		}
+	t.Captured, t.Capturing = f.sum(events.KindCapture)
+	if f.charge.authorized || f.payment.vouched() && !f.charge.failed && !f.canceled() {
+		t.Authorized = f.amountIn(f.charge.held, f.payment.Amount)
+		t.Captured = f.captured(t)
+		t.Held = f.held(t)
+		t.Released = max(0, t.Authorized-t.Captured-t.Held)
+		t.Disputed = f.disputed(t.Captured)
 	}
+	f.presumeReleases(t)
+	t.Refunded, t.Refunding = f.sum(events.KindRefund)
+	t.Duplicated, t.DuplicatesReturned = f.duplicates()
+	return t
+}
+
+// captured completes the sum of an authorised payment's captures with what is known of the payment as a whole.
+func (f *family) captured(t events.Totals) events.Amount {
 	c, op := f.charge, f.payment
-	vouched := op.resolvedAs(events.VerdictCharged) && !c.failed && !f.canceled()
-	if !c.authorized && !vouched {
-		return t
-	}
-	t.Authorized = f.amountIn(c.held, op.Amount)
 	switch {
 	case f.captureUndone():
+		return t.Captured
 	case c.captured:
 		// A capture of no stated size is the one that we asked for, if we did.
-		t.Captured = max(t.Captured, f.amountIn(c.taken, cmp.Or(t.Captured+t.Capturing, op.Amount)))
+		taken := f.amountIn(c.taken, cmp.Or(t.Captured+t.Capturing, op.Amount))
+		if released := f.releasedByRefund(); released > 0 {
+			// A balance lists such a charge in full, and the release beside it.
+			taken = min(taken, t.Authorized-released)
+		}
+		return max(t.Captured, taken)
 	case op.Capture == events.CaptureManual:
-	case f.capture.stands(), !f.canceled() && ((!f.hasOpen(events.KindCancel) && !op.awaitsBlindCancel()) || !c.authorized):
-		t.Captured = t.Authorized
+		return t.Captured
+	case f.capture.stands(), !f.canceled() && f.reviewHold() == "" && (!f.hasOpen(events.KindCancel) && !op.awaitsBlindCancel() || !c.authorized):
+		// An automatic capture is not announced, so the authorisation stands for it.
+		return t.Authorized
+	default:
+		return t.Captured
 	}
-	if c.dispute == events.StatusSucceeded || c.dispute == events.StatusLost {
-		t.Disputed = f.amountIn(c.disputed, t.Captured)
+}
+
+// sum returns what the changes of a kind have moved, and what they may yet move.
+func (f *family) sum(kind events.Kind) (done, reserved events.Amount) {
+	for i := range f.changes {
+		if c := &f.changes[i]; c.kind == kind && !c.onlyReleases() {
+			moved, pending := f.amountsOf(c)
+			done, reserved = done+moved, reserved+pending
+		}
 	}
-	return t
+	return done, reserved
+}
+
+// duplicates returns what the provider's other payments for this operation took, and how much of it went back.
+func (f *family) duplicates() (taken, returned events.Amount) {
+	for _, other := range f.charges {
+		if other.reference == f.charge.reference || !other.captured && (!other.paid() || f.payment.Capture == events.CaptureManual) {
+			continue
+		}
+		taken += f.amountIn(cmp.Or(other.taken, other.held), f.payment.Amount)
+		for _, dispute := range weighDisputes(other.reference, f.findings) {
+			if dispute.status().Taken() && !slices.ContainsFunc(f.disputes, dispute.same) {
+				returned += f.amountIn(dispute.money, 0)
+			}
+		}
+		refunds := map[events.Reference]change{}
+		for _, finding := range f.findings {
+			if finding.Kind == events.KindRefund && finding.Payment == other.reference {
+				refund := refunds[finding.Reference]
+				refund.weigh(finding)
+				refunds[finding.Reference] = refund
+			}
+		}
+		for _, refund := range refunds {
+			if refund.stands() {
+				returned += f.amountIn(refund.money, 0)
+			}
+		}
+	}
+	return taken, returned
 }
 
 // amountsOf returns what a change has moved, and what it may yet move.

@@ -166,6 +166,8 @@ type Receipt struct {
 	Operation OperationID `json:"operation,omitempty"`
 	Payment   Reference   `json:"payment,omitempty"`
 	Findings  []Finding   `json:"findings,omitempty"`
+	// Others are further ids by which a person may look for the news.
+	Others []Reference `json:"others,omitempty"`
 	// Report is the name of a report file that the event announces.
 	Report string `json:"report,omitempty"`
 }

@@ -77,6 +77,10 @@ type Intent struct {
 	// SendWithin is how long after it was submitted or published a payment may still
 	// be sent. It is no parameter: a repeat keeps the deadline of the first.
 	SendWithin Duration `json:"send_within,omitzero"`
+	// OrderAmount, with a Reference, makes a payment one part of an order of that amount.
+	OrderAmount Amount `json:"order_amount,omitempty"`
+	// PaymentID names the payment that a capture, cancel or refund acts on.
+	PaymentID OperationID `json:"payment_id,omitempty"`
 
 	// The ledger stores these in place of ReturnURL and ProviderParams. A caller leaves them empty.
 	EncryptedReturnURL      Encrypted `json:"encrypted_return_url,omitzero"`
@@ -89,6 +93,10 @@ func (i Intent) Money() Money { return Money{Amount: i.Amount, Currency: i.Curre
 type parameter struct{ field, value string }
 
 func (i Intent) parameters() []parameter {
+	var orderAmount string
+	if i.OrderAmount != 0 {
+		orderAmount = strconv.FormatInt(int64(i.OrderAmount), 10)
+	}
 	return []parameter{
 		{"amount", strconv.FormatInt(int64(i.Amount), 10)},
 		{"currency", string(i.Currency)},
@@ -99,6 +107,8 @@ func (i Intent) parameters() []parameter {
 		{"return_url", cmp.Or(i.ReturnURL, i.EncryptedReturnURL.Digest)},
 		{"capture", string(i.Capture)},
 		{"provider_params", cmp.Or(string(i.ProviderParams), i.EncryptedProviderParams.Digest)},
+		{"order_amount", orderAmount},
+		{"payment_id", string(i.PaymentID)},
 	}
 }
 

@@ -67,8 +67,9 @@ const (
 	ReasonPrecluded        Reason = "no_longer_possible"
 	ReasonUnderReview      Reason = "under_review"
 	ReasonReviewRejected   Reason = "review_rejected"
-	// ReasonDeclined is a decline that came without the provider's code.
-	ReasonDeclined Reason = "refused"
+	// ReasonDeclined and ReasonChargeFailed are failures that came without the provider's code.
+	ReasonDeclined     Reason = "refused"
+	ReasonChargeFailed Reason = "charge_failed"
 	// ReasonCancelOrRefund marks a refund that is only a cancel if nothing was captured.
 	ReasonCancelOrRefund Reason = "cancel_or_refund"
 )

@@ -15,6 +15,10 @@ type Totals struct {
 	// Capturing and Refunding are reserved by what is in flight or unknown.
 	Capturing Amount `json:"capturing,omitempty"`
 	Refunding Amount `json:"refunding,omitempty"`
+	// Duplicated is what the provider took by performing the payment more than
+	// once, and DuplicatesReturned how much of that went back. Neither is part of the above.
+	Duplicated         Amount `json:"duplicated,omitempty"`
+	DuplicatesReturned Amount `json:"duplicates_returned,omitempty"`
 }
 
 // Net returns what the merchant keeps, before fees.
@@ -26,6 +30,7 @@ func (t Totals) Add(other Totals) Totals {
 		Authorized: t.Authorized + other.Authorized, Held: t.Held + other.Held, Released: t.Released + other.Released,
 		Captured: t.Captured + other.Captured, Refunded: t.Refunded + other.Refunded, Disputed: t.Disputed + other.Disputed,
 		Capturing: t.Capturing + other.Capturing, Refunding: t.Refunding + other.Refunding,
+		Duplicated: t.Duplicated + other.Duplicated, DuplicatesReturned: t.DuplicatesReturned + other.DuplicatesReturned,
 	}
 }
 
@@ -94,7 +99,7 @@ type Dispute struct {
 
 // DisputesChanged gives all of a payment's disputes, in the order of their ids.
 type DisputesChanged struct {
-	Disputes []Dispute `json:"disputes"`
+	Disputes []Dispute `json:"disputes,omitempty"`
 }
 
 func (DisputesChanged) eventType() Type { return "disputes.changed" }

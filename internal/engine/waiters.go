@@ -98,7 +98,7 @@ func (e *Engine) await(ctx context.Context, w *waiter, view ledger.View, wait ti
 		order, sequence := e.waiters.latest(w)
 		if order == nil {
 			// The follower can outrun this process's own writer, whose word saves a read.
-			e.AwaitWriter(ctx, view.Order.Operations[0].ID)
+			e.AwaitWriter(ctx, view.Order.Root().ID)
 			order, sequence = e.waiters.latest(w)
 		}
 		if order != nil {

@@ -74,10 +74,14 @@ func (l *Ledger) Order(ctx context.Context, id events.OrderID) (*aggregate.Order
 // History returns an operation's records.
 func (l *Ledger) History(ctx context.Context, id events.OperationID) ([]streams.Stored, error) {
 	history, err := l.config.Log.Load(ctx, id.Entity(), streams.Tip{})
-	if err == nil && len(history) == 0 {
-		err = &aggregate.RefusalError{Code: aggregate.CodeNotFound, Field: "id", Message: fmt.Sprintf("there is no operation %s", id)}
+	if err != nil {
+		return nil, err
 	}
-	return history, err
+	// The guard of an order in parts has an operation's form of id, but is none.
+	if len(history) == 0 || events.TypeOf(history[0].Record.Events[0]) == events.TypeOf(events.OrderOpened{}) {
+		return nil, &aggregate.RefusalError{Code: aggregate.CodeNotFound, Field: "id", Message: fmt.Sprintf("there is no operation %s", id)}
+	}
+	return history, nil
 }
 
 // cached returns what this process last knew of an order, which may be nothing.
@@ -89,6 +93,7 @@ func (l *Ledger) cached(root events.OperationID) *snapshot {
 }
 
 func (l *Ledger) remember(s *snapshot) {
+	l.orders.Add(s.root, s)
 	for _, op := range s.order.Operations {
 		l.orders.Add(op.ID, s)
 	}
@@ -96,7 +101,7 @@ func (l *Ledger) remember(s *snapshot) {
 
 // current returns the up-to-date order of an operation that must exist.
 func (l *Ledger) current(ctx context.Context, id events.OperationID) (*snapshot, error) {
-	if s, ok := l.orders.Get(id); ok {
+	if s, ok := l.orders.Get(id); ok && s.order.Find(id) != nil {
 		return l.refresh(ctx, s)
 	}
 	history, err := l.History(ctx, id)

@@ -26,7 +26,23 @@ func (l *Ledger) Resolve(ctx context.Context, caller Caller, command aggregate.R
 			return View{}, err
 		}
 	}
+	if command.ReferenceOf, err = l.ownerOf(ctx, view.Operation.Account, command.Resolution.ProviderReference); err != nil {
+		return View{}, err
+	}
 	return l.change(ctx, command.Operation, caller, command)
+}
+
+// ownerOf returns the payment that has a provider reference, if any. The index also keeps references that were corrected.
+func (l *Ledger) ownerOf(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, error) {
+	id, known := l.config.Index.Lookup(account, ref)
+	if !known {
+		return "", nil
+	}
+	view, err := l.Get(ctx, id)
+	if err != nil || !view.Operation.KnownAs(ref) {
+		return "", err
+	}
+	return id, nil
 }
 
 // AccountID names an account's history of pauses. Its last record has a Watch while it is paused.

@@ -81,7 +81,7 @@ func (l *Ledger) record(ctx context.Context, attempt *Attempt, result events.Cla
 		return nil
 	}
 	for try := 1; ; try++ {
-		s, err := l.transact(ctx, attempt.order.Operations[0].ID, Caller{Actor: events.ActorLedger, Trace: op.Trace}, decide)
+		s, err := l.transact(ctx, attempt.order.Root().ID, Caller{Actor: events.ActorLedger, Trace: op.Trace}, decide)
 		if err == nil {
 			return s.view(op.ID), next, nil
 		}

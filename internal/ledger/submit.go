@@ -25,9 +25,13 @@ type Submission struct {
 // Submit records an intent. If the pacer allows, the same append also records the first attempt.
 func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent, pacer Pacer) (Submission, error) {
 	var result Submission
+	var reconsidered bool
 	pacer = once(pacer)
 	s, err := l.transact(ctx, aggregate.RootID(l.config.Namespace, intent.OrderID), caller, func(d *aggregate.Decision) error {
 		result = Submission{Repeat: d.Order().Match(intent) != nil}
+		if reconsidered = !result.Repeat && d.Reconsider(); reconsidered {
+			return nil
+		}
 		op, err := l.request(d, intent, result.Repeat)
 		if err != nil || result.Repeat || op == nil {
 			return err
@@ -43,6 +47,10 @@ func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent
 	})
 	if err != nil {
 		return Submission{}, err
+	}
+	if reconsidered {
+		// An order is reconsidered once, so this does not recur.
+		return l.Submit(ctx, caller, intent, pacer)
 	}
 	if op := s.order.Match(intent); op != nil {
 		result.View = s.view(op.ID)

@@ -77,10 +77,11 @@ func (w *world) judgeVoid(t truth, op *operation) {
 	}
 	movedAt := t.by(op).ofKind(moving...)[0].Time.Sub(epoch)
 	switch {
+	case op.calledVoid == events.StateFailed && op.exposed && op.intent.Account == stripeAccount && (op.revived || op.triedAgain()):
+		// That is ordinary, unless the order was paid twice, which judgeOrder checks.
+		return
 	case op.revived, op.order.recovered:
 		// The provider went back on its word.
-	case op.calledVoid == events.StateFailed && op.confirms > 0 && (op.confirms > 1 || op.intent.PaymentMethod != ""):
-		// The shopper tried again after a decline.
 	case op.lookedAt > 0 && op.lookedAt < movedAt:
 		// An operator's verdict was overtaken on its way.
 	case op.calledVoid == events.StateCanceled && w.cancelledNothing(op, movedAt):
@@ -90,6 +91,11 @@ func (w *world) judgeVoid(t truth, op *operation) {
 	if !op.flagged && !op.payment.flagged {
 		w.fail(op.order, CheckDiscrepancy, "%s was called %s and moved money, with no discrepancy", op, op.calledVoid)
 	}
+}
+
+// triedAgain reports whether the shopper's browser made a second try.
+func (op *operation) triedAgain() bool {
+	return op.confirms > 1 || op.confirms > 0 && op.intent.PaymentMethod != ""
 }
 
 // cancelledNothing reports whether Adyen may have confirmed the cancel of a payment that reached it only later.

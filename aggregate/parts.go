@@ -1,0 +1,133 @@
+package aggregate
+
+import (
+	"fmt"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Amount returns the total of an order that is paid in parts, and zero for any other order.
+func (o *Order) Amount() events.Amount {
+	for payment := range o.payments() {
+		return payment.OrderAmount
+	}
+	return 0
+}
+
+// Outstanding returns how much of an order in parts a new part may still take.
+func (o *Order) Outstanding() events.Amount { return o.roomBeside(nil) }
+
+// roomBeside is Outstanding for the successor of a part, which is closed before it is replaced.
+func (o *Order) roomBeside(replaced *Operation) events.Amount {
+	room := o.Amount()
+	for part := range o.payments() {
+		if part != replaced {
+			room -= o.claimOf(part)
+		}
+	}
+	return max(0, room)
+}
+
+// claimOf returns how much of the order's amount a part has taken, or may yet take.
+func (o *Order) claimOf(part *Operation) events.Amount {
+	if o.replaceable(part) && !o.confirmable(part) {
+		return 0
+	}
+	t := part.Totals
+	claim := part.Amount
+	if part.State == events.StateSucceeded {
+		claim = max(t.Captured+t.Held, t.Captured+t.Capturing)
+	}
+	if o.Fulfilment != nil || part.State != events.StateSucceeded {
+		return claim
+	}
+	// Until the order is fulfilled, money that went back for good is owed again.
+	for _, dispute := range part.disputes {
+		if dispute.Status == events.DisputeLost && dispute.Currency == part.Currency {
+			claim -= dispute.Amount
+		}
+	}
+	return max(0, claim-t.Refunded)
+}
+
+// checkPart keeps plain payments and parts apart, and the parts within the order's amount (rule 11).
+func (o *Order) checkPart(intent events.Intent, predecessor *Operation) error {
+	first := o.lastPayment(func(*Operation) bool { return true })
+	switch {
+	case intent.Reference == "" && intent.OrderAmount != 0:
+		return refuse(CodeInvalidRequest, "reference", "a part of an order needs a reference beside order_amount")
+	case intent.Reference != "" && intent.OrderAmount == 0:
+		return refuse(CodeInvalidRequest, "order_amount", "a payment with a reference is a part of an order, and needs order_amount")
+	case intent.Reference == "" && o.guard != nil:
+		return refuse(CodeInvalidState, "reference", "the order is paid in parts: give reference and order_amount")
+	case intent.Reference == "":
+		return nil
+	case first == nil && intent.Amount > intent.OrderAmount:
+		return refuse(CodeAmountExceeded, "amount", "a part cannot be larger than order_amount")
+	case first == nil:
+		return nil
+	case first.Reference == "":
+		return refuse(CodeInvalidState, "reference", fmt.Sprintf("the order has the plain payment %s, so it cannot be paid in parts", first.ID))
+	case intent.Currency != first.Currency:
+		return refuse(CodeInvalidRequest, "currency", fmt.Sprintf("the order is in %s", first.Currency))
+	case intent.OrderAmount != first.OrderAmount:
+		return refuse(CodeParametersChanged, "order_amount", fmt.Sprintf("the first part fixed the order's amount at %s", first.orderMoney()))
+	}
+	return o.checkRoom(intent.Amount, predecessor)
+}
+
+func (o *Order) checkRoom(amount events.Amount, replaced *Operation) error {
+	room := o.roomBeside(replaced)
+	if amount <= room {
+		return nil
+	}
+	total := o.latestPayment().orderMoney()
+	message := fmt.Sprintf("only %s of the order's %s is left, counting the parts that are in flight or unknown",
+		events.Money{Amount: room, Currency: total.Currency}, total)
+	if declined := o.lastPayment(func(part *Operation) bool {
+		return part != replaced && part.State == events.StateFailed && o.confirmable(part)
+	}); declined != nil {
+		message += fmt.Sprintf("; %s was declined but can be tried again, so supersede or cancel it", declined.ID)
+	}
+	return refuse(CodeAmountExceeded, "amount", message)
+}
+
+func (op *Operation) orderMoney() events.Money {
+	return events.Money{Amount: op.OrderAmount, Currency: op.Currency}
+}
+
+// open gives an order that has no plain payment its guard. It takes the place of that
+// payment's history, so that a plain payment and a part can never both be first.
+func (d *Decision) open(order events.OrderID) {
+	if d.order.Root() == nil {
+		d.emit(RootID(d.env.Namespace, order), events.OrderOpened{OrderID: order})
+	}
+}
+
+// namedPayment returns the payment that a change names, or nil if it may leave that out and does.
+func (o *Order) namedPayment(intent events.Intent) (*Operation, error) {
+	named, inParts := o.Find(intent.PaymentID), o.Amount() > 0
+	switch {
+	case inParts && intent.PaymentID == "":
+		return nil, refuse(CodeInvalidRequest, "payment_id", fmt.Sprintf("the order is paid in parts: name the one to %s", intent.Type))
+	case inParts && intent.Reference == "":
+		return nil, refuse(CodeInvalidRequest, "reference", fmt.Sprintf("the order is paid in parts, so each %s needs a reference of its own", intent.Type))
+	case intent.PaymentID != "" && (named == nil || named.Type != events.KindPayment):
+		return nil, refuse(CodeNotFound, "payment_id", fmt.Sprintf("the order has no payment %s", intent.PaymentID))
+	}
+	return named, nil
+}
+
+// raiseOverpaid flags parts that together have more than the order's amount, as after a late success.
+func (d *Decision) raiseOverpaid() {
+	amount := d.order.Amount()
+	if amount == 0 {
+		return
+	}
+	currency, totals := d.order.Totals()
+	last := d.order.lastPayment((*Operation).paid)
+	if kept := totals.Net() + totals.Held; kept > amount && last != nil {
+		d.raiseOnce(last, events.DiscrepancyOverLimit, "", fmt.Sprintf(
+			"the order's parts have %s, of an order of %s", events.Money{Amount: kept, Currency: currency}, last.orderMoney()))
+	}
+}

@@ -1,0 +1,131 @@
+package aggregate_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+)
+
+// part is a part of an order of 100.00.
+func part(account events.AccountName, reference string, amount events.Amount) events.Intent {
+	intent := payment(account)
+	intent.Reference, intent.Amount, intent.OrderAmount = reference, amount, 10000
+	return intent
+}
+
+func (w *world) paidPart(reference string, amount events.Amount) events.OperationID {
+	id := w.submit(part(oneStep, reference, amount))
+	w.attempt(id, answer(ofPayment(id, events.Reference(reference), events.StatusAuthorized)))
+	return id
+}
+
+func changeOf(id events.OperationID, kind events.Kind, reference string, amount events.Amount) events.Intent {
+	intent := change(kind, reference, amount)
+	intent.PaymentID = id
+	return intent
+}
+
+func TestRule13AnOrderInPartsIsFulfilledOnceWhenTheyReachItsAmount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.paidPart("deposit", 3000)
+	require.Nil(t, w.order.Fulfilment)
+	require.EqualValues(t, 7000, w.order.Outstanding())
+	balance := w.paidPart("balance", 7000)
+	require.Equal(t, events.Money{Amount: 10000, Currency: "EUR"}, w.order.Fulfilment.Money)
+	require.Equal(t, balance, w.order.Fulfilment.Operation)
+	require.Equal(t, 1, count[events.FulfilmentDecided](w))
+}
+
+func TestRule2APartsKeyDoesNotDependOnWhichCameFirst(t *testing.T) {
+	t.Parallel()
+	a, b := newWorld(t), newWorld(t)
+	first := a.submit(part(oneStep, "deposit", 3000))
+	b.submit(part(oneStep, "balance", 7000))
+	assert.Equal(t, first, b.submit(part(oneStep, "deposit", 3000)))
+	assert.Equal(t, aggregate.RootID(namespace, "A-1"), a.order.Root().ID, "parts have the guard of a plain payment")
+}
+
+func TestRule11PartsNeverExceedTheOrder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.refuses(aggregate.Submit{Intent: part(oneStep, "all", 10001)}, aggregate.CodeAmountExceeded)
+	doubtful := w.submit(part(oneStep, "first", 6000))
+	w.attempt(doubtful, ambiguous, ambiguous, ambiguous)
+	w.refuses(aggregate.Submit{Intent: part(twoStep, "second", 4001)}, aggregate.CodeAmountExceeded)
+
+	w.tell(doubtful, ofPayment(doubtful, "P", events.StatusFailed))
+	require.True(t, w.order.MayPayAgain(w.op(doubtful)))
+	second := w.paidPart("second", 10000)
+	require.False(t, w.order.MayPayAgain(w.op(doubtful)))
+	again := part(oneStep, "first", 1)
+	again.Supersedes = doubtful
+	w.refuses(aggregate.Submit{Intent: again}, aggregate.CodeAmountExceeded)
+
+	w.tell(doubtful, ofPayment(doubtful, "P", events.StatusAuthorized))
+	assert.Equal(t, []events.DiscrepancyKind{events.DiscrepancyOverLimit}, w.discrepancies(second))
+}
+
+func TestADeclinedPartThatCanBeTriedAgainKeepsItsShare(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.submit(part(twoStep, "card", 10000))
+	w.attempt(id, answer(ofPayment(id, "P", events.StatusCreated)), answer(ofPayment(id, "P", events.StatusFailed)))
+	assert.Contains(t, w.refuses(aggregate.Submit{Intent: part(oneStep, "other", 1)}, aggregate.CodeAmountExceeded).Message, "supersede or cancel")
+	next := part(oneStep, "card", 10000)
+	next.Supersedes = id
+	w.do(aggregate.Submit{Intent: next})
+	w.attempt(id, answer(ofPayment(id, "P", events.StatusCanceled)))
+	w.submit(next)
+}
+
+func TestAnOrderHasAPlainPaymentOrPartsAndOneAmount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.submit(payment(oneStep))
+	w.refuses(aggregate.Submit{Intent: part(oneStep, "deposit", 3000)}, aggregate.CodeInvalidState)
+
+	w = newWorld(t)
+	w.submit(part(oneStep, "deposit", 3000))
+	w.refuses(aggregate.Submit{Intent: payment(oneStep)}, aggregate.CodeInvalidState)
+	for _, reference := range []string{"deposit", "balance"} {
+		larger := part(oneStep, reference, 3000)
+		larger.OrderAmount++
+		assert.Equal(t, "order_amount", w.refuses(aggregate.Submit{Intent: larger}, aggregate.CodeParametersChanged).Field)
+	}
+	dollars := part(oneStep, "balance", 3000)
+	dollars.Currency = "USD"
+	w.refuses(aggregate.Submit{Intent: dollars}, aggregate.CodeInvalidRequest)
+}
+
+func TestAChangeToAnOrderInPartsNamesItsPart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	deposit, balance := w.paidPart("deposit", 3000), w.paidPart("balance", 7000)
+	assert.Equal(t, "payment_id", w.refuses(aggregate.Submit{Intent: change(events.KindRefund, "r", 100)}, aggregate.CodeInvalidRequest).Field)
+	assert.Equal(t, "reference", w.refuses(aggregate.Submit{Intent: changeOf(deposit, events.KindCancel, "", 0)}, aggregate.CodeInvalidRequest).Field)
+	w.refuses(aggregate.Submit{Intent: changeOf(w.order.Root().ID, events.KindRefund, "r", 100)}, aggregate.CodeNotFound)
+	w.refuses(aggregate.Submit{Intent: changeOf(deposit, events.KindRefund, "r", 3001)}, aggregate.CodeAmountExceeded)
+	refund := w.submit(changeOf(deposit, events.KindRefund, "r", 3000))
+	assert.Equal(t, deposit, w.op(refund).Payment)
+	w.refuses(aggregate.Submit{Intent: changeOf(balance, events.KindRefund, "r", 3000)}, aggregate.CodeParametersChanged)
+}
+
+func TestARefundedDepositIsOwedAgainUntilTheOrderIsFulfilled(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	deposit := w.paidPart("deposit", 3000)
+	refund := w.submit(changeOf(deposit, events.KindRefund, "r", 3000))
+	w.paidPart("balance", 7000)
+	require.Nil(t, w.order.Fulfilment)
+	done := ofChange(events.KindRefund, refund, "R", events.StatusSucceeded)
+	done.Payment = "deposit"
+	w.attempt(refund, answer(done))
+	w.paidPart("again", 3000)
+	require.NotNil(t, w.order.Fulfilment)
+	require.Zero(t, w.order.Outstanding())
+}

@@ -1,0 +1,166 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// verdict is a person's decision, with what has become of it.
+type verdict struct {
+	events.Resolution
+	by events.Actor
+	// unchecked means that the provider has answered no query since, and refuted that its answer showed no effect.
+	unchecked, refuted bool
+	// writeOff means that it was given on a reversed operation, whose money is then not expected back.
+	writeOff bool
+}
+
+func (op *Operation) resolvedAs(outcome events.Verdict) bool {
+	return op.verdict != nil && op.verdict.Verdict == outcome
+}
+
+// vouched reports whether a person's word that the operation took effect still stands.
+func (op *Operation) vouched() bool {
+	return op.resolvedAs(events.VerdictCharged) && !op.verdict.refuted
+}
+
+func (op *Operation) applyVerdict(record *events.Record, resolution events.Resolution) {
+	if resolution.Verdict == events.VerdictReviewed {
+		op.reviewed = true
+		for i := range op.Discrepancies {
+			op.Discrepancies[i].Reviewed = true
+		}
+		return
+	}
+	if stated := op.statedReference(); stated != "" && resolution.ProviderReference != stated {
+		op.forgetReference(stated)
+	}
+	op.verdict, op.ProposedBy = &verdict{
+		Resolution: resolution, by: record.Actor, writeOff: op.State == events.StateReversed,
+		unchecked: resolution.Verdict == events.VerdictCharged && record.Revision != 1,
+	}, ""
+}
+
+// checkVerdict holds a verdict of "charged" against the answer to a later query.
+func (op *Operation) checkVerdict(answer events.StatusQueried) {
+	if !op.vouched() || answer.Result != events.QueryFound {
+		return
+	}
+	checked := *op.verdict
+	checked.unchecked = false
+	checked.refuted = !slices.ContainsFunc(answer.Findings, func(f events.Finding) bool {
+		if op.Type == events.KindPayment {
+			return f.Status != events.StatusCreated && f.Status != events.StatusRequiresAction
+		}
+		return f.Kind == op.Type && (f.Operation == op.ID || f.Reference != "" && f.Reference == checked.ProviderReference)
+	})
+	op.verdict = &checked
+}
+
+// heardReferences returns the ids that the provider itself has given the operation.
+func (op *Operation) heardReferences() []events.Reference {
+	var heard []events.Reference
+	for _, f := range op.findings {
+		ref := f.PaymentReference()
+		if op.Type != events.KindPayment {
+			if ref = f.Reference; f.Kind != op.Type || f.Operation != op.ID {
+				continue
+			}
+		}
+		if ref != "" && !slices.Contains(heard, ref) {
+			heard = append(heard, ref)
+		}
+	}
+	return heard
+}
+
+// statedReference returns the provider reference that rests on a person's word alone, if any.
+func (op *Operation) statedReference() events.Reference {
+	if op.verdict == nil || slices.Contains(op.heardReferences(), op.verdict.ProviderReference) {
+		return ""
+	}
+	return op.verdict.ProviderReference
+}
+
+func (op *Operation) forgetReference(ref events.Reference) {
+	op.providerReferences = slices.DeleteFunc(slices.Clone(op.providerReferences), func(each events.Reference) bool { return each == ref })
+	if op.providerReference == ref {
+		op.providerReference = ""
+	}
+}
+
+// KnownAs reports whether the operation has a provider reference.
+func (op *Operation) KnownAs(ref events.Reference) bool {
+	return slices.Contains(op.providerReferences, ref)
+}
+
+// checkReference refuses a provider reference that cannot be the operation's.
+func (c Resolve) checkReference(d *Decision, op *Operation) error {
+	ref, heard := c.Resolution.ProviderReference, op.heardReferences()
+	if ref == "" || slices.Contains(heard, ref) {
+		return nil
+	}
+	refusal := func(format string, args ...any) error {
+		return refuse(CodeInvalidRequest, "provider_reference", fmt.Sprintf(format, args...))
+	}
+	owner := c.ReferenceOf
+	for _, other := range d.order.Operations {
+		if other != op && other.Account == op.Account && other.KnownAs(ref) {
+			owner = other.ID
+		}
+	}
+	switch {
+	case owner != "" && owner != op.ID:
+		return refusal("%s is the provider's id for %s", ref, owner)
+	case len(heard) > 0:
+		return refusal("the provider knows this %s as %s, so %s is another one", op.Type, heard[0], ref)
+	case op.Type == events.KindPayment && d.policy(op).Queryable:
+		return refusal("the provider has not shown %s as this payment: refresh the payment first", ref)
+	case op.Type == events.KindPayment:
+		return nil
+	}
+	for _, other := range d.order.family(d.order.PaymentOf(op)).changes {
+		if other.op == nil && slices.Contains(other.references, ref) && (other.kind != op.Type || other.money.Amount > 0 && op.rules().movesMoney() && other.money != op.Money()) {
+			return refusal("%s is a %s of %s", ref, other.kind, other.money)
+		}
+	}
+	return nil
+}
+
+// amend keeps a verdict that repeats the one in force with other grounds or a corrected reference.
+func (c Resolve) amend(d *Decision, op *Operation) error {
+	resolution := c.Resolution
+	if resolution.ProviderReference == "" {
+		resolution.ProviderReference = op.verdict.ProviderReference
+	}
+	if resolution == op.verdict.Resolution && d.env.Actor == op.verdict.by {
+		return nil
+	}
+	used := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool { return other.Payment == op.ID && !other.State.Void() })
+	if stated := op.statedReference(); used && stated != "" && stated != resolution.ProviderReference {
+		return refuse(CodeInvalidState, "provider_reference", fmt.Sprintf("a capture, cancel or refund has already gone to %s", stated))
+	}
+	if err := d.order.HasRoom(); err != nil {
+		return err
+	}
+	d.emit(op.ID, events.OperationResolved{Resolution: resolution})
+	return nil
+}
+
+// repeats reports whether a verdict is the one that is already in force.
+func (op *Operation) repeats(outcome events.Verdict) bool {
+	if outcome == events.VerdictCharged {
+		return op.vouched() && op.paid()
+	}
+	return op.resolvedAs(outcome) && (op.State.Void() || op.verdict.writeOff && op.State == events.StateReversed)
+}
+
+// raiseOnVerdict flags a payment that the provider knows by another id than a person gave.
+func (d *Decision) raiseOnVerdict(f *family) {
+	if stated := f.payment.statedReference(); stated != "" && f.charge.reference != "" && f.charge.reference != stated {
+		d.raiseOnce(f.payment, events.DiscrepancyContradiction, stated,
+			fmt.Sprintf("an operator gave its reference as %s, but the provider shows it as %s", stated, f.charge.reference))
+	}
+}
