@@ -10,6 +10,7 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 var benchOperations = flag.Int("operations", 100_000, "how many operations the benchmarks' log holds")
@@ -59,7 +60,7 @@ func benchReference(n int) events.Reference {
 }
 
 func startLog(tb testing.TB) *streams.Log {
-	server, err := streams.StartServer(streams.ServerOptions{Listen: "127.0.0.1:0", DataDir: tb.TempDir()})
+	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: tb.TempDir()})
 	require.NoError(tb, err)
 	tb.Cleanup(server.Close)
 	nc, err := streams.Connect(streams.Connection{URL: server.URL()})

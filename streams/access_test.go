@@ -14,13 +14,15 @@ import (
 	"github.com/nats-io/nats.go/micro"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 // guarded returns a server under nats.conf, set up by the user ledger, whose
 // API answers every request with its caller's name.
 func guarded(t *testing.T) (store, *Log) {
 	t.Helper()
-	s := start(t, ServerOptions{ConfigFile: "../nats.conf"})
+	s := start(t, embedded.Options{ConfigFile: "../nats.conf"})
 	nc := s.as(t, "ledger")
 	require.NoError(t, Setup(t.Context(), nc, 1))
 	serveCallers(t, nc)
@@ -29,14 +31,12 @@ func guarded(t *testing.T) (store, *Log) {
 
 func serveCallers(t *testing.T, nc *nats.Conn) {
 	t.Helper()
-	service, err := micro.AddService(nc, micro.Config{Name: "ledger", Version: "1.0.0", Endpoint: &micro.EndpointConfig{
-		Subject: "ledger.api.*",
-		Handler: micro.HandlerFunc(func(request micro.Request) {
-			if actor, _ := RequestCaller(request); IsInbox(request.Reply()) {
-				assert.NoError(t, request.Respond([]byte("caller="+actor)))
-			}
-		}),
-	}})
+	answer := func(request *nats.Msg) {
+		if actor, _ := Caller(request); IsInbox(request.Reply) {
+			assert.NoError(t, request.Respond([]byte("caller="+actor)))
+		}
+	}
+	service, err := Serve(nc, micro.Config{Name: "ledger", Version: "1.0.0"}, "ledger.api.", map[string]nats.MsgHandler{"get": answer, "whoami": answer})
 	require.NoError(t, err)
 	require.NoError(t, nc.Flush())
 	t.Cleanup(func() { _ = service.Stop() })
@@ -61,7 +61,7 @@ func ask(t *testing.T, nc *nats.Conn, msg *nats.Msg) string {
 
 func TestEachRoleMayPublishOnlyWhatItNeeds(t *testing.T) {
 	t.Parallel()
-	s := start(t, ServerOptions{ConfigFile: "../nats.conf"})
+	s := start(t, embedded.Options{ConfigFile: "../nats.conf"})
 	for who, subjects := range map[string]string{
 		"service support operator1 operator2 auditor projector": "ledger.api.get ledger.api.order ledger.api.history ledger.api.whoami",
 		"service support operator1 operator2":                   "ledger.api.refresh",
@@ -87,12 +87,12 @@ func TestEachRoleMayPublishOnlyWhatItNeeds(t *testing.T) {
 
 func TestNoUserCanListenToAnother(t *testing.T) {
 	t.Parallel()
-	s := start(t, ServerOptions{ConfigFile: "../nats.conf"})
+	s := start(t, embedded.Options{ConfigFile: "../nats.conf"})
 	for _, user := range users {
 		listens := func(subject string) bool {
 			return !denied(t, s, user, func(nc *nats.Conn) error { _, err := nc.SubscribeSync(subject); return err })
 		}
-		for _, owner := range append([]string{"*", embeddedUser}, users...) {
+		for _, owner := range append([]string{"*", "ledger-embedded"}, users...) {
 			assert.Equal(t, owner == user, listens("_INBOX."+owner+".>"), "%s listening to %s", user, owner)
 		}
 		assert.False(t, listens(">"), user)
@@ -143,6 +143,9 @@ func TestAServiceSubmitsAndConsumes(t *testing.T) {
 	s, ledger := guarded(t)
 	serviceRoundTrip(t, s.as(t, "service"), ledger)
 	assert.Contains(t, ask(t, s.as(t, "service"), &nats.Msg{Subject: "$SRV.PING.ledger"}), `"name":"ledger"`)
+	assert.Contains(t, ask(t, s.as(t, "service"), &nats.Msg{Subject: "$SRV.INFO"}), `"subject":"ledger.api.whoami"`)
+	ask(t, s.as(t, "service"), &nats.Msg{Subject: "ledger.api.get"})
+	assert.Contains(t, ask(t, s.as(t, "service"), &nats.Msg{Subject: "$SRV.STATS.ledger"}), `"num_requests":1`)
 }
 
 func serviceRoundTrip(t *testing.T, service *nats.Conn, ledger *Log) {
@@ -155,7 +158,7 @@ func serviceRoundTrip(t *testing.T, service *nats.Conn, ledger *Log) {
 	assert.Equal(t, "shop", intent.Source)
 	require.NoError(t, intent.Ack())
 
-	for _, feed := range []Feed{FeedOutcomes, FeedFulfilments} {
+	for _, feed := range Feeds() {
 		relayAll(t, ledger, feed, notices(feed, 1, 3))
 		subscription, err := ledger.Subscribe(ctx, feed, "shop", "")
 		require.NoError(t, err)
@@ -230,10 +233,10 @@ func TestAReplyCannotBeSteeredIntoAStream(t *testing.T) {
 func lastSequences(ctx context.Context, t *testing.T, s store) map[string]uint64 {
 	t.Helper()
 	last := map[string]uint64{}
-	for _, config := range layout(1) {
-		info, err := s.wire.info(ctx, config.Name)
+	for _, stream := range layout {
+		info, err := s.wire.info(ctx, stream.name)
 		require.NoError(t, err)
-		last[config.Name] = info.State.LastSeq
+		last[stream.name] = info.State.LastSeq
 	}
 	return last
 }
@@ -248,4 +251,19 @@ func TestNotEvenTheAdministratorPurgesOrDeletesARecord(t *testing.T) {
 	require.Error(t, stream.Purge(t.Context()))
 	require.ErrorIs(t, stream.DeleteMsg(t.Context(), 1), jetstream.ErrMsgDeleteUnsuccessful)
 	assert.Len(t, readAll(t, ledger), 1)
+}
+
+func TestEveryStreamHasItsRights(t *testing.T) {
+	t.Parallel()
+	s := start(t, embedded.Options{ConfigFile: "../nats.conf"})
+	for _, stream := range layout {
+		writer := "ledger"
+		if stream.role == roleQueue {
+			writer = "service"
+		}
+		for _, user := range users[:7] {
+			refused := denied(t, s, user, func(nc *nats.Conn) error { return nc.Publish(stream.prefix+"x", nil) })
+			assert.Equal(t, user != writer, refused, "nats.conf must let %s alone publish to %s>, and %s is wrong", writer, stream.prefix, user)
+		}
+	}
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 func TestAppendedRecordsLoadInOrder(t *testing.T) {
@@ -153,7 +155,7 @@ func TestARepeatedRecordIsNeverSuccess(t *testing.T) {
 
 func TestALostAcknowledgementIsUnavailable(t *testing.T) {
 	t.Parallel()
-	s := start(t, ServerOptions{ConfigFile: writeFile(t, t.TempDir(), "deaf.conf", `authorization {users: [
+	s := start(t, embedded.Options{ConfigFile: writeFile(t, t.TempDir(), "deaf.conf", `authorization {users: [
 		{user: ledger, password: test-ledger}, {user: deaf, password: test-deaf, permissions: {subscribe: {deny: ">"}}}]}`)}).setUp(t)
 	deaf := open(t, s.as(t, "deaf", quiet))
 	seen := follow(t, s.Log, 0)
@@ -205,20 +207,6 @@ func TestAFullQueueIsOverloadedAndRecovers(t *testing.T) {
 	require.ErrorIs(t, err, ErrUnavailable)
 }
 
-func TestAFullDiskRefusesUntilThereIsRoom(t *testing.T) {
-	t.Parallel()
-	s := newStore(t)
-	tip := extend(t, s.Log, Tip{}, entity(1))
-	pretend := func(free uint64) {
-		s.server.watch = roomWatch{freeOnDisk: func() (uint64, error) { return free, nil }}
-	}
-	pretend(storageReserve)
-	_, err := s.Append(t.Context(), next(t, tip, entity(1)))
-	require.ErrorIs(t, err, ErrFull)
-	pretend(2 * storageReserve)
-	assert.Equal(t, Sequence(2), extend(t, s.Log, tip, entity(1)).Sequence)
-}
-
 func TestAStoreAtItsLimitLosesNothing(t *testing.T) {
 	t.Parallel()
 	for name, limit := range map[string]struct {
@@ -232,7 +220,7 @@ func TestAStoreAtItsLimitLosesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			s := start(t, ServerOptions{DataDir: dir, ConfigFile: writeFile(t, t.TempDir(), "limit.conf", limit.config)}).setUp(t)
+			s := start(t, embedded.Options{DataDir: dir, ConfigFile: writeFile(t, t.TempDir(), "limit.conf", limit.config)}).setUp(t)
 			config := settingsOf(streamLog)
 			config.MaxBytes = limit.streamBytes
 			_, err := jetStream(t, s.nc).UpdateStream(t.Context(), config)

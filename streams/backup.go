@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -28,11 +29,6 @@ const (
 )
 
 var errInsideDecision = errors.New("the log ends inside a decision")
-
-// backedUp lists the streams in the order in which they are copied. The log is
-// last, so no feed or consumer is ahead of it and no intent is missing from
-// both it and the queue. Checkpoints are left out, since the log rebuilds them.
-var backedUp = []string{streamIntents, streamOutcomes, streamFulfilments, streamLog}
 
 // backupIndex is written last, so only a whole backup has one.
 type backupIndex struct {
@@ -62,7 +58,7 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 	}
 	w := newWire(nc)
 	index := backupIndex{Format: backupFormat, Time: time.Now().UTC(), Streams: map[string]snapshot{}}
-	for _, stream := range backedUp {
+	for _, stream := range backedUp() {
 		var taken snapshot
 		digest, err := writeSynced(snapshotPath(dir, stream), func(out io.Writer) (err error) {
 			for range maxSnapshotTries {
@@ -153,4 +149,16 @@ func endsWhole(ctx context.Context, w *wire, encoded json.RawMessage) error {
 		return errInsideDecision
 	}
 	return err
+}
+
+func syncDirectory(dir string) error {
+	// Windows cannot sync a directory.
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 func TestABackupTakenWhileServingRestoresConsistently(t *testing.T) {
@@ -37,7 +39,7 @@ func TestABackupTakenWhileServingRestoresConsistently(t *testing.T) {
 	require.ErrorContains(t, Backup(ctx, s.nc, dir), "not empty")
 	require.ErrorContains(t, Restore(ctx, s.nc, dir, 1), "already has records")
 
-	fresh := start(t, ServerOptions{ConfigFile: "../nats.conf"})
+	fresh := start(t, embedded.Options{ConfigFile: "../nats.conf"})
 	require.NoError(t, Restore(ctx, fresh.as(t, "ledger"), dir, 1))
 	restored := readAll(t, fresh.Log)
 	require.GreaterOrEqual(t, len(restored), 10)
@@ -79,7 +81,7 @@ func TestRestoreRefusesABadBackupAndFinishesAnInterruptedOne(t *testing.T) {
 	s, ctx, dir := newStore(t), t.Context(), t.TempDir()
 	extend(t, s.Log, Tip{}, entity(1))
 	require.NoError(t, Backup(ctx, s.nc, dir))
-	target := start(t, ServerOptions{ConfigFile: "../nats.conf"}).setUp(t)
+	target := start(t, embedded.Options{ConfigFile: "../nats.conf"}).setUp(t)
 	admin := target.as(t, "admin")
 	require.ErrorContains(t, Restore(ctx, admin, t.TempDir(), 1), "not a whole backup")
 

@@ -49,7 +49,7 @@ func payMany(b *testing.B, log *Log, payments, callers int) {
 
 // relayPayments offers each feed one notice for each payment, and returns when all are durable.
 func relayPayments(b *testing.B, log *Log, payments int) (wait func()) {
-	for feed := range feedPrefixes {
+	for _, feed := range Feeds() {
 		background(b, log.Relay(feed).Run)
 	}
 	body, done := make([]byte, 300), make(chan struct{})
@@ -69,7 +69,7 @@ func relayPayments(b *testing.B, log *Log, payments int) (wait func()) {
 	})
 	return func() {
 		<-done
-		for feed := range feedPrefixes {
+		for _, feed := range Feeds() {
 			require.NoError(b, log.Relay(feed).Flush(b.Context()))
 		}
 	}

@@ -2,11 +2,9 @@ package streams
 
 import (
 	"encoding/json"
-	"reflect"
 	"strings"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/micro"
 
 	"github.com/opledger/opledger/events"
 )
@@ -15,14 +13,14 @@ import (
 // honest line loses two, and the line that the server adds is longer than this.
 const maxHeaderSlack = 100
 
-// messageCaller returns the user for whom the server vouches. It does so for
+// Caller returns the user for whom the server vouches. It does so for
 // requests from another account, as all are under nats.conf; within one account,
 // as on a server without users, the header is whatever the sender wrote.
 //
 // The server adds its line at the end of the header block, and nats.go stops
 // reading at the first blank line. A sender could hide the true line behind one
 // and put a false one before it, so the parsed headers must account for the block's size.
-func messageCaller(msg *nats.Msg) (events.Actor, bool) {
+func Caller(msg *nats.Msg) (events.Actor, bool) {
 	slack := msg.Size() - len(msg.Subject) - len(msg.Reply) - len(msg.Data) - len("NATS/1.0\n\n")
 	for name, values := range msg.Header {
 		// nats.go makes these two from the block's first line, which is shorter than they are.
@@ -37,16 +35,6 @@ func messageCaller(msg *nats.Msg) (events.Actor, bool) {
 		return "", false
 	}
 	return vouchedUser(msg.Header)
-}
-
-// RequestCaller is messageCaller for a service's request.
-func RequestCaller(request micro.Request) (events.Actor, bool) {
-	// micro does not show a request's size on the wire.
-	field := reflect.Indirect(reflect.ValueOf(request)).FieldByName("msg")
-	if !field.IsValid() || field.Type() != reflect.TypeFor[*nats.Msg]() {
-		return "", false
-	}
-	return messageCaller((*nats.Msg)(field.UnsafePointer()))
 }
 
 func vouchedUser(header nats.Header) (events.Actor, bool) {

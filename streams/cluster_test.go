@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 func TestThreeNodesKeepTheSamePromises(t *testing.T) {
@@ -37,7 +38,7 @@ func TestThreeNodesKeepTheSamePromises(t *testing.T) {
 
 	info, err := ledgers[0].wire.info(ctx, streamLog)
 	require.NoError(t, err)
-	leader := slices.IndexFunc(nodes, func(node store) bool { return node.server.nats.Name() == info.Cluster.Leader })
+	leader := slices.IndexFunc(nodes, func(node store) bool { return node.nc.ConnectedServerName() == info.Cluster.Leader })
 	survivor, last := nodes[(leader+1)%3], nodes[(leader+2)%3]
 	seen := follow(t, open(t, survivor.as(t, "projector")), Sequence(info.State.LastSeq))
 	nodes[leader].server.Close()
@@ -93,7 +94,7 @@ func TestABackupMovesBetweenOneServerAndThree(t *testing.T) {
 	extend(t, nodes[2].Log, Tip{}, entity(10))
 	require.NoError(t, Backup(ctx, nodes[1].as(t, "ledger"), back))
 
-	single := start(t, ServerOptions{})
+	single := start(t, embedded.Options{})
 	require.NoError(t, Restore(ctx, single.nc, back, 1))
 	assert.Len(t, readAll(t, single.Log), 11)
 	assert.Equal(t, "n2", nextFulfilment(t, single.nc))

@@ -6,12 +6,14 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 func TestDecisionsThatGoApartShareOneRoundTrip(t *testing.T) {
 	t.Parallel()
 	const count = 200
-	s := start(t, ServerOptions{})
+	s := start(t, embedded.Options{})
 	// With no stream, the test answers: and only once every write has arrived.
 	arrived := make(chan *nats.Msg, 2*count)
 	_, err := s.nc.ChanSubscribe(prefixEvents+">", arrived)

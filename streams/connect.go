@@ -22,9 +22,9 @@ type Connection struct {
 // Replies arrive under _INBOX.<user>, where nats.conf lets only that user listen.
 func Connect(c Connection, extra ...nats.Option) (*nats.Conn, error) {
 	address := cmp.Or(c.URL, nats.DefaultURL)
-	hosts, urlUser, err := parseServers(address)
-	if err != nil {
-		return nil, err
+	// A comma in a password would have nats.go take its first part for a host.
+	if secrets := strings.Count(address, "@"); secrets > 0 && secrets != strings.Count(address, ",")+1 {
+		return nil, errBadURL
 	}
 	options := []nats.Option{
 		nats.Name("opledger"), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
@@ -34,9 +34,6 @@ func Connect(c Connection, extra ...nats.Option) (*nats.Conn, error) {
 	}
 	if c.User != "" {
 		options = append(options, nats.UserInfo(c.User, c.Password))
-	}
-	if user := cmp.Or(urlUser, c.User); isName(user) {
-		options = append(options, nats.CustomInboxPrefix(inboxPrefix(user)))
 	}
 	if c.CredentialsFile != "" {
 		options = append(options, nats.UserCredentials(c.CredentialsFile))
@@ -48,29 +45,27 @@ func Connect(c Connection, extra ...nats.Option) (*nats.Conn, error) {
 		options = append(options, nats.ClientCert(c.CertFile, c.KeyFile))
 	}
 	nc, err := nats.Connect(address, append(options, extra...)...)
-	if err != nil {
-		return nil, fmt.Errorf("connect to NATS at %s: %w", strings.Join(hosts, ", "), err)
+	if _, malformed := errors.AsType[*url.Error](err); malformed {
+		return nil, errBadURL
+	} else if err != nil {
+		return nil, fmt.Errorf("connect to NATS at %s: %w", address[strings.LastIndex(address, "@")+1:], err)
+	}
+	if user := userOf(nc); isName(user) {
+		nc.Opts.InboxPrefix = nats.InboxPrefix + user
 	}
 	return nc, nil
 }
 
-// parseServers returns what may be shown of a list of URLs, which can hold secrets.
-func parseServers(list string) (hosts []string, user string, err error) {
-	for address := range strings.SplitSeq(list, ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
-			address = "nats://" + address
-		}
-		parsed, err := url.Parse(address)
-		if err != nil || strings.Count(list, "@") > 0 && parsed.User == nil {
-			return nil, "", errors.New("the NATS URL is not valid; give a user and password as settings of their own")
-		}
-		hosts = append(hosts, parsed.Host)
-		// A name without a password is a token.
-		if _, ok := parsed.User.Password(); ok {
-			user = parsed.User.Username()
+// errBadURL does not repeat the URL, which can hold a secret.
+var errBadURL = errors.New("the NATS URL is not valid; give a user and password as settings of their own")
+
+// userOf returns the name under which a connection signed in, if it has one.
+func userOf(nc *nats.Conn) string {
+	// A name without a password is a token.
+	if address, err := url.Parse(nc.ConnectedUrl()); err == nil {
+		if _, ok := address.User.Password(); ok {
+			return address.User.Username()
 		}
 	}
-	return hosts, user, nil
+	return nc.Opts.User
 }
-
-func inboxPrefix(user string) string { return nats.InboxPrefix + user }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 func TestLoadRefusesABrokenHistory(t *testing.T) {
@@ -67,7 +68,7 @@ func TestAFlippedBitOnDiskIsNeverSkipped(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			s := start(t, ServerOptions{DataDir: dir}).setUp(t)
+			s := start(t, embedded.Options{DataDir: dir}).setUp(t)
 			extend(t, s.Log, Tip{}, entity(0))
 			extend(t, s.Log, extend(t, s.Log, Tip{}, entity(1)), entity(1))
 			extend(t, s.Log, Tip{}, entity(2))
@@ -80,7 +81,7 @@ func TestAFlippedBitOnDiskIsNeverSkipped(t *testing.T) {
 			data[bytes.Index(data, id)+10] ^= 1
 			require.NoError(t, os.WriteFile(block, data, 0o600))
 
-			s = start(t, ServerOptions{DataDir: dir})
+			s = start(t, embedded.Options{DataDir: dir})
 			_, err = s.Load(t.Context(), entity(1), Tip{})
 			require.ErrorIs(t, err, ErrDamaged)
 			seen := follow(t, s.Log, 0)

@@ -1,19 +1,45 @@
 package streams
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // Feed is a stream of notices derived from the log. Its value is the stream's name.
 type Feed string
 
-// The feeds.
-const (
-	FeedOutcomes    Feed = "LEDGER_OUTCOMES"
-	FeedFulfilments Feed = "LEDGER_FULFILMENTS"
-)
+// Feeds lists every feed.
+func Feeds() []Feed {
+	var feeds []Feed
+	for _, stream := range layout {
+		if stream.role == roleFeed {
+			feeds = append(feeds, Feed(stream.name))
+		}
+	}
+	return feeds
+}
 
-var feedPrefixes = map[Feed]string{
-	FeedOutcomes:    prefixOutcomes,
-	FeedFulfilments: prefixFulfilments,
+// FeedNamed returns the feed that users call by a name, such as "outcomes".
+func FeedNamed(name string) (Feed, bool) {
+	for _, feed := range Feeds() {
+		if feed.Name() == name {
+			return feed, true
+		}
+	}
+	return "", false
+}
+
+// Name returns what users call the feed: the second token of its subjects.
+func (f Feed) Name() string {
+	return strings.TrimSuffix(strings.TrimPrefix(f.prefix(), "ledger."), ".")
+}
+
+// prefix returns how the feed's subjects begin, or nothing if there is no such feed.
+func (f Feed) prefix() string {
+	if stream := streamNamed(string(f)); stream.role == roleFeed {
+		return stream.prefix
+	}
+	return ""
 }
 
 // Notice is a message for a feed. Every ledger must derive the same notices

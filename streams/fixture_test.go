@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 // patience bounds waits that end at once when all is well.
@@ -42,11 +42,11 @@ func TestMain(m *testing.M) {
 // store is an embedded server with the ledger's own connection to it.
 type store struct {
 	*Log
-	server *Server
+	server *embedded.Server
 	nc     *nats.Conn
 }
 
-func start(t testing.TB, options ServerOptions) store {
+func start(t testing.TB, options embedded.Options) store {
 	t.Helper()
 	if options.Listen == "" {
 		options.Listen = "127.0.0.1:0"
@@ -54,7 +54,7 @@ func start(t testing.TB, options ServerOptions) store {
 	if options.DataDir == "" {
 		options.DataDir = t.TempDir()
 	}
-	server, err := StartServer(options)
+	server, err := embedded.Start(options)
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
 	nc := connect(t, Connection{URL: server.URL()}, server.ConnectOption())
@@ -63,7 +63,7 @@ func start(t testing.TB, options ServerOptions) store {
 
 func newStore(t testing.TB) store {
 	t.Helper()
-	return start(t, ServerOptions{}).setUp(t)
+	return start(t, embedded.Options{}).setUp(t)
 }
 
 func (s store) setUp(t testing.TB) store {
@@ -129,7 +129,7 @@ func startCluster(t testing.TB) []store {
 	}
 	for i, listener := range reserved {
 		require.NoError(t, listener.Close())
-		nodes = append(nodes, start(t, ServerOptions{ConfigFile: writeConfig(t, fmt.Sprintf(
+		nodes = append(nodes, start(t, embedded.Options{ConfigFile: writeConfig(t, fmt.Sprintf(
 			"server_name: n%d\ncluster {name: ledger, listen: %q, routes: [%s]}", i, listener.Addr(), strings.Join(routes, ",")))}))
 	}
 	require.NoError(t, Setup(t.Context(), nodes[0].nc, 3))
@@ -237,7 +237,4 @@ func follow(t testing.TB, log *Log, after Sequence) <-chan Stored {
 	return seen
 }
 
-func settingsOf(stream string) jetstream.StreamConfig {
-	all := layout(1)
-	return all[slices.IndexFunc(all, func(c jetstream.StreamConfig) bool { return c.Name == stream })]
-}
+func settingsOf(stream string) jetstream.StreamConfig { return streamNamed(stream).config(1) }

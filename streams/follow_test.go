@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 func TestReadNeverEndsInsideADecision(t *testing.T) {
@@ -85,7 +87,7 @@ func TestAProcessFollowsItsOwnRecordsWithoutFetchingThem(t *testing.T) {
 func TestFollowRidesOutARestart(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	s := start(t, ServerOptions{DataDir: dir}).setUp(t)
+	s := start(t, embedded.Options{DataDir: dir}).setUp(t)
 	outside, address := s.other(t), strings.TrimPrefix(s.server.URL(), "nats://")
 	seen := follow(t, outside, 0)
 	tip := extend(t, s.Log, Tip{}, entity(1))
@@ -95,7 +97,7 @@ func TestFollowRidesOutARestart(t *testing.T) {
 	_, err := outside.Append(t.Context(), next(t, tip, entity(1)))
 	require.ErrorIs(t, err, ErrUnavailable)
 
-	s = start(t, ServerOptions{DataDir: dir, Listen: address})
+	s = start(t, embedded.Options{DataDir: dir, Listen: address})
 	assert.Equal(t, extend(t, s.Log, tip, entity(1)), receive(t, seen).Tip())
 }
 

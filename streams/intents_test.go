@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 func consumeIntents(t testing.TB, log *Log, maxInFlight int) <-chan Published {
@@ -34,12 +36,12 @@ func TestIntentsWaitForTheLedgerAndComeInBoundedNumbers(t *testing.T) {
 	t.Parallel()
 	const backlog, limit = 100, 4
 	dir := t.TempDir()
-	s := start(t, ServerOptions{DataDir: dir}).setUp(t)
+	s := start(t, embedded.Options{DataDir: dir}).setUp(t)
 	publishIntents(t, s.nc, backlog)
 	s.nc.Close()
 	s.server.Close()
 
-	s = start(t, ServerOptions{DataDir: dir})
+	s = start(t, embedded.Options{DataDir: dir})
 	var unanswered atomic.Int32
 	intents := make(chan Published, backlog)
 	background(t, func(ctx context.Context) error {

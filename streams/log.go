@@ -26,7 +26,7 @@ type Log struct {
 func Open(nc *nats.Conn) *Log {
 	l := &Log{wire: newWire(nc), recent: newTail(), relays: map[Feed]*Relay{}}
 	l.life, l.end = context.WithCancel(context.Background())
-	for feed := range feedPrefixes {
+	for _, feed := range Feeds() {
 		l.relays[feed] = newRelay(l.wire, feed)
 	}
 	return l

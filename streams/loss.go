@@ -37,7 +37,7 @@ func (l *Log) Loss(ctx context.Context) (loss Loss, err error) {
 
 func (l *Log) checkEnd(ctx context.Context) error {
 	var announced Sequence
-	for feed := range feedPrefixes {
+	for _, feed := range Feeds() {
 		writer := feedWriter{wire: l.wire, feed: feed}
 		// A damaged feed is for its relay to report.
 		if err := writer.locate(ctx); err != nil && !errors.Is(err, ErrDamaged) {

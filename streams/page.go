@@ -20,6 +20,9 @@ const (
 
 // pager fetches pages of the log by direct get, which needs no consumer. Any
 // replica may answer, so a page can be short or empty, but never out of order.
+//
+// orbit.go's jetstreamext.GetBatch believes a stored header over the server's
+// own of the same name, and reports a busy replica as one that is too old.
 type pager struct {
 	wire  *wire
 	inbox string

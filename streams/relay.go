@@ -43,7 +43,7 @@ func (l *Log) Relay(feed Feed) *Relay { return l.relays[feed] }
 // Offer takes notices in, in order, waiting while the buffer is full. Those
 // that were offered before, or that the feed already has, are dropped.
 func (r *Relay) Offer(ctx context.Context, notices ...Notice) error {
-	prefix := feedPrefixes[r.writer.feed]
+	prefix := r.writer.feed.prefix()
 	for _, notice := range notices {
 		if !strings.HasPrefix(notice.Subject, prefix) || len(notice.Subject) == len(prefix) ||
 			strings.ContainsAny(notice.Subject, " \t\r\n*>") || len(notice.Subject) > headerRoom/2 {

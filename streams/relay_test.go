@@ -15,7 +15,7 @@ func notices(feed Feed, from, through int) []Notice {
 	var all []Notice
 	for n := from; n <= through; n++ {
 		name := fmt.Sprint("n", n)
-		all = append(all, Notice{Source: Sequence(n/2 + 1), Index: n % 2, Subject: feedPrefixes[feed] + name, Data: []byte(name)})
+		all = append(all, Notice{Source: Sequence(n/2 + 1), Index: n % 2, Subject: feed.prefix() + name, Data: []byte(name)})
 	}
 	return all
 }

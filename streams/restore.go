@@ -30,7 +30,7 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 	if err != nil {
 		return err
 	}
-	marks := layout(replicas)[0]
+	marks := streamNamed(streamMarks).config(replicas)
 	if err := ensure(ctx, w, marks); err != nil {
 		return err
 	}
@@ -42,8 +42,11 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 	if err := patiently(ctx, func() error { return writeRestoreStage(ctx, w, restoreBegun) }); err != nil {
 		return err
 	}
-	for _, stream := range backedUp {
-		taken := index.Streams[stream]
+	for _, stream := range backedUp() {
+		taken, ok := index.Streams[stream]
+		if !ok {
+			continue
+		}
 		taken.Config["num_replicas"], taken.Digest = json.RawMessage(strconv.Itoa(marks.Replicas)), ""
 		if err := upload(ctx, w, stream, taken, snapshotPath(dir, stream)); err != nil {
 			return fmt.Errorf("restore stream %s: %w", stream, err)
@@ -68,7 +71,11 @@ func readBackup(dir string) (backupIndex, error) {
 	if index.Format != backupFormat {
 		return index, fmt.Errorf("%s has backup format %d, and this release reads %d", dir, index.Format, backupFormat)
 	}
-	for _, stream := range backedUp {
+	for _, stream := range backedUp() {
+		// A backup by an earlier release lacks the streams that were added since.
+		if _, ok := index.Streams[stream]; !ok && stream != streamLog {
+			continue
+		}
 		file, err := os.Open(snapshotPath(dir, stream))
 		if err != nil {
 			return index, fmt.Errorf("%s is not a whole backup: %w", dir, err)
@@ -99,7 +106,7 @@ func replaceable(ctx context.Context, w *wire) (existing []string, err error) {
 	if err := patiently(ctx, func() (err error) { stage, err = readRestoreStage(ctx, w); return absent(err) }); err != nil {
 		return nil, err
 	}
-	for _, stream := range backedUp {
+	for _, stream := range backedUp() {
 		var info jetstream.StreamInfo
 		if err := patiently(ctx, func() (err error) { info, err = w.info(ctx, stream); return absent(err) }); err != nil {
 			return nil, err

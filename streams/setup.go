@@ -12,49 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const (
-	// duplicateWindow is short because every id in it costs memory, and the
-	// guards, not the ids, keep records unique.
-	duplicateWindow  = 10 * time.Second
-	outcomeRetention = 30 * 24 * time.Hour
-	maxIntentBytes   = 256 << 10
-	maxIntents       = 1_000_000
-	// setupPatience covers a cluster's first election.
-	setupPatience = time.Minute
-)
-
-// layout returns every stream's settings.
-func layout(replicas int) []jetstream.StreamConfig {
-	stream := func(name, prefix, description string, adjust func(*jetstream.StreamConfig)) jetstream.StreamConfig {
-		config := jetstream.StreamConfig{
-			Name: name, Description: description, Subjects: []string{prefix + ">"},
-			Storage: jetstream.FileStorage, Replicas: max(replicas, 1), Compression: jetstream.NoCompression,
-			Retention: jetstream.LimitsPolicy, Discard: jetstream.DiscardNew,
-			MaxMsgs: -1, MaxBytes: -1, MaxMsgsPerSubject: -1, MaxMsgSize: -1,
-			Duplicates: duplicateWindow, DenyDelete: true, DenyPurge: true,
-		}
-		adjust(&config)
-		return config
-	}
-	batched := func(c *jetstream.StreamConfig) { c.AllowAtomicPublish = true }
-	lastOnly := func(c *jetstream.StreamConfig) { c.MaxMsgsPerSubject = 1 }
-	return []jetstream.StreamConfig{
-		stream(streamMarks, prefixMarks, "The ledger's notes about its store", lastOnly),
-		stream(streamCheckpoints, prefixCheckpoints, "A fold of the log that shortens start-up", lastOnly),
-		stream(streamIntents, prefixIntents, "Published intents that the ledger has yet to record", func(c *jetstream.StreamConfig) {
-			c.Retention, c.MaxMsgs, c.MaxMsgSize = jetstream.WorkQueuePolicy, maxIntents, maxIntentBytes
-			// The server drops any message whose id it has seen, so a reused id would lose an intent. This is its least window.
-			c.Duplicates = 100 * time.Millisecond
-		}),
-		stream(streamOutcomes, prefixOutcomes, "Each operation's changes of state", func(c *jetstream.StreamConfig) {
-			c.AllowAtomicPublish, c.MaxAge = true, outcomeRetention
-		}),
-		stream(streamFulfilments, prefixFulfilments, "Each order's fulfilment decision", batched),
-		stream(streamLog, prefixEvents, "The ledger's history", func(c *jetstream.StreamConfig) {
-			c.AllowAtomicPublish, c.AllowDirect = true, true
-		}),
-	}
-}
+// setupPatience covers a cluster's first election.
+const setupPatience = time.Minute
 
 // Setup creates the streams that are missing. It changes none that exists, and
 // refuses one whose settings can lose history, naming the setting.
@@ -62,7 +21,8 @@ func Setup(ctx context.Context, nc *nats.Conn, replicas int) error {
 	ctx, cancel := context.WithTimeout(ctx, setupPatience)
 	defer cancel()
 	w := newWire(nc)
-	for _, want := range layout(replicas) {
+	for _, stream := range layout {
+		want := stream.config(replicas)
 		if err := ensure(ctx, w, want); err != nil {
 			return err
 		}

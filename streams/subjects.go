@@ -6,26 +6,6 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
-// The streams' names.
-const (
-	streamLog         = "LEDGER"
-	streamIntents     = "LEDGER_INTENTS"
-	streamOutcomes    = string(FeedOutcomes)
-	streamFulfilments = string(FeedFulfilments)
-	streamCheckpoints = "LEDGER_CHECKPOINTS"
-	streamMarks       = "LEDGER_MARKS"
-)
-
-// The prefixes of the streams' subjects.
-const (
-	prefixEvents      = "ledger.events."
-	prefixIntents     = "ledger.intents."
-	prefixOutcomes    = "ledger.outcomes."
-	prefixFulfilments = "ledger.fulfilments."
-	prefixCheckpoints = "ledger.checkpoints."
-	prefixMarks       = "ledger.marks."
-)
-
 func entitySubject(entity events.EntityID) string {
 	return prefixEvents + entity.Shard() + "." + string(entity)
 }

@@ -18,10 +18,10 @@ type Subscription struct{ Stream, Consumer string }
 // unless it exists. The filter is a subject within the feed, or empty for all of
 // it. A bad name or filter, or another filter under the same name, is ErrInvalid.
 func (l *Log) Subscribe(ctx context.Context, feed Feed, name, filter string) (Subscription, error) {
-	prefix := feedPrefixes[feed]
+	prefix := feed.prefix()
 	switch {
 	case prefix == "":
-		return Subscription{}, fmt.Errorf("%w: only outcomes and fulfilments can be subscribed to", ErrInvalid)
+		return Subscription{}, fmt.Errorf("%w: there is no such feed", ErrInvalid)
 	case !isName(name):
 		return Subscription{}, fmt.Errorf("%w: a consumer's name is 1 to 64 letters, digits, hyphens or underscores", ErrInvalid)
 	case filter == prefix+">":

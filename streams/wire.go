@@ -27,12 +27,18 @@ const (
 	headerBatchID = "Nats-Batch-Id"
 )
 
+// localServer is a server that runs in this process. Package embedded has one.
+type localServer interface {
+	// Reserve fails, naming the limit, unless there is room for a number of bytes.
+	Reserve(bytes int64) error
+}
+
 // wire speaks the parts of JetStream's protocol that nats.go lacks or hides:
 // atomic batches, and reads that only a stream's leader answers.
 type wire struct {
 	nc *nats.Conn
-	// embedded is nil unless the server runs in this process.
-	embedded *Server
+	// local is nil unless the server runs in this process.
+	local localServer
 
 	// staging keeps batches from interleaving, since the server limits the open ones.
 	staging sync.Mutex
@@ -42,9 +48,7 @@ type wire struct {
 
 func newWire(nc *nats.Conn) *wire {
 	w := &wire{nc: nc, prefix: randomToken()}
-	if own, ok := nc.Opts.InProcessServer.(inProcess); ok {
-		w.embedded = own.server
-	}
+	w.local, _ = nc.Opts.InProcessServer.(localServer)
 	return w
 }
 
@@ -175,13 +179,13 @@ func (w *wire) store(ctx context.Context, messages ...*nats.Msg) (uint64, error)
 	if err := w.connected(); err != nil {
 		return 0, err
 	}
-	if w.embedded != nil {
+	if w.local != nil {
 		bytes := 0
 		for _, msg := range messages {
 			bytes += len(msg.Data) + storedOverhead
 		}
-		if err := w.embedded.room(int64(bytes)); err != nil {
-			return 0, err
+		if err := w.local.Reserve(int64(bytes)); err != nil {
+			return 0, fmt.Errorf("%w: %w", ErrFull, err)
 		}
 	}
 	if len(messages) > 1 {
@@ -205,6 +209,10 @@ func (w *wire) store(ctx context.Context, messages ...*nats.Msg) (uint64, error)
 }
 
 // stage marks messages as one atomic batch and sends all but the last, which commits it.
+//
+// orbit.go's jetstreamext would send it too, but it cannot keep batches from
+// interleaving without also waiting for each one's sync. The server allows 50
+// open batches, which a few ledgers would then use up.
 func (w *wire) stage(messages []*nats.Msg) error {
 	w.staging.Lock()
 	defer w.staging.Unlock()

@@ -55,7 +55,7 @@ type Options struct {
 // Service is the running API.
 type Service struct {
 	Options
-	micro micro.Service
+	endpoints *streams.Service
 	// reserved is the room of the urgent verbs.
 	room, reserved *semaphore.Weighted
 	// serving ends when a shutdown cuts waits short.
@@ -67,23 +67,21 @@ type Service struct {
 func Start(options Options) (*Service, error) {
 	s := &Service{Options: options, room: semaphore.NewWeighted(maxBytesInFlight), reserved: semaphore.NewWeighted(reservedBytes)}
 	s.serving, s.cut = context.WithCancel(context.Background())
-	var err error
-	s.micro, err = micro.AddService(s.Conn, micro.Config{Name: "ledger", Version: apiVersion, Description: "opledger: the ledger of payment operations"})
-	if err != nil {
-		return nil, err
-	}
+	handlers := map[string]nats.MsgHandler{}
 	for _, verb := range Table() {
-		handler := micro.HandlerFunc(func(r micro.Request) { s.take(&verb, r) })
-		if err := s.micro.AddEndpoint(verb.Name, handler, micro.WithEndpointSubject(verb.Subject())); err != nil {
-			return nil, err
-		}
+		handlers[verb.Name] = func(r *nats.Msg) { s.take(&verb, r) }
+	}
+	var err error
+	identity := micro.Config{Name: "ledger", Version: apiVersion, Description: "opledger: the ledger of payment operations"}
+	if s.endpoints, err = streams.Serve(s.Conn, identity, "ledger.api.", handlers); err != nil {
+		return nil, err
 	}
 	s.Engine.Go(s.takeIntents)
 	return s, s.Conn.Flush()
 }
 
 // Unsubscribe takes no more requests, so that they go to other ledgers.
-func (s *Service) Unsubscribe() error { return s.micro.Stop() }
+func (s *Service) Unsubscribe() error { return s.endpoints.Stop() }
 
 // Finish answers the requests that are still waiting, with what is known now.
 func (s *Service) Finish(ctx context.Context) error {
@@ -91,15 +89,15 @@ func (s *Service) Finish(ctx context.Context) error {
 	return cmp.Or(s.room.Acquire(ctx, maxBytesInFlight), s.reserved.Acquire(ctx, reservedBytes))
 }
 
-// take leaves the endpoint's goroutine at once, as micro serves an endpoint's requests one by one.
-func (s *Service) take(verb *Verb, r micro.Request) {
+// take leaves the endpoint's goroutine at once, as an endpoint's requests arrive one by one.
+func (s *Service) take(verb *Verb, r *nats.Msg) {
 	name := verb.Name
 	// A reply to anything but an inbox could land in a stream.
-	if r.Reply() != "" && !streams.IsInbox(r.Reply()) {
+	if r.Reply != "" && !streams.IsInbox(r.Reply) {
 		s.Logger.Warn("request dropped: its reply subject is no inbox", "verb", name)
 		return
 	}
-	began, weight := time.Now(), int64(max(len(r.Data()), maxBytesInFlight/maxInFlight))
+	began, weight := time.Now(), int64(max(len(r.Data), maxBytesInFlight/maxInFlight))
 	room := s.room
 	if verb.Urgent {
 		room = s.reserved
@@ -109,10 +107,10 @@ func (s *Service) take(verb *Verb, r micro.Request) {
 		err = fmt.Errorf("too many requests are being served: %w", engine.ErrOverloaded)
 	}
 	if err != nil {
-		s.reply(name, r.Reply(), began, nil, err)
+		s.reply(name, r.Reply, began, nil, err)
 		return
 	}
-	inbox, data := r.Reply(), r.Data()
+	inbox, data := r.Reply, r.Data
 	go func() {
 		defer room.Release(weight)
 		answer, err := recovering(func() (any, error) { return verb.serve(s, s.serving, caller, data) })
@@ -130,9 +128,9 @@ func recovering[Result any](work func() (Result, error)) (result Result, err err
 	return work()
 }
 
-func (s *Service) callerOf(r micro.Request) (ledger.Caller, error) {
+func (s *Service) callerOf(r *nats.Msg) (ledger.Caller, error) {
 	caller := ledger.Caller{Actor: Anonymous}
-	for name, values := range r.Headers() {
+	for name, values := range r.Header {
 		if strings.EqualFold(name, "traceparent") && len(values) > 0 {
 			caller.Trace = request.Trace(values[0])
 		}
@@ -141,13 +139,12 @@ func (s *Service) callerOf(r micro.Request) (ledger.Caller, error) {
 		return caller, nil
 	}
 	var vouched bool
-	if caller.Actor, vouched = streams.RequestCaller(r); !vouched {
+	if caller.Actor, vouched = streams.Caller(r); !vouched {
 		return caller, &client.Error{Code: client.ErrForbidden, Message: "NATS did not say who is calling: import ledger.api.> from another account with share: true, as nats.conf does"}
 	}
 	return caller, nil
 }
 
-// reply publishes by itself, since micro's request must not be used after its handler has returned.
 func (s *Service) reply(name, inbox string, began time.Time, answer any, err error) {
 	msg := &nats.Msg{Subject: inbox}
 	if err == nil {

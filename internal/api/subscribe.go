@@ -7,8 +7,6 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-var feeds = map[string]streams.Feed{"outcomes": streams.FeedOutcomes, "fulfilments": streams.FeedFulfilments}
-
 type subscribeRequest struct {
 	Feed string `json:"feed" enum:"outcomes,fulfilments"`
 	// Name has up to 64 letters, digits, hyphens or underscores.
@@ -23,6 +21,7 @@ type subscription struct {
 }
 
 func (s *Service) subscribe(ctx context.Context, _ ledger.Caller, r subscribeRequest) (subscription, error) {
-	created, err := s.Log.Subscribe(ctx, feeds[r.Feed], r.Name, r.Filter)
+	feed, _ := streams.FeedNamed(r.Feed) // Subscribe refuses what is no feed.
+	created, err := s.Log.Subscribe(ctx, feed, r.Name, r.Filter)
 	return subscription(created), err
 }

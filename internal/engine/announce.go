@@ -11,7 +11,7 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-var feeds = []streams.Feed{streams.FeedFulfilments, streams.FeedOutcomes}
+var feeds = streams.Feeds()
 
 // announce offers a batch's notices to the feeds. Every ledger derives the same
 // ones from the log, and the relays see to it that each is written once.

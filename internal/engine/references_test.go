@@ -8,10 +8,11 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 func openLog(t *testing.T) *streams.Log {
-	server, err := streams.StartServer(streams.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir()})
+	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir()})
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
 	conn, err := streams.Connect(streams.Connection{}, server.ConnectOption())

@@ -21,6 +21,7 @@ import (
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/providers/stripe"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 const day = 24 * time.Hour
@@ -66,7 +67,7 @@ func newDesk(t *testing.T) *desk {
 }
 
 func newLog(t *testing.T) *streams.Log {
-	server, err := streams.StartServer(streams.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
+	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
 	nc, err := streams.Connect(streams.Connection{}, server.ConnectOption())

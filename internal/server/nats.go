@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 // connect opens the log, and creates its streams if they are missing.
@@ -52,15 +53,15 @@ func (s *Server) dial() (err error) {
 		if err := s.options.Config.Need("nats.listen", "nats.data_dir", "nats.config_file"); err != nil {
 			return err
 		}
-		embedded, err := streams.StartServer(streams.ServerOptions{
+		local, err := embedded.Start(embedded.Options{
 			Listen: settings.Listen, DataDir: settings.DataDir, ConfigFile: settings.ConfigFile, Logger: logger,
 		})
 		if err != nil {
 			return err
 		}
-		s.onStop(func(context.Context) error { embedded.Close(); return nil })
-		s.storeFailed = embedded.Failed()
-		s.natsURL, connection, options = embedded.URL(), streams.Connection{}, append(options, embedded.ConnectOption())
+		s.onStop(func(context.Context) error { local.Close(); return nil })
+		s.storeFailed = local.Failed()
+		s.natsURL, connection, options = local.URL(), streams.Connection{}, append(options, local.ConnectOption())
 	} else if err := s.options.Config.NeedConnection(); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/opledger/opledger/internal/server"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
 	"github.com/opledger/opledger/test/ledgertest"
 )
 
@@ -29,7 +30,7 @@ func restore(t *testing.T, r *ledgertest.Rig, backup string, byURL bool) {
 	r.Stop()
 	r.Config.NATS.DataDir = t.TempDir()
 	if byURL {
-		external, err := streams.StartServer(streams.ServerOptions{Listen: "127.0.0.1:0", DataDir: r.Config.NATS.DataDir})
+		external, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: r.Config.NATS.DataDir})
 		require.NoError(t, err)
 		t.Cleanup(func() { r.Stop(); external.Close() })
 		r.Config.NATS.URL = external.URL()

@@ -18,6 +18,7 @@ import (
 	"github.com/opledger/opledger/internal/demo"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
 	"github.com/opledger/opledger/test/ledgertest"
 )
 
@@ -47,7 +48,7 @@ func open(t *testing.T, account events.AccountName, settings ...setting) *shop {
 	t.Parallel()
 	startNATS := func(c *config.Config) {
 		if !c.NATS.Embedded() {
-			nats, err := streams.StartServer(streams.ServerOptions{Listen: demo.AnyPort, DataDir: t.TempDir()})
+			nats, err := embedded.Start(embedded.Options{Listen: demo.AnyPort, DataDir: t.TempDir()})
 			require.NoError(t, err)
 			t.Cleanup(nats.Close)
 			c.NATS.URL = nats.URL()

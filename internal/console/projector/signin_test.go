@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 // writeCertificate makes one file that serves as authority, certificate and key.
@@ -45,7 +46,7 @@ func TestTheProjectorsCertificateSignsNobodyIn(t *testing.T) {
 		require.NoError(t, os.WriteFile(conf, fmt.Appendf(nil, `
 			tls {cert_file: %[1]q, key_file: %[1]q, ca_file: %[1]q, %s: true, timeout: 30}
 			authorization {timeout: 30, users: [{user: ledger, password: other}, {user: projector, password: %q}]}`, certificate, mode, password), 0o600))
-		server, err := streams.StartServer(streams.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir(), ConfigFile: conf})
+		server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), ConfigFile: conf})
 		require.NoError(t, err)
 		t.Cleanup(server.Close)
 		own := streams.Connection{URL: server.URL(), User: "projector", Password: password, CAFile: certificate, CertFile: certificate, KeyFile: certificate}

@@ -1,4 +1,5 @@
-package streams
+// Package embedded runs a NATS server inside the process that uses it.
+package embedded
 
 import (
 	"cmp"
@@ -8,12 +9,13 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 )
@@ -25,8 +27,8 @@ const (
 	embeddedUser = "ledger-embedded"
 )
 
-// ServerOptions configures an embedded server.
-type ServerOptions struct {
+// Options configures an embedded server.
+type Options struct {
 	// Listen is host:port, where port 0 is any free one. It overrides ConfigFile's.
 	Listen  string
 	DataDir string
@@ -38,7 +40,7 @@ type ServerOptions struct {
 // Server is a NATS server inside this process that syncs before it acknowledges.
 type Server struct {
 	nats     *server.Server
-	lock     *os.File
+	lock     *flock.Flock
 	password string
 	account  string
 	watch    roomWatch
@@ -46,8 +48,8 @@ type Server struct {
 	failed   chan error
 }
 
-// StartServer returns once the server has recovered its streams and is listening.
-func StartServer(options ServerOptions) (*Server, error) {
+// Start returns once the server has recovered its streams and is listening.
+func Start(options Options) (*Server, error) {
 	config, err := options.config()
 	if err != nil {
 		return nil, err
@@ -87,7 +89,7 @@ func (s *Server) awaitReady(fatal <-chan error) error {
 	return errors.New("the server did not begin to listen")
 }
 
-func (o ServerOptions) config() (*server.Options, error) {
+func (o Options) config() (*server.Options, error) {
 	if o.DataDir == "" {
 		return nil, errors.New("the embedded NATS server needs a data directory")
 	}
@@ -147,10 +149,10 @@ func (s *Server) URL() string { return s.nats.ClientURL() }
 // ConnectOption connects as the ledger, without a socket.
 func (s *Server) ConnectOption() nats.Option {
 	return func(o *nats.Options) error {
-		o.InProcessServer = inProcess{s}
+		o.InProcessServer = s
 		o.Url, o.Servers, o.Secure, o.TLSConfig = "", nil, false, nil
 		if s.password != "" {
-			o.User, o.Password, o.InboxPrefix = embeddedUser, s.password, inboxPrefix(embeddedUser)
+			o.User, o.Password = embeddedUser, s.password
 		}
 		return nil
 	}
@@ -165,44 +167,19 @@ func (s *Server) Close() {
 	})
 }
 
-// inProcess lets a Log find the server behind its connection.
-type inProcess struct{ server *Server }
+// InProcessConn is how nats.go connects under ConnectOption.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.InProcessConn() }
 
-func (p inProcess) InProcessConn() (net.Conn, error) { return p.server.nats.InProcessConn() }
-
-// serverLog passes on the server's messages, of which the routine ones are debug output.
-type serverLog struct {
-	logger *slog.Logger
-	fatal  chan error
-}
-
-func (l *serverLog) Noticef(format string, v ...any) {
-	l.logger.Debug(fmt.Sprintf(format, v...), "component", "nats")
-}
-
-func (l *serverLog) Warnf(format string, v ...any) {
-	// The embedded user's password is never in a file, and the others come from the environment.
-	if format != "Plaintext passwords detected, use nkeys or bcrypt" {
-		l.logger.Warn(fmt.Sprintf(format, v...), "component", "nats")
+// lockDirectory holds a lock until it is closed or the process ends, however it ends.
+func lockDirectory(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
-}
-
-func (l *serverLog) Errorf(format string, v ...any) {
-	// The server gives no other sign that the stream will be silent until a restart.
-	if strings.Contains(format, "critical write error") {
-		l.Fatalf(format, v...)
-		return
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the data directory: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("the data directory %s is in use by another process", dir)
 	}
-	l.logger.Error(fmt.Sprintf(format, v...), "component", "nats")
+	return lock, nil
 }
-
-func (l *serverLog) Fatalf(format string, v ...any) {
-	l.logger.Error(fmt.Sprintf(format, v...), "component", "nats")
-	select {
-	case l.fatal <- fmt.Errorf(format, v...):
-	default:
-	}
-}
-
-func (*serverLog) Debugf(string, ...any) {}
-func (*serverLog) Tracef(string, ...any) {}

@@ -1,7 +1,7 @@
-package streams
+package embedded
 
 import (
-	"fmt"
+	"errors"
 	"sync"
 	"time"
 
@@ -27,8 +27,8 @@ type roomWatch struct {
 	limit   string
 }
 
-// room returns ErrFull unless there is room for a number of bytes.
-func (s *Server) room(bytes int64) error {
+// Reserve counts bytes that are about to be stored. If there is no room for them, it names the limit.
+func (s *Server) Reserve(bytes int64) error {
 	w := &s.watch
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -37,7 +37,7 @@ func (s *Server) room(bytes int64) error {
 		w.left, w.limit = s.measureRoom()
 	}
 	if w.left -= bytes; w.left < 0 {
-		return fmt.Errorf("%w: %s", ErrFull, w.limit)
+		return errors.New(w.limit)
 	}
 	return nil
 }

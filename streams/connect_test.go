@@ -18,53 +18,20 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/streams/embedded"
 )
-
-func TestOneProcessOwnsADataDirectory(t *testing.T) {
-	t.Parallel()
-	options := ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir()}
-	first := start(t, options)
-	_, err := StartServer(options)
-	require.ErrorContains(t, err, "is in use by another process")
-
-	_, err = StartServer(ServerOptions{Listen: strings.TrimPrefix(first.server.URL(), "nats://"), DataDir: t.TempDir()})
-	require.ErrorContains(t, err, "Error listening on port")
-	first.server.Close()
-	start(t, options)
-}
-
-func TestTheServerAlwaysSyncsAndIsPrivateWithoutUsers(t *testing.T) {
-	t.Parallel()
-	shipped, err := server.ProcessConfigFile("../nats.conf")
-	require.NoError(t, err)
-	assert.True(t, shipped.SyncAlways)
-	assert.Equal(t, "127.0.0.1", shipped.Host)
-
-	lax := writeFile(t, t.TempDir(), "lax.conf", `jetstream {sync_interval: "2m"}`)
-	assert.True(t, start(t, ServerOptions{ConfigFile: lax}).server.nats.JetStreamConfig().SyncAlways)
-
-	_, err = StartServer(ServerOptions{DataDir: t.TempDir(), ConfigFile: writeFile(t, t.TempDir(), "empty.conf",
-		`authorization {users: [{user: ledger, password: ""}]}`)})
-	require.ErrorContains(t, err, "empty password")
-
-	// Only the settings are built here; nothing listens.
-	for file, allowed := range map[string]bool{"": false, lax: false, writeConfig(t, "no_auth_user: support"): false, "../nats.conf": true} {
-		for _, address := range []string{"0.0.0.0:4222", ":4222"} {
-			_, err := ServerOptions{Listen: address, DataDir: "data", ConfigFile: file}.config()
-			assert.Equal(t, allowed, err == nil, "%s on %s: %v", file, address, err)
-		}
-	}
-}
 
 func TestConnectKeepsSecretsOutOfErrors(t *testing.T) {
 	t.Parallel()
-	s := start(t, ServerOptions{ConfigFile: "../nats.conf"})
+	s := start(t, embedded.Options{ConfigFile: "../nats.conf"})
 	host := strings.TrimPrefix(s.server.URL(), "nats://")
 	for _, c := range []Connection{
 		{URL: host, User: "service", Password: "hush"},
 		{URL: "nats://service:hush@" + host},
 		{URL: "nats://service:hush%zz@" + host},
 		{URL: "nats://hush@" + host},
+		{URL: "nats://service:hush,hush@" + host},
 	} {
 		_, err := Connect(c)
 		require.Error(t, err)
@@ -88,7 +55,7 @@ func TestTLSWithClientCertificates(t *testing.T) {
 	require.NoError(t, err)
 	cert := writeFile(t, t.TempDir(), "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
 	key := writeFile(t, t.TempDir(), "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret})))
-	s := start(t, ServerOptions{ConfigFile: writeConfig(t,
+	s := start(t, embedded.Options{ConfigFile: writeConfig(t,
 		fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true, timeout: 30}", cert, key))}).setUp(t)
 	extend(t, s.Log, Tip{}, entity(1))
 

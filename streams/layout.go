@@ -1,0 +1,125 @@
+package streams
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The feeds.
+const (
+	FeedOutcomes    Feed = "LEDGER_OUTCOMES"
+	FeedFulfilments Feed = "LEDGER_FULFILMENTS"
+)
+
+// The streams' names.
+const (
+	streamLog         = "LEDGER"
+	streamIntents     = "LEDGER_INTENTS"
+	streamOutcomes    = string(FeedOutcomes)
+	streamFulfilments = string(FeedFulfilments)
+	streamCheckpoints = "LEDGER_CHECKPOINTS"
+	streamMarks       = "LEDGER_MARKS"
+)
+
+// The prefixes of the streams' subjects.
+const (
+	prefixEvents      = "ledger.events."
+	prefixIntents     = "ledger.intents."
+	prefixOutcomes    = "ledger.outcomes."
+	prefixFulfilments = "ledger.fulfilments."
+	prefixCheckpoints = "ledger.checkpoints."
+	prefixMarks       = "ledger.marks."
+)
+
+// layout is every stream of a store. Each row is created, replicated, watched
+// for loss and backed up as its role says; nats.conf gives it its rights.
+//
+// A backup copies the streams in this order. The log follows the queue and the
+// feeds, so no feed is ahead of it and no intent is missing from both it and
+// the queue.
+var layout = []stream{
+	{streamMarks, prefixMarks, roleNotes, "The ledger's notes about its store"},
+	{streamCheckpoints, prefixCheckpoints, roleNotes, "A fold of the log that shortens start-up"},
+	{streamIntents, prefixIntents, roleQueue, "Published intents that the ledger has yet to record"},
+	{streamOutcomes, prefixOutcomes, roleFeed, "Each operation's changes of state"},
+	{streamFulfilments, prefixFulfilments, roleFeed, "Each order's fulfilment decision"},
+	{streamLog, prefixEvents, roleLog, "The ledger's history"},
+}
+
+// stream is a row of the layout.
+type stream struct {
+	name, prefix string
+	role         role
+	description  string
+}
+
+// role says what a stream holds, and so what its loss means.
+type role string
+
+const (
+	// roleLog holds the records. A loss stops the ledger.
+	roleLog role = "log"
+	// roleFeed holds notices. What it loses is announced again from the log.
+	roleFeed role = "feed"
+	// roleQueue holds messages until they are recorded. What it loses must be published again.
+	roleQueue role = "queue"
+	// roleNotes holds one value for each subject, which the ledger can do without. It is not backed up.
+	roleNotes role = "notes"
+)
+
+const (
+	// duplicateWindow is short because every id in it costs memory, and the
+	// guards, not the ids, keep records unique.
+	duplicateWindow  = 10 * time.Second
+	outcomeRetention = 30 * 24 * time.Hour
+	maxIntentBytes   = 256 << 10
+	maxIntents       = 1_000_000
+)
+
+// streamNamed returns a row of the layout, or the zero row.
+func streamNamed(name string) stream {
+	if i := slices.IndexFunc(layout, func(s stream) bool { return s.name == name }); i >= 0 {
+		return layout[i]
+	}
+	return stream{}
+}
+
+// backedUp names the streams that a backup has, in the order in which they are copied.
+func backedUp() []string {
+	var names []string
+	for _, stream := range layout {
+		if stream.role != roleNotes {
+			names = append(names, stream.name)
+		}
+	}
+	return names
+}
+
+// config returns the settings with which the stream is created.
+func (s stream) config(replicas int) jetstream.StreamConfig {
+	c := jetstream.StreamConfig{
+		Name: s.name, Description: s.description, Subjects: []string{s.prefix + ">"},
+		Storage: jetstream.FileStorage, Replicas: max(replicas, 1), Compression: jetstream.NoCompression,
+		Retention: jetstream.LimitsPolicy, Discard: jetstream.DiscardNew,
+		MaxMsgs: -1, MaxBytes: -1, MaxMsgsPerSubject: -1, MaxMsgSize: -1,
+		Duplicates: duplicateWindow, DenyDelete: true, DenyPurge: true,
+	}
+	switch s.role {
+	case roleLog:
+		c.AllowAtomicPublish, c.AllowDirect = true, true
+	case roleFeed:
+		c.AllowAtomicPublish = true
+		if s.name == streamOutcomes {
+			c.MaxAge = outcomeRetention
+		}
+	case roleQueue:
+		c.Retention, c.MaxMsgs, c.MaxMsgSize = jetstream.WorkQueuePolicy, maxIntents, maxIntentBytes
+		// The server drops any message whose id it has seen, so a reused id would lose an intent. This is its least window.
+		c.Duplicates = 100 * time.Millisecond
+	case roleNotes:
+		c.MaxMsgsPerSubject = 1
+	}
+	return c
+}
