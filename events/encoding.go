@@ -55,7 +55,7 @@ func Encode(record Record) ([]byte, error) {
 	return json.Marshal(&out, options())
 }
 
-// Decode reads stored bytes. It fails with ErrNewerFormat on a format, revision,
+// Decode reads stored bytes. It fails with ErrNewerFormat on a format, level, revision,
 // event type or enumerated value that this build does not know.
 func Decode(data []byte) (Record, error) {
 	record, err := decode(data)
@@ -95,6 +95,9 @@ func decode(data []byte) (Record, error) {
 		var err error
 		if record.Events[i], err = decodeEvent(event); err != nil {
 			return Record{}, err
+		}
+		if level := FormatLevel(record.Events[i]); level > Format {
+			return Record{}, newerError{fmt.Sprint("format level ", level)}
 		}
 	}
 	return record, nil

@@ -49,6 +49,7 @@ func TestDecodeTellsANewerRecordFromABrokenOne(t *testing.T) {
 		`"actor"`:    `"watch":{"state":"invented"},"actor"`,
 		`"attempt":`: `"findings":[{"kind":"payment","status":"invented"}],"attempt":`,
 		`"totals.changed","data":{"captured":4200}`: `"operation.requested","data":{"type":"invented"}`,
+		`totals.changed","data":{"captured":4200}`:  `format.raised","data":{"format":3}`,
 	} {
 		require.ErrorIs(t, decode(from, to), events.ErrNewerFormat, to)
 	}

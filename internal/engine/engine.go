@@ -128,6 +128,11 @@ func (e *Engine) Start(ctx context.Context) error {
 	if err := e.Claim(ctx); err != nil {
 		return err
 	}
+	if was, err := e.RaiseFormat(ctx); err != nil {
+		return err
+	} else if was < events.Format {
+		e.options.Logger.Info("store upgraded", "from_format", was, "to_format", events.Format)
+	}
 	if err := e.noticeLoss(ctx, loss); err != nil {
 		return err
 	}

@@ -78,6 +78,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
+	if err := s.refuseOlderLedgers(ctx); err != nil {
+		return err
+	}
 	s.metrics = s.newMetrics()
 	s.engine = engine.New(engine.Options{
 		Namespace: settings.Namespace, NewStore: events.NewStoreID(), Health: s.health, Accounts: s.engineAccounts(), Log: s.log, Observer: s.metrics,
