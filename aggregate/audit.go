@@ -112,7 +112,7 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 		if a.order.Fulfilment != nil {
 			a.flag(op.ID, ruleFulfilment, "the order is fulfilled a second time")
 		}
-	case events.StatusQueried, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
+	case events.StatusQueried, events.ForeignWebhook, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
 		events.TotalsChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,
 		events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.ResolutionProposed:
 	default:

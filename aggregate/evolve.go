@@ -62,6 +62,8 @@ func (op *Operation) applyEvidence(record *events.Record, event events.Event) {
 		op.applyReply(event)
 	case events.WebhookReceived:
 		op.receipts = append(op.receipts, event.ID)
+	case events.ForeignWebhook:
+		op.foreign = append(op.foreign, event.ID)
 	case events.ReportMatched:
 		op.receipts = append(op.receipts, event.ID)
 	case events.StatusQueried:

@@ -43,8 +43,10 @@ type Operation struct {
 	created  events.Reference
 	findings []events.Finding
 	receipts []events.ReceiptID
-	closing  *events.ClosingRequested
-	verdict  *verdict
+	// foreign lists the webhooks of another merchant or mode that named it.
+	foreign []events.ReceiptID
+	closing *events.ClosingRequested
+	verdict *verdict
 	// proposal is the verdict that ProposedBy proposed.
 	proposal events.Verdict
 	// disputes are a payment's, as last recorded, and authorizedAt is when it was first known to hold or take money.
@@ -76,7 +78,7 @@ func (op *Operation) clone() *Operation {
 	// These only grow, and a clipped slice is copied by its next append.
 	clone.providerReferences = slices.Clip(op.providerReferences)
 	clone.findings = slices.Clip(op.findings)
-	clone.receipts = slices.Clip(op.receipts)
+	clone.receipts, clone.foreign = slices.Clip(op.receipts), slices.Clip(op.foreign)
 	return &clone
 }
 

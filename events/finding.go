@@ -168,6 +168,8 @@ type Receipt struct {
 	Findings  []Finding   `json:"findings,omitempty"`
 	// Others are further ids by which a person may look for the news.
 	Others []Reference `json:"others,omitempty"`
+	// Fetched is the path of the object whose findings these are, if the event only named it.
+	Fetched string `json:"fetched,omitempty"`
 	// Report is the name of a report file that the event announces.
 	Report string `json:"report,omitempty"`
 }

@@ -61,6 +61,7 @@ const (
 	DiscrepancyOverLimit       DiscrepancyKind = "over_limit"
 	DiscrepancyUnpaid          DiscrepancyKind = "fulfilled_unpaid"
 	DiscrepancyUnrecognized    DiscrepancyKind = "unrecognized_evidence"
+	DiscrepancyForeignWebhook  DiscrepancyKind = "foreign_webhook"
 )
 
 var _ = enumerate(
@@ -74,6 +75,7 @@ var _ = enumerate(
 	DiscrepancyOverLimit,
 	DiscrepancyUnpaid,
 	DiscrepancyUnrecognized,
+	DiscrepancyForeignWebhook,
 )
 
 // DiscrepancyRaised asks a person to look. Each pair of kind and reference is

@@ -1,7 +1,6 @@
 package providers
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -11,11 +10,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
-	// replyBytesMax is far above a page of 100 of any provider's objects.
-	replyBytesMax  = 8 << 20
 	headerBytesMax = 64 << 10
 	connectTimeout = 10 * time.Second
 	// idleTimeout is short, because a send on a connection that the other side
@@ -26,6 +25,8 @@ const (
 // HTTPTransport is a Transport over a pool of keep-alive connections.
 type HTTPTransport struct {
 	pool *http.Transport
+	// large counts the bytes of the large replies being read.
+	large *semaphore.Weighted
 }
 
 // NewHTTPTransport keeps at most maxConnections to each host. Further sends
@@ -36,7 +37,7 @@ func NewHTTPTransport(maxConnections int) *HTTPTransport {
 	// request on it in doubt.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	return &HTTPTransport{pool: &http.Transport{
+	return &HTTPTransport{large: semaphore.NewWeighted(replyBytesMax), pool: &http.Transport{
 		Protocols:              &protocols,
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
@@ -50,7 +51,7 @@ func NewHTTPTransport(maxConnections int) *HTTPTransport {
 }
 
 // Send writes the request at most once and reads the whole reply, for as long
-// as ctx allows. A reply over 8 MiB counts as a lost connection.
+// as ctx allows. A reply over its limit counts as a lost connection.
 func (t *HTTPTransport) Send(ctx context.Context, outgoing Outgoing) Reply {
 	var handshaking, connected atomic.Bool
 	trace := &httptrace.ClientTrace{
@@ -70,7 +71,7 @@ func (t *HTTPTransport) Send(ctx context.Context, outgoing Outgoing) Reply {
 		return lost(ctx)
 	}
 	defer response.Body.Close()
-	body, ok := readReply(response)
+	body, ok := t.readBody(ctx, request.Method, response)
 	if !ok {
 		return lost(ctx)
 	}
@@ -97,21 +98,6 @@ func unrepeatable(ctx context.Context, outgoing Outgoing) (*http.Request, error)
 		request.TransferEncoding = []string{"identity"} // Nothing is written for the body.
 	}
 	return request, nil
-}
-
-func readReply(response *http.Response) (body []byte, ok bool) {
-	// After 101 the body is the raw connection, which ctx no longer bounds.
-	if response.ContentLength > replyBytesMax || response.StatusCode == http.StatusSwitchingProtocols {
-		return nil, false
-	}
-	if response.ContentLength >= 0 {
-		body = make([]byte, response.ContentLength)
-		_, err := io.ReadFull(response.Body, body)
-		return body, err == nil
-	}
-	var buffer bytes.Buffer
-	size, err := buffer.ReadFrom(io.LimitReader(response.Body, replyBytesMax+1))
-	return buffer.Bytes(), err == nil && size <= replyBytesMax
 }
 
 func lost(ctx context.Context) Reply {

@@ -4,7 +4,6 @@ package providers
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -32,9 +31,12 @@ type Provider interface {
 	// NextAction fetches what the shopper needs to go on, secrets included. It
 	// is empty for a provider whose replies carry the action.
 	NextAction(ctx context.Context, transport Transport, payment events.Reference) (events.JSON, error)
-	// ReadWebhook verifies a delivery and returns its receipts. It fails with
-	// ErrBadSignature, ErrNotOurs or, for a body it cannot read, another error.
+	// ReadWebhook verifies a delivery and returns its receipts. It fails with ErrBadSignature or,
+	// for a body it cannot read, another error. Events of another merchant or mode come in a
+	// *ForeignError, beside the receipts of any that are the account's own.
 	ReadWebhook(header http.Header, body []byte, now time.Time) ([]events.Receipt, error)
+	// Complete gives findings to a receipt that has Fetched set, by reading that object.
+	Complete(ctx context.Context, transport Transport, receipt events.Receipt) (events.Receipt, error)
 }
 
 // Settings configures the adapter of one account.
@@ -116,11 +118,3 @@ type FieldError struct {
 }
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
-
-// Why a webhook changes nothing.
-var (
-	// ErrBadSignature marks a delivery that no configured secret signed.
-	ErrBadSignature = errors.New("webhook signature does not verify")
-	// ErrNotOurs marks a signed event of another merchant or mode.
-	ErrNotOurs = errors.New("webhook is for another merchant or mode")
-)

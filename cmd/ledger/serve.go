@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/opledger/opledger/internal/cli"
+	"github.com/opledger/opledger/internal/memory"
 	"github.com/opledger/opledger/internal/server"
 )
 
@@ -27,7 +28,9 @@ func serveCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			go cli.PaceCollector(cmd.Context())
+			if err := memory.Limit(); err != nil {
+				return err
+			}
 			ledger, err := server.Start(cmd.Context(), server.Options{Config: settings, Logger: logger})
 			if err != nil {
 				return err

@@ -21,18 +21,20 @@ import (
 	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/internal/memory"
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/streams"
 )
 
 const (
-	// maxInFlight and maxBytesInFlight bound the requests being served. More are answered overloaded.
-	maxInFlight      = 8192
-	maxBytesInFlight = 64 << 20
-	reservedBytes    = 1 << 20
-	// apiVersion is the version of the interface, not of the build.
-	apiVersion = "1.0.0"
+	// A request holds a goroutine and its order, and its data in several forms: intent, frozen body and records.
+	requestBytes  = 64 << 10
+	dataCopies    = 8
+	reservedBytes = 128 * requestBytes
 )
+
+// Version is that of the interface, not of the build.
+const Version = "2.0.0"
 
 // Anonymous is the actor on a server that has no users.
 const Anonymous events.Actor = "anonymous"
@@ -56,8 +58,9 @@ type Options struct {
 type Service struct {
 	Options
 	endpoints *streams.Service
-	// reserved is the room of the urgent verbs.
+	// room bounds the requests being served, and reserved those of the urgent verbs. More are answered overloaded.
 	room, reserved *semaphore.Weighted
+	roomBytes      int64
 	// serving ends when a shutdown cuts waits short.
 	serving context.Context
 	cut     context.CancelFunc
@@ -65,14 +68,15 @@ type Service struct {
 
 // Start returns once the service is subscribed.
 func Start(options Options) (*Service, error) {
-	s := &Service{Options: options, room: semaphore.NewWeighted(maxBytesInFlight), reserved: semaphore.NewWeighted(reservedBytes)}
+	s := &Service{Options: options, roomBytes: memory.Share(4, 512<<20)}
+	s.room, s.reserved = semaphore.NewWeighted(s.roomBytes), semaphore.NewWeighted(reservedBytes)
 	s.serving, s.cut = context.WithCancel(context.Background())
 	handlers := map[string]nats.MsgHandler{}
 	for _, verb := range Table() {
 		handlers[verb.Name] = func(r *nats.Msg) { s.take(&verb, r) }
 	}
 	var err error
-	identity := micro.Config{Name: "ledger", Version: apiVersion, Description: "opledger: the ledger of payment operations"}
+	identity := micro.Config{Name: "ledger", Version: Version, Description: "opledger: the ledger of payment operations"}
 	if s.endpoints, err = streams.Serve(s.Conn, identity, "ledger.api.", handlers); err != nil {
 		return nil, err
 	}
@@ -86,7 +90,7 @@ func (s *Service) Unsubscribe() error { return s.endpoints.Stop() }
 // Finish answers the requests that are still waiting, with what is known now.
 func (s *Service) Finish(ctx context.Context) error {
 	s.cut()
-	return cmp.Or(s.room.Acquire(ctx, maxBytesInFlight), s.reserved.Acquire(ctx, reservedBytes))
+	return cmp.Or(s.room.Acquire(ctx, s.roomBytes), s.reserved.Acquire(ctx, reservedBytes))
 }
 
 // take leaves the endpoint's goroutine at once, as an endpoint's requests arrive one by one.
@@ -97,7 +101,7 @@ func (s *Service) take(verb *Verb, r *nats.Msg) {
 		s.Logger.Warn("request dropped: its reply subject is no inbox", "verb", name)
 		return
 	}
-	began, weight := time.Now(), int64(max(len(r.Data), maxBytesInFlight/maxInFlight))
+	began, weight := time.Now(), int64(requestBytes+dataCopies*len(r.Data))
 	room := s.room
 	if verb.Urgent {
 		room = s.reserved

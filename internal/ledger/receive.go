@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
@@ -12,6 +13,10 @@ import (
 // Receive stores a verified webhook event: on its operation's subject or,
 // if it matches none, where it is kept until one turns up.
 func (l *Ledger) Receive(ctx context.Context, account events.AccountName, receipt events.Receipt) error {
+	receipt, err := l.complete(ctx, account, receipt)
+	if err != nil {
+		return err
+	}
 	webhook := evidence{account: account, receipt: receipt}
 	matched, err := l.route(ctx, webhook)
 	// A quarantined operation must not make the provider hold back every later event.
@@ -19,6 +24,21 @@ func (l *Ledger) Receive(ctx context.Context, account events.AccountName, receip
 		return err
 	}
 	return l.keep(ctx, webhook)
+}
+
+// complete reads the object of a thin event. If that fails the event is not stored, so the provider delivers it again.
+func (l *Ledger) complete(ctx context.Context, name events.AccountName, receipt events.Receipt) (events.Receipt, error) {
+	if receipt.Fetched == "" {
+		return receipt, nil
+	}
+	account, err := l.account(name)
+	if err == nil {
+		receipt, err = account.Provider.Complete(ctx, account.Reads, receipt)
+	}
+	if err != nil {
+		return receipt, fmt.Errorf("read the object of %s: %w: %w", receipt.Name, err, streams.ErrUnavailable)
+	}
+	return receipt, nil
 }
 
 // MatchReport shows a report's lines about one payment to its order, which

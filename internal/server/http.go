@@ -4,20 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/lobby"
 	"github.com/opledger/opledger/internal/api/webhooks"
+	"github.com/opledger/opledger/internal/memory"
 	"github.com/opledger/opledger/providers"
 )
 
-const (
-	readyTimeout   = 2 * time.Second
-	maxHeaderBytes = 32 << 10
-)
+const readyTimeout = 2 * time.Second
 
 // listen answers health checks at once, while the engine may still be reading the log.
 func (s *Server) listen(ctx context.Context) (err error) {
@@ -28,22 +26,20 @@ func (s *Server) listen(ctx context.Context) (err error) {
 	for name, account := range s.accounts {
 		adapters[name] = account.Provider
 	}
-	mux := http.NewServeMux()
+	mux, waiting := http.NewServeMux(), lobby.New(memory.Share(8, 64<<20))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", s.whenReady(http.HandlerFunc(s.readyz)))
 	mux.Handle("GET /metrics", s.metricsHandler())
 	mux.Handle("POST /webhooks/{account}", s.whenReady(webhooks.Handler(webhooks.Options{
-		Providers: adapters, Receive: s.engine.Receive, Logger: s.options.Logger, Delivered: s.metrics.Delivered,
+		Providers: adapters, Ledger: s.engine, Lobby: waiting, Logger: s.options.Logger, Delivered: s.metrics.Delivered,
 	})))
 	if s.options.Config.HTTP.Pprof {
 		if err := serveProfiles(mux, s.listener.Addr()); err != nil {
 			return errors.Join(err, s.listener.Close())
 		}
 	}
-	s.http = &http.Server{
-		Handler: mux, MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelWarn),
-		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-	}
+	s.http = waiting.Server(mux, s.options.Logger)
+	s.http.WriteTimeout = 30 * time.Second
 	go func() { _ = s.http.Serve(s.listener) }() // It returns only once it is shut down.
 	s.onStop(func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, closeTimeout)

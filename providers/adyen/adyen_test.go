@@ -213,3 +213,13 @@ func TestASuccessAfterARefusalIsNoDuplicate(t *testing.T) {
 	require.Equal(t, receipts[0].Payment, receipts[1].Payment)
 	require.NotEqual(t, receipts[0].ID, receipts[1].ID)
 }
+
+func TestAnUnencryptedTestCardIsOnlyForTestAccounts(t *testing.T) {
+	intent := events.Intent{
+		OrderID: "A", Type: events.KindPayment, Amount: 100, Currency: "EUR",
+		ProviderParams: `{"paymentMethod":{"type":"scheme","encryptedCardNumber":"test_4111111111111111"}}`,
+	}
+	require.NoError(t, offline(t).Check(intent))
+	live := offline(t, func(s *providers.Settings) { s.Live = new(true) })
+	require.ErrorContains(t, live.Check(intent), "only a test account")
+}

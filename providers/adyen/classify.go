@@ -1,7 +1,6 @@
 package adyen
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/http"
@@ -11,9 +10,6 @@ import (
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/providers/internal/adapter"
 )
-
-// actionBytesMax bounds what a reply can put in the log.
-const actionBytesMax = 128 << 10
 
 // Classify reads a reply by Adyen's idempotency contract. Adyen does not mark replays.
 func (p *Provider) Classify(call providers.Call, reply providers.Reply) events.Classification {
@@ -25,7 +21,7 @@ func (p *Provider) Classify(call providers.Call, reply providers.Reply) events.C
 	switch {
 	case reply.Status != http.StatusOK && reply.Status != http.StatusCreated:
 		result = classifyError(reply)
-	case json.Unmarshal(reply.Body, &body) != nil, body.ResultCode == "" && body.Status == "":
+	case adapter.Decode(reply.Body, &body) != nil, body.ResultCode == "" && body.Status == "":
 		result = verdict(events.ClassAmbiguous, "adyen.unreadable", events.AdviceRetry)
 	case call.Step == events.StepClose:
 		call.Intent.Type = events.KindCancel
@@ -81,7 +77,7 @@ var (
 )
 
 func classifyPayment(call providers.Call, body answer) events.Classification {
-	reference, action := adapter.Reference(body.PSPReference), readAction(body.Action)
+	reference, action := adapter.Reference(body.PSPReference), adapter.Action(body.Action)
 	means, known := resultCodes[body.ResultCode]
 	if means == awaitsWebhook && action != "" { // Such as a QR code to show meanwhile.
 		means = awaitsShopper
@@ -116,14 +112,6 @@ func classifyPayment(call providers.Call, body answer) events.Classification {
 	return result
 }
 
-func readAction(raw json.RawMessage) events.JSON {
-	var compact bytes.Buffer
-	if len(raw) == 0 || raw[0] != '{' || len(raw) > actionBytesMax || json.Compact(&compact, raw) != nil {
-		return ""
-	}
-	return events.JSON(compact.String())
-}
-
 // classifyModification never finds a success: only a webhook brings the outcome.
 func classifyModification(call providers.Call, body answer) events.Classification {
 	reference := adapter.Reference(body.PSPReference)
@@ -144,7 +132,7 @@ type apiError struct {
 
 func classifyError(reply providers.Reply) events.Classification {
 	var failure apiError
-	if json.Unmarshal(reply.Body, &failure) != nil {
+	if adapter.Decode(reply.Body, &failure) != nil {
 		failure = apiError{}
 	}
 	result := errorRule(reply.Status, failure, strings.EqualFold(reply.Header.Get("Transient-Error"), "true"))

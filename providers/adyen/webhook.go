@@ -1,12 +1,14 @@
 package adyen
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,10 +22,12 @@ import (
 const itemsMax = 100
 
 type delivery struct {
-	Live  string `json:"live"`
-	Items []struct {
-		Item *item `json:"NotificationRequestItem"`
-	} `json:"notificationItems"`
+	Live  string  `json:"live"`
+	Items []entry `json:"notificationItems"`
+}
+
+type entry struct {
+	Item *item `json:"NotificationRequestItem"`
 }
 
 // item has the eight signed fields, the signature, and the unsigned eventDate.
@@ -57,23 +61,32 @@ func (p *Provider) ReadWebhook(_ http.Header, body []byte, _ time.Time) ([]event
 	if len(news.Items) > itemsMax {
 		return nil, errors.New("webhook has more than 100 items")
 	}
+	if slices.ContainsFunc(news.Items, func(e entry) bool { return e.Item == nil || !p.verify(e.Item) }) {
+		return nil, providers.ErrBadSignature
+	}
 	var receipts []events.Receipt
-	for _, entry := range news.Items {
-		if entry.Item == nil || !p.verify(entry.Item) {
-			return nil, providers.ErrBadSignature
-		}
-		if entry.Item.MerchantAccount == p.merchantAccount {
-			receipts = append(receipts, entry.Item.receipt())
-		}
-	}
-	if len(receipts) == 0 || news.Live != strconv.FormatBool(p.live) && !p.modeGuessed {
-		return nil, providers.ErrNotOurs
-	}
+	var foreign []events.ForeignWebhook
 	digest := events.Sum(body)
-	for i := range receipts {
-		receipts[i].BodyDigest = digest
+	for _, entry := range news.Items {
+		receipt := entry.Item.receipt()
+		switch receipt.BodyDigest = digest; {
+		case entry.Item.MerchantAccount != p.merchantAccount:
+			foreign = append(foreign, receipt.Foreign(events.MismatchMerchant))
+		case news.Live != strconv.FormatBool(p.live) && !p.modeGuessed:
+			foreign = append(foreign, receipt.Foreign(events.MismatchMode))
+		default:
+			receipts = append(receipts, receipt)
+		}
+	}
+	if len(foreign) > 0 {
+		return receipts, &providers.ForeignError{Webhooks: foreign}
 	}
 	return receipts, nil
+}
+
+// Complete has nothing to read: Adyen's webhooks are whole.
+func (*Provider) Complete(_ context.Context, _ providers.Transport, receipt events.Receipt) (events.Receipt, error) {
+	return receipt, nil
 }
 
 // signed returns the text that Adyen signs. Nothing in it is escaped.

@@ -151,8 +151,11 @@ func TestSeveralItems(t *testing.T) {
 	p, own, foreign := offline(t), eventFields("REFUND", "true"), eventFields("REFUND", "true")
 	foreign[2] = "OtherECOM"
 	receipts, err := deliver(p, foreign.signed(""), own.signed(""))
-	require.NoError(t, err)
 	require.Len(t, receipts, 1)
+	var others *providers.ForeignError
+	require.ErrorAs(t, err, &others)
+	require.Len(t, others.Webhooks, 1)
+	require.Equal(t, events.MismatchMerchant, others.Webhooks[0].Mismatch)
 	_, err = deliver(p, foreign.signed(""))
 	require.ErrorIs(t, err, providers.ErrNotOurs)
 	_, err = deliver(p, own.signed(""), own.item("", ""))

@@ -32,6 +32,8 @@ type Behavior struct {
 	StripeAPIVersion string `json:"stripe_api_version"`
 	// StripeEventRequest is the shape of an event's request field: "object" (the default), "string" or "null".
 	StripeEventRequest string `json:"stripe_event_request"`
+	// StripeThinEvents sends events that only name their object.
+	StripeThinEvents bool `json:"stripe_thin_events"`
 	// StripePageSize caps every page of a list or search, so that a few objects exercise paging.
 	StripePageSize int `json:"stripe_page_size"`
 

@@ -18,6 +18,7 @@ type stripeAccount struct {
 	cause      *call // the request being executed, which events name
 	intents    []*payment
 	refunds    []*movement
+	disputes   []*movement
 	charges    map[string]*charge
 	byCustomer map[string][]*payment
 	byMetadata map[metadataPair][]*payment
@@ -48,6 +49,7 @@ func (s *Sandbox) Stripe() http.Handler {
 	handle("GET /v1/charges/{id}", CallQuery, a.getCharge)
 	handle("GET /v1/refunds/{id}", CallQuery, a.getRefund)
 	handle("GET /v1/refunds", CallQuery, a.listRefunds)
+	handle("GET /v1/disputes/{id}", CallQuery, a.getDispute)
 	handle("GET /v1/balance_transactions", CallQuery, a.listTransactions)
 	handle("GET /v1/payouts", CallQuery, a.listPayouts)
 	handle("GET /v1/payouts/{id}", CallQuery, a.getPayout)

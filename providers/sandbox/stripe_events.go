@@ -57,6 +57,7 @@ func (a *stripeAccount) announceReturn(what change, m *movement) {
 		m.undoLine = a.s.book(lineRefundUndone, m)
 		a.refundEvents(m, "refund.failed", "refund.updated", "charge.refund.updated")
 	case changeDisputed:
+		a.disputes = append(a.disputes, m)
 		m.line = a.s.book(lineDispute, m)
 		a.disputeEvents(m, "created", "funds_withdrawn")
 	case changeDisputeWon:
@@ -132,8 +133,11 @@ func emitStripe[V any](a *stripeAccount, eventType string, m *movement, object *
 	if a.cause != nil {
 		request = eventRequest{nullable(a.cause.requestID), nullable(a.cause.key)}
 	}
-	shape := s.behavior.StripeEventRequest
+	shape, thin := s.behavior.StripeEventRequest, s.behavior.StripeThinEvents
 	s.emit(Stripe, eventType, m, func() []byte {
+		if thin {
+			return mustJSON(event.thin())
+		}
 		encoded := *event
 		encoded.Request = request.in(shape)
 		return mustJSON(encoded)

@@ -1,7 +1,6 @@
 package stripe
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 
@@ -47,7 +46,7 @@ var answers = map[events.Status]events.Classification{
 
 func classifyObject(call providers.Call, body []byte) events.Classification {
 	var answer object
-	if json.Unmarshal(body, &answer) != nil || answer.ID == "" {
+	if adapter.Decode(body, &answer) != nil || answer.ID == "" {
 		return verdict(events.ClassAmbiguous, "stripe.unreadable", events.AdviceRetry)
 	}
 	act, found := actionOf(call), replyFindings(call, &answer)

@@ -90,7 +90,7 @@ func readError(body []byte) apiError {
 	var envelope struct {
 		Error apiError `json:"error"`
 	}
-	if json.Unmarshal(body, &envelope) != nil {
+	if adapter.Decode(body, &envelope) != nil {
 		return apiError{}
 	}
 	return envelope.Error

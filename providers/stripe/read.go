@@ -49,7 +49,7 @@ func get[Answer any](ctx context.Context, p *Provider, transport providers.Trans
 		}
 		return answer, fmt.Errorf("status %d from Stripe, code %q", reply.Status, failure.reason())
 	}
-	if json.Unmarshal(reply.Body, &answer) != nil {
+	if adapter.Decode(reply.Body, &answer) != nil {
 		return answer, errUnreadable
 	}
 	return answer, nil
@@ -107,5 +107,8 @@ func (p *Provider) NextAction(ctx context.Context, transport providers.Transport
 	}
 	next["client_secret"] = intent.ClientSecret
 	text, err := json.Marshal(next)
-	return events.JSON(text), err
+	if action := adapter.Action(text); err == nil && action != "" {
+		return action, nil
+	}
+	return "", errUnreadable
 }

@@ -28,10 +28,16 @@ type event struct {
 	Data     struct {
 		Object json.RawMessage `json:"object"`
 	} `json:"data"`
+	// Related is all that a thin event says of its object.
+	Related struct {
+		ID   string `json:"id"`
+		Type string `json:"type"`
+	} `json:"related_object"`
 }
 
 // ReadWebhook verifies a delivery and returns its one receipt. An event of a
-// type or shape that the ledger does not use has no findings.
+// type that the ledger does not use has no findings. One that is thin, or whose
+// object has an unknown shape, says where Complete is to read it.
 func (p *Provider) ReadWebhook(header http.Header, body []byte, now time.Time) ([]events.Receipt, error) {
 	if err := p.verify(header.Get("Stripe-Signature"), body, now); err != nil {
 		return nil, err
@@ -43,23 +49,35 @@ func (p *Provider) ReadWebhook(header http.Header, body []byte, now time.Time) (
 	if json.Unmarshal(body, &news) != nil || !adapter.IsToken(news.ID) || !adapter.IsToken(string(news.Type)) {
 		return nil, errors.New("webhook is not a Stripe event with an id and a type")
 	}
-	if news.Livemode != p.live || news.Account != "" {
-		return nil, providers.ErrNotOurs
-	}
-	var subject object
+	subject := object{ID: news.Related.ID, Object: news.Related.Type}
 	readable := json.Unmarshal(news.Data.Object, &subject) == nil
-	receipt := events.Receipt{
-		ID: events.ReceiptID(news.ID), Name: string(news.Type), BodyDigest: events.Sum(body),
-		Operation: subject.operation(), Payment: subject.PaymentIntent.reference(),
-	}
-	if subject.is(objectIntent) {
-		receipt.Payment = subject.reference()
-	}
-	// Without an intent, the object comes of an API that the ledger does not use.
-	if readable && receipt.Payment != "" {
-		receipt.Findings = eventFindings(news.Type, &subject)
+	receipt := events.Receipt{ID: events.ReceiptID(news.ID), Name: string(news.Type), BodyDigest: events.Sum(body)}
+	switch subject.describe(&receipt); {
+	case news.Livemode != p.live:
+		return nil, &providers.ForeignError{Webhooks: []events.ForeignWebhook{receipt.Foreign(events.MismatchMode)}}
+	case news.Account != "":
+		return nil, &providers.ForeignError{Webhooks: []events.ForeignWebhook{receipt.Foreign(events.MismatchMerchant)}}
+	case readable:
+		subject.addFindings(&receipt, news.Type)
+	default:
+		receipt.Fetched = pathOf(subject.Object, subject.ID)
 	}
 	return []events.Receipt{receipt}, nil
+}
+
+// describe tells a receipt whom its object concerns.
+func (o *object) describe(receipt *events.Receipt) {
+	receipt.Operation, receipt.Payment = o.operation(), o.PaymentIntent.reference()
+	if o.is(objectIntent) {
+		receipt.Payment = o.reference()
+	}
+}
+
+func (o *object) addFindings(receipt *events.Receipt, name sdk.EventType) {
+	// Without an intent, the object comes of an API that the ledger does not use.
+	if receipt.Payment != "" {
+		receipt.Findings = eventFindings(name, o)
+	}
 }
 
 func eventFindings(name sdk.EventType, subject *object) []events.Finding {

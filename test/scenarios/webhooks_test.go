@@ -120,13 +120,6 @@ func TestAlteredWebhookChangesNothing(t *testing.T) {
 	})
 }
 
-func TestLiveWebhookOnATestAccountChangesNothing(t *testing.T) {
-	onBoth(t, func(s *shop) {
-		s.NoError(s.Sandbox.SetBehavior(sandbox.Behavior{Live: true}))
-		s.ignores(http.StatusOK, bytes.Clone)
-	}, eachAccount(func(a *config.Account) { a.Live = new(false) }))
-}
-
 // A loopback address may be a proxy for a live account, whose chargebacks must not be dropped.
 func TestLiveWebhookCountsWhereTheModeIsOnlyGuessed(t *testing.T) {
 	s := open(t, adyen)
@@ -137,20 +130,6 @@ func TestLiveWebhookCountsWhereTheModeIsOnlyGuessed(t *testing.T) {
 	order, err := s.Order(t.Context(), op.OrderID)
 	s.NoError(err)
 	s.Equal(op.Amount, order.Totals.Disputed)
-}
-
-func TestAnotherMerchantsWebhookChangesNothing(t *testing.T) {
-	s := open(t, adyen)
-	op := s.lose(s.payment(), sandbox.DisconnectAfter)
-	other := sandbox.New(sandbox.Options{AdyenMerchantAccount: "OtherECOM"})
-	_, err := other.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, OperationID: string(op.ID), Amount: 4200, Currency: "EUR"})
-	s.NoError(err)
-	webhooks := other.DueWebhooks()
-	s.NotEmpty(webhooks)
-	s.accept(webhooks...)
-	s.Empty(logged[events.WebhookReceived](s))
-	s.is(op, events.StateUnknown)
-	s.charged(1)
 }
 
 func TestWebhookOfOneAccountNeverSettlesAnothers(t *testing.T) {

@@ -76,6 +76,7 @@ func (d dice) behavior() sandbox.Behavior {
 		SearchLag:              pick(d, 0, time.Minute, time.Hour),
 		RollForwardDelay:       pick(d, time.Second, 10*time.Minute, time.Hour),
 		StripeEventRequest:     pick(d, "object", "string", "null"),
+		StripeThinEvents:       d.chance(0.2),
 		StripePageSize:         pick(d, 0, 0, 2),
 		AdyenInProgressStatus:  pick(d, 409, 422),
 		AdyenNewReferences:     d.chance(0.25),

@@ -7,16 +7,20 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"runtime"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/lobby"
 	"github.com/opledger/opledger/providers"
 )
 
 const (
 	maxBodyBytes = 1 << 20
-	// maxInFlight bounds one account's deliveries, so that a flood on one spares the others.
-	maxInFlight = 256
+	// maxStoring bounds one account's verified deliveries, so that a flood on one spares the others.
+	maxStoring = 256
 	// storeTimeout is inside the ten seconds that Adyen waits.
 	storeTimeout = 8 * time.Second
 )
@@ -33,25 +37,43 @@ const (
 	NotStored    Result = "not_stored"
 )
 
+// Ledger stores what is delivered, durably.
+type Ledger interface {
+	Receive(ctx context.Context, account events.AccountName, receipt events.Receipt) error
+	// ReceiveForeign records an event on the operation that it names, if there is one.
+	ReceiveForeign(ctx context.Context, webhook events.ForeignWebhook) error
+}
+
 // Options configures the handler. Delivered is optional.
 type Options struct {
 	Providers map[events.AccountName]providers.Provider
-	// Receive stores a receipt durably.
-	Receive   func(ctx context.Context, account events.AccountName, receipt events.Receipt) error
+	Ledger    Ledger
+	// Lobby holds each delivery until its signature is verified.
+	Lobby     *lobby.Lobby
 	Logger    *slog.Logger
 	Delivered func(account events.AccountName, result Result)
 }
 
 type handler struct {
 	Options
-	room map[events.AccountName]chan struct{}
+	// verifying bounds the bodies being decoded, which takes more memory than they do.
+	verifying chan struct{}
+	storing   map[events.AccountName]chan struct{}
+	// warnings keeps a flood out of the process's log. The metric counts every delivery.
+	warnings map[Result]*rate.Sometimes
 }
 
 // Handler serves a pattern that has the wildcard {account}.
 func Handler(options Options) http.Handler {
-	h := &handler{Options: options, room: map[events.AccountName]chan struct{}{}}
+	h := &handler{
+		Options: options, verifying: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		storing: map[events.AccountName]chan struct{}{}, warnings: map[Result]*rate.Sometimes{},
+	}
 	for name := range options.Providers {
-		h.room[name] = make(chan struct{}, maxInFlight)
+		h.storing[name] = make(chan struct{}, maxStoring)
+	}
+	for _, result := range []Result{BadSignature, NotOurs, Unreadable, NotStored} {
+		h.warnings[result] = &rate.Sometimes{First: 10, Interval: time.Second}
 	}
 	return h
 }
@@ -63,18 +85,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "there is no such account", http.StatusNotFound)
 		return
 	}
-	result, err := NotStored, errors.New("too many deliveries at once")
-	select {
-	case h.room[account] <- struct{}{}:
-		defer func() { <-h.room[account] }()
-		result, err = h.take(w, r, account, provider)
-	default:
-	}
+	result, err := h.take(w, r, account)
 	if h.Delivered != nil {
 		h.Delivered(account, result)
 	}
 	if err != nil {
-		h.Logger.Warn("webhook not taken", "account", account, "result", result, "error", err)
+		h.warnings[result].Do(func() { h.Logger.Warn("webhook not taken", "account", account, "result", result, "error", err) })
 	}
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
@@ -90,26 +106,46 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *handler) take(w http.ResponseWriter, r *http.Request, account events.AccountName, provider providers.Provider) (Result, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
-	if err != nil {
-		return Unreadable, err
-	}
-	receipts, err := provider.ReadWebhook(r.Header, body, time.Now())
+func (h *handler) take(w http.ResponseWriter, r *http.Request, account events.AccountName) (Result, error) {
+	news, err := h.verify(w, r, account)
 	switch {
+	case errors.Is(err, lobby.ErrTurnedOut), errors.Is(err, context.Canceled):
+		return NotStored, err
 	case errors.Is(err, providers.ErrBadSignature):
 		return BadSignature, err
-	case errors.Is(err, providers.ErrNotOurs):
-		return NotOurs, err
 	case err != nil:
 		return Unreadable, err
 	}
+	select {
+	case h.storing[account] <- struct{}{}:
+		defer func() { <-h.storing[account] }()
+	default:
+		return NotStored, errors.New("too many deliveries are being stored")
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
 	defer cancel()
-	for _, receipt := range receipts {
-		if err := h.Receive(ctx, account, receipt); err != nil {
-			return NotStored, err
-		}
+	if err := news.store(ctx, h.Ledger); err != nil {
+		return NotStored, err
+	}
+	if len(news.receipts) == 0 {
+		return NotOurs, providers.ErrNotOurs
 	}
 	return Stored, nil
+}
+
+// verify reads a delivery while it waits in the lobby.
+func (h *handler) verify(w http.ResponseWriter, r *http.Request, account events.AccountName) (delivery, error) {
+	visit := h.Lobby.Enter(w, r)
+	defer visit.Leave()
+	body, err := visit.Body(maxBodyBytes)
+	if err != nil {
+		return delivery{}, err
+	}
+	select {
+	case h.verifying <- struct{}{}:
+		defer func() { <-h.verifying }()
+	case <-visit.Context().Done():
+		return delivery{}, context.Cause(visit.Context())
+	}
+	return read(h.Providers, account, r.Header, body)
 }

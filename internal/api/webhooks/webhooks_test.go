@@ -7,12 +7,14 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/lobby"
 	"github.com/opledger/opledger/internal/api/webhooks"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/providers/adyen"
@@ -20,6 +22,14 @@ import (
 )
 
 type receiver func(context.Context, events.AccountName, events.Receipt) error
+
+func (r receiver) Receive(ctx context.Context, account events.AccountName, receipt events.Receipt) error {
+	return r(ctx, account, receipt)
+}
+
+func (receiver) ReceiveForeign(context.Context, events.ForeignWebhook) error {
+	return errors.New("no test here sends one")
+}
 
 // endpoint returns a way to post to two Adyen accounts, and a webhook that both accept.
 func endpoint(t *testing.T, receive receiver) (func(account string, body []byte) *httptest.ResponseRecorder, []byte) {
@@ -31,7 +41,8 @@ func endpoint(t *testing.T, receive receiver) (func(account string, body []byte)
 	require.NoError(t, err)
 	mux := http.NewServeMux()
 	mux.Handle("POST /webhooks/{account}", webhooks.Handler(webhooks.Options{
-		Providers: map[events.AccountName]providers.Provider{"a": provider, "b": provider}, Receive: receive, Logger: slog.New(slog.DiscardHandler),
+		Providers: map[events.AccountName]providers.Provider{"a": provider, "b": provider}, Ledger: receive,
+		Lobby: lobby.New(64 << 20), Logger: slog.New(slog.DiscardHandler),
 	}))
 	simulated := sandbox.New(sandbox.Options{})
 	_, err = simulated.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, Amount: 100, Currency: "EUR"})
@@ -63,6 +74,8 @@ func TestBadDeliveriesReachNoStore(t *testing.T) {
 	require.Equal(t, http.StatusBadRequest, post("a", nil).Code)
 	require.Equal(t, http.StatusBadRequest, post("a", webhook[:len(webhook)/2]).Code)
 	require.Equal(t, http.StatusRequestEntityTooLarge, post("a", append(webhook, bytes.Repeat([]byte(" "), 1<<20)...)).Code)
+	items := `{"notificationItems":[` + strings.Repeat("{},", 340_000) + `{}]}`
+	require.Contains(t, post("a", []byte(items)).Body.String(), "more than 10,000 items")
 	require.Zero(t, stored)
 }
 

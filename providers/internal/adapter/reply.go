@@ -1,17 +1,10 @@
 package adapter
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
-)
-
-// The limits of a webhook, well above what providers send.
-const (
-	webhookBytesMax = 1 << 20
-	webhookDepthMax = 64
 )
 
 // Unanswered classifies a send that got no reply.
@@ -57,28 +50,4 @@ func Operation(text string) events.OperationID {
 		return id
 	}
 	return ""
-}
-
-// CheckWebhookBody refuses a body that is too large or too deep to be parsed.
-func CheckWebhookBody(body []byte) error {
-	if len(body) > webhookBytesMax {
-		return errors.New("webhook is larger than 1 MiB")
-	}
-	depth, quoted := 0, false
-	for i := 0; i < len(body); i++ {
-		switch c := body[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case quoted:
-		case c == '{' || c == '[':
-			if depth++; depth > webhookDepthMax {
-				return errors.New("webhook is nested more than 64 deep")
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return nil
 }
