@@ -51,7 +51,7 @@ func TestWriteAReleasesSample(t *testing.T) {
 	var seen witness
 	for _, account := range []events.AccountName{ledgertest.Stripe, ledgertest.Adyen} {
 		order := "open at " + events.OrderID(account)
-		s.Script(sandbox.Fault{Match: string(paymentOf(order)), Kind: sandbox.DisconnectBefore})
+		s.Script(sandbox.Fault{Match: string(s.OperationID(order, events.KindPayment, "", 0)), Kind: sandbox.DisconnectBefore})
 		op, err := s.Submit(t.Context(), ledgertest.Payment(account, order), time.Second)
 		require.NoError(t, err)
 		require.Equal(t, events.StatePending, op.State)

@@ -69,7 +69,7 @@ func (s shop) pay(state events.State, account events.AccountName, order events.O
 }
 
 func (s shop) fail(order events.OrderID, kind sandbox.FaultKind, times int) {
-	s.Script(sandbox.Fault{Call: sandbox.CallCharge, Match: string(paymentOf(order)), Kind: kind, Times: times})
+	s.Script(sandbox.Fault{Call: sandbox.CallCharge, Match: string(s.OperationID(order, events.KindPayment, "", 0)), Kind: kind, Times: times})
 }
 
 func (s shop) declareNotCharged(user string, id events.OperationID, override bool) {
@@ -111,11 +111,11 @@ func (s shop) trouble() {
 		s.fail(order, sandbox.DisconnectBefore, sandbox.Always)
 		s.pay(events.StateUnknown, ledgertest.Adyen, order, nil)
 	}
-	s.declareNotCharged("operator1", paymentOf("overridden"), true)
-	s.declareNotCharged("operator2", paymentOf("overridden"), true)
+	s.declareNotCharged("operator1", s.OperationID("overridden", events.KindPayment, "", 0), true)
+	s.declareNotCharged("operator2", s.OperationID("overridden", events.KindPayment, "", 0), true)
 	s.Advance(6 * time.Hour)
 	s.importAccounting()
-	s.declareNotCharged("operator1", paymentOf("covered"), false)
+	s.declareNotCharged("operator1", s.OperationID("covered", events.KindPayment, "", 0), false)
 }
 
 func (s shop) importAccounting() {

@@ -55,7 +55,7 @@ func Start(t *testing.T, subject Subject) *Account {
 		transport.Close()
 		server.Close()
 	})
-	a.Settings.BaseURL, a.Transport = server.URL, transport
+	a.Settings.BaseURL, a.Settings.Live, a.Transport = server.URL, new(false), transport
 	var err error
 	a.Provider, err = subject.New(a.Settings)
 	require.NoError(t, err)

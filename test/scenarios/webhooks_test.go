@@ -3,6 +3,7 @@ package scenarios
 import (
 	"bytes"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -147,9 +148,13 @@ func TestWebhookOfOneAccountNeverSettlesAnothers(t *testing.T) {
 // After a restore, a webhook may be all that tells of a payment which the log has lost.
 func TestUnmatchedWebhookIsAppliedWhenItsOperationTurnsUp(t *testing.T) {
 	onBoth(t, func(s *shop) {
+		s.Stop()
+		earlier := s.t.TempDir()
+		s.NoError(os.CopyFS(earlier, os.DirFS(s.Config.NATS.DataDir)))
+		s.Start()
 		op := s.expect(s.payment(), events.StateSucceeded)
 		s.Stop()
-		s.Config.NATS.DataDir = s.t.TempDir()
+		s.Config.NATS.DataDir = earlier
 		s.Advance(10 * day)
 		s.Start()
 		s.NotEmpty(s.deliver())
