@@ -27,6 +27,7 @@ const (
 	ruleArrival      = 12
 	ruleFulfilment   = 13
 	ruleLog          = 15
+	ruleLoss         = 16
 )
 
 // Audit evolves the order by the records of one decision, and returns the ways
@@ -41,7 +42,7 @@ func (o *Order) Audit(namespace events.Namespace, decision []events.Record) []Vi
 	a := audit{namespace: namespace, order: o, decision: decision}
 	a.current = slices.ContainsFunc(decision, func(r events.Record) bool { return r.Revision >= events.Revision })
 	// Each stage relies on the shape that those before it have checked.
-	for _, stage := range []func(){a.checkRequests, a.replay, a.checkLinks, a.checkConclusions} {
+	for _, stage := range []func(){a.checkRequests, a.replay, a.checkLinks, a.checkAdmissions, a.checkConclusions} {
 		if stage(); len(a.violations) > 0 {
 			break
 		}
@@ -112,6 +113,11 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 		if a.order.Fulfilment != nil {
 			a.flag(op.ID, ruleFulfilment, "the order is fulfilled a second time")
 		}
+	case events.WaitEnded, events.WaitRefused:
+		if !op.Waits() {
+			a.flag(op.ID, ruleLog, "its wait ends, but it was not waiting")
+		}
+	case events.DoubtRaised, events.KeyDoubted, events.DoubtLifted, events.CreateForgotten, events.SendingBarred:
 	case events.StatusQueried, events.ForeignWebhook, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
 		events.TotalsChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,
 		events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.ResolutionProposed:

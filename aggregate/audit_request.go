@@ -38,8 +38,10 @@ func (a *audit) checkRequests() {
 			continue
 		}
 		a.checkIdentity(id, requested)
-		a.checkSuccessor(id, requested)
-		a.checkAmount(id, requested)
+		// A waiting request is judged by checkAdmissions, once it is admitted.
+		byState := a.current && requested.Wait == nil
+		a.checkSuccessor(id, requested, byState)
+		a.checkAmount(id, requested, byState)
 	}
 }
 
@@ -67,9 +69,9 @@ func (a *audit) checkIdentity(id events.OperationID, r events.OperationRequested
 	}
 }
 
-func (a *audit) checkSuccessor(id events.OperationID, r events.OperationRequested) {
+func (a *audit) checkSuccessor(id events.OperationID, r events.OperationRequested, byState bool) {
 	find := a.order.superseded
-	if a.current {
+	if byState {
 		find = a.order.predecessor
 	}
 	old, err := find(r.Intent)
@@ -78,23 +80,24 @@ func (a *audit) checkSuccessor(id events.OperationID, r events.OperationRequeste
 		a.flag(id, ruleSuccessor, "it should have been refused: %s", err)
 	case old == nil && r.Generation != 0, old != nil && r.Generation != old.Generation+1:
 		a.flag(id, ruleSuccessor, "its generation, %d, is not its place in the supersede chain", r.Generation)
-	case a.current && old != nil && old.Type == events.KindPayment && a.order.confirmable(old):
+	case byState && old != nil && old.Type == events.KindPayment && a.order.confirmable(old):
 		a.flag(id, ruleSuccessor, "it supersedes %s, which could still be confirmed", old.ID)
 	}
 }
 
-func (a *audit) checkAmount(id events.OperationID, r events.OperationRequested) {
+func (a *audit) checkAmount(id events.OperationID, r events.OperationRequested, byState bool) {
 	rules := rulesOf(r.Type)
 	if rules.movesMoney() && (r.Amount < 1 || r.Amount > events.MaxAmount) {
 		a.flag(id, ruleAmounts, "its amount, %d, is out of range", r.Amount)
 	}
 	payment := a.order.Find(r.Payment)
 	switch {
+	case r.Wait != nil && r.Payment == "" && (!r.Type.ChangesPayment() || a.order.Find(r.Wait.Payment) != nil):
 	case !r.Type.ChangesPayment() && r.Payment != "":
 		a.flag(id, ruleOneOperation, "a %q cannot act on a payment", r.Type)
 	case r.Type.ChangesPayment() && (payment == nil || payment.Type != events.KindPayment || payment.Account != r.Account || payment.Currency != r.Currency):
 		a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", r.Payment)
-	case a.current:
+	case byState:
 		if err := rules.audit(a.order, r); err != nil {
 			a.flag(id, ruleAmounts, "it should have been refused: %s", err)
 		}
@@ -104,7 +107,7 @@ func (a *audit) checkAmount(id events.OperationID, r events.OperationRequested) 
 // checkSuccessions requires a successor and its predecessor to name each other.
 func (a *audit) checkSuccessions() {
 	each(a.decision, func(id events.OperationID, r events.OperationRequested) {
-		if old := a.order.Find(r.Supersedes); old != nil && old.SupersededBy != id {
+		if old := a.order.Find(r.Supersedes); old != nil && old.SupersededBy != id && a.order.Find(id).admitted() {
 			a.flag(id, ruleSuccessor, "it supersedes %s, which does not say so", old.ID)
 		}
 	})

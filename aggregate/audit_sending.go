@@ -13,6 +13,9 @@ func (a *audit) checkCall(op *Operation, record *events.Record, event events.Eve
 	if movesMoney && op.State != events.StatePending && op.State != events.StateUnknown {
 		a.flag(op.ID, ruleBounded, "attempt %d of its call %q starts though the operation was %s", started.Attempt, started.CallID, op.State)
 	}
+	if ok {
+		a.checkInDoubt(op, started, record.Time)
+	}
 	overdue := op.late() || (!op.SendBy.IsZero() && !record.Time.Before(op.SendBy))
 	if movesMoney && overdue && started.Step != events.StepDetails {
 		a.flag(op.ID, ruleBounded, "attempt %d of its call %q starts after its deadline", started.Attempt, started.CallID)
@@ -22,6 +25,9 @@ func (a *audit) checkCall(op *Operation, record *events.Record, event events.Eve
 func (a *audit) checkClosing(op *Operation, event events.ClosingRequested) {
 	execute := op.Call(events.CallID{Step: events.StepExecute})
 	sent, handedOut := execute != nil && execute.MayHaveRun(), op.inBrowser() && op.providerReference != ""
+	if event.Unsent && (op.doubt != nil || op.barred != "") {
+		a.flag(op.ID, ruleLoss, "it is closed as never sent, though the log may have lost its attempts")
+	}
 	if event.Unsent && (sent || handedOut) {
 		a.flag(op.ID, ruleEvidence, "it is closed as never sent, though it may have reached the provider")
 	}

@@ -15,10 +15,16 @@ import (
 // blind returns the call of a payment in doubt that only a blind cancel can close, or nil.
 func (op *Operation) blind() *calls.Call {
 	execute := op.Call(events.CallID{Step: events.StepExecute})
-	if op.Type != events.KindPayment || op.twoStep() || execute == nil || execute.Answered || !execute.InDoubt() {
+	switch {
+	case op.Type != events.KindPayment || op.twoStep():
 		return nil
+	case op.doubt != nil:
+		return op.forgottenExecute(execute)
+	case execute == nil || execute.Answered || !execute.InDoubt():
+		return nil
+	default:
+		return execute
 	}
-	return execute
 }
 
 // blindCancelBefore returns when the provider stops finding a payment by our id, less a margin for clock skew.

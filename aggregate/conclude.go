@@ -159,8 +159,8 @@ func (op *Operation) outcomeOfSending() outcome {
 			// It would have been closed, had the log proved that it was never sent.
 			return outcome{events.StateUnknown, events.ReasonDeadlinePassed}
 		}
-		return outcome{state: events.StatePending}
+		return op.outcomeInDoubt(outcome{state: events.StatePending})
 	}
 	state, reason := call.Standing()
-	return outcome{state, reason}
+	return op.outcomeInDoubt(outcome{state, reason})
 }

@@ -10,11 +10,15 @@ import (
 // drawConsequences records what follows from the events so far.
 func (d *Decision) drawConsequences() {
 	d.moneyChanged = false
-	d.conclude()
-	// Stopping may change a state, but a stopped call gives no cause to stop another.
-	before := d.emitted
-	if d.stopUnwanted(); d.emitted > before {
+	// Each step of a waiting operation is taken once, so this ends.
+	for more := true; more; more = d.releaseWaiting() {
+		d.noteLosses()
 		d.conclude()
+		// Stopping may change a state, but a stopped call gives no cause to stop another.
+		before := d.emitted
+		if d.stopUnwanted(); d.emitted > before {
+			d.conclude()
+		}
 	}
 	d.decideFulfilment()
 	if d.moneyChanged {

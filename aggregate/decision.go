@@ -22,6 +22,8 @@ type Decision struct {
 	emitted int
 	// moneyChanged means that the latest conclusions changed a payment's totals or disputes.
 	moneyChanged bool
+	// kept is what Recall was given.
+	kept map[events.OperationID]Kept
 }
 
 // NewDecision starts a decision. It leaves the given order as it is.
@@ -55,7 +57,7 @@ func (d *Decision) Records() []events.Record {
 		return nil
 	}
 	root := d.order.Root()
-	for _, op := range d.order.Operations {
+	for _, op := range d.order.All() {
 		if op != root && d.recordOf(op.ID) >= 0 {
 			d.emit(root.ID, events.OperationLinked{Operation: op.ID, Kind: op.Type, Version: op.Version, State: op.State})
 		}

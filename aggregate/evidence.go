@@ -63,6 +63,9 @@ func (op *Operation) isNews(receipt events.Receipt) bool {
 // account's news never touches another account's operation.
 func (o *Order) concerned(account events.AccountName, receipt events.Receipt) *Operation {
 	named := o.Find(receipt.Operation)
+	if named != nil && !named.admitted() {
+		named = nil
+	}
 	for _, op := range o.Operations {
 		if named == nil && op.Type == events.KindPayment && op.Account == account && slices.Contains(op.providerReferences, receipt.Payment) {
 			named = op
@@ -91,7 +94,7 @@ type RecordQuery struct {
 
 func (c RecordQuery) decide(d *Decision) error {
 	op, err := d.find(c.Operation)
-	if err == nil {
+	if err == nil && op.admitted() {
 		d.emit(op.ID, c.Answer)
 	}
 	return err

@@ -45,6 +45,9 @@ type Work struct {
 // Next returns the operation's next work. It depends on no other operation, so
 // a record's Watch stays right until the operation's next record.
 func (op *Operation) Next(policy Policy) Work {
+	if !op.admitted() {
+		return Work{}
+	}
 	if call := op.Calls.First((*calls.Call).InFlight); call != nil {
 		return Work{Kind: WorkAwait, At: call.Deadline, Call: call.CallID}
 	}
@@ -52,7 +55,7 @@ func (op *Operation) Next(policy Policy) Work {
 	if deadline := op.Deadline(policy); !deadline.IsZero() {
 		expiry = Work{Kind: WorkExpire, At: deadline}
 	}
-	return sooner(expiry, op.nextCall(policy))
+	return sooner(expiry, op.unlessKeyDead(op.nextCall(policy)))
 }
 
 // sooner prefers a, unless b comes strictly before it.
@@ -165,7 +168,7 @@ func doubled(interval time.Duration, times int) time.Duration {
 func (op *Operation) watch(policy Policy) *events.Watch {
 	work := op.Next(policy)
 	watch := events.Watch{Account: op.Account, State: op.State, Since: op.Since, Due: work.At, InFlight: work.Kind == WorkAwait}
-	if !watch.InFlight {
+	if watch.Doubted = op.Doubted(); !watch.InFlight {
 		watch.Held, watch.Deadline = op.Held, op.Deadline(policy)
 	}
 	for _, discrepancy := range op.Discrepancies {

@@ -30,8 +30,10 @@ type Operation struct {
 	Discrepancies []Discrepancy
 	// ProposedBy is the first approver of an override that awaits its second.
 	ProposedBy events.Actor
-	LastQuery  events.QueryResult
-	QueriedAt  time.Time
+	// Refusal says why a waiting operation was rejected.
+	Refusal   string
+	LastQuery events.QueryResult
+	QueriedAt time.Time
 	// Held means that its attempt waits for an outage to end. Trouble is why it is held, or why its latest request failed.
 	Held    bool
 	Trouble events.Trouble
@@ -62,6 +64,13 @@ type Operation struct {
 	lateSince time.Time
 	// formatOne means that the first release accepted the operation, which set no deadlines.
 	formatOne bool
+	// doubt is set while attempts that the log has lost may have been made, and barred if no recovery can rule them out.
+	doubt  *doubt
+	barred events.Reason
+	// createForgotten stands in for a create call that the log has lost.
+	createForgotten bool
+	// position is the operation's place among all of its order's, counted from one.
+	position int
 }
 
 // Discrepancy is a fact that a person must look at.
@@ -101,14 +110,17 @@ func (op *Operation) Attempts() int { return op.Calls.Attempts() }
 
 // twoStep reports whether the payment was begun as an unconfirmed one.
 func (op *Operation) twoStep() bool {
-	return len(op.Calls) > 0 && op.Calls[0].Step == events.StepCreate
+	return op.createForgotten || (len(op.Calls) > 0 && op.Calls[0].Step == events.StepCreate)
 }
 
 // inBrowser reports whether the shopper's browser, not the ledger, confirms.
 func (op *Operation) inBrowser() bool { return op.twoStep() && op.PaymentMethod == "" }
 
 // unsent reports whether the log alone proves that no money can have moved.
-func (op *Operation) unsent() bool {
+func (op *Operation) unsent() bool { return op.doubt == nil && op.barred == "" && op.noSendKnown() }
+
+// noSendKnown is unsent for a log that has lost nothing.
+func (op *Operation) noSendKnown() bool {
 	if op.heardOfSend() || (op.inBrowser() && op.providerReference != "") {
 		return false
 	}
@@ -116,7 +128,7 @@ func (op *Operation) unsent() bool {
 	return execute == nil || !execute.MayHaveRun()
 }
 
-// heardOfSend is true even without an attempt if a restore has made the log forget one.
+// heardOfSend is true even without an attempt if a loss has made the log forget one.
 func (op *Operation) heardOfSend() bool {
 	return slices.ContainsFunc(op.findings, func(f events.Finding) bool {
 		// Creating moves no money, whether it works or is refused.

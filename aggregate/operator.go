@@ -23,6 +23,8 @@ func (c Resend) decide(d *Decision) error {
 	switch {
 	case op.State != events.StateUnknown:
 		return refuseState(op, "only an unknown operation can be resent")
+	case call == nil, op.barred != "":
+		return refuseState(op, "it may have run before the log lost records, so it is never sent")
 	case call.Answered:
 		return refuseState(op, "the provider has answered, and would only repeat itself")
 	case call.Active():
@@ -67,6 +69,9 @@ func (op *Operation) Window() (from, to time.Time) {
 			to = call.Deadline
 		}
 	}
+	if op.doubt != nil {
+		return op.doubt.from, later(to, op.doubt.deadline)
+	}
 	return op.CreatedAt, to
 }
 
@@ -106,7 +111,7 @@ func (c Resolve) decide(d *Decision) error {
 	_, windowEnd := op.Window()
 	// Whatever frees money to be moved again needs proof: for a cancel, that is its success.
 	needsProof := notCharged == op.rules().movesMoney()
-	resolved.Covered = needsProof && op.State == events.StateUnknown && op.rules().movesMoney() &&
+	resolved.Covered = needsProof && op.State == events.StateUnknown && op.rules().movesMoney() && op.barred == "" &&
 		!c.CoveredUntil.Before(windowEnd) && !d.order.mayHaveShown(op)
 	if op.ProposedBy != "" && op.proposal != resolved.Verdict && !resolved.Covered {
 		return c.oppose(d, op)

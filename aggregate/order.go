@@ -12,6 +12,8 @@ import (
 type Order struct {
 	// Operations are in order of creation.
 	Operations []*Operation
+	// Waiting are those that were never admitted: they wait, or were refused in the end. See All.
+	Waiting []*Operation
 	// Links holds the root's latest word on each of the other operations.
 	Links      []events.OperationLinked
 	Fulfilment *Fulfilment
@@ -56,6 +58,11 @@ func (o *Order) Find(id events.OperationID) *Operation {
 			return op
 		}
 	}
+	for _, op := range o.Waiting {
+		if op.ID == id {
+			return op
+		}
+	}
 	return nil
 }
 
@@ -63,6 +70,9 @@ func (o *Order) Find(id events.OperationID) *Operation {
 func (o *Order) PaymentOf(op *Operation) *Operation {
 	if op.Type == events.KindPayment {
 		return op
+	}
+	if op.Wait != nil {
+		return o.Find(op.Wait.Payment)
 	}
 	return o.Find(op.Payment)
 }
@@ -76,6 +86,9 @@ func (o *Order) Clone() *Order {
 	clone.Operations = make([]*Operation, len(o.Operations), len(o.Operations)+1)
 	for i, op := range o.Operations {
 		clone.Operations[i] = op.clone()
+	}
+	for _, op := range o.Waiting {
+		clone.Waiting = append(clone.Waiting, op.clone())
 	}
 	return clone
 }
@@ -104,6 +117,8 @@ func (o *Order) apply(record *events.Record, event events.Event) {
 		o.outdated = record.Revision > 0 && record.Revision < events.Revision
 	}
 	op.apply(record, event)
+	op.applyLoss(record, event)
+	o.place(op, event)
 	switch event := event.(type) {
 	case events.FulfilmentDecided:
 		o.Fulfilment = &Fulfilment{FulfilmentDecided: event, At: record.Time}
@@ -124,7 +139,7 @@ func (o *Order) MayPayAgain(op *Operation) bool {
 
 // unrivaled reports whether the money that a payment was meant to take is still wanted.
 func (o *Order) unrivaled(op *Operation) bool {
-	return o.rival(op) == nil && (op.OrderAmount == 0 || o.roomBeside(op) > 0)
+	return o.rival(op) == nil && !o.awaitedSuccessor(op) && (op.OrderAmount == 0 || o.roomBeside(op) > 0)
 }
 
 // rival returns another operation of the same supersede chain that moved, or

@@ -10,6 +10,7 @@ import (
 // Limits on one order. News from a provider is taken even past them.
 const (
 	maxOperations    = 250
+	spareCancels     = 50
 	maxVersion       = 20_000
 	maxDetailsRounds = 10
 	maxCloseRounds   = 12
@@ -38,6 +39,9 @@ type Policy struct {
 	AbandonAfter time.Duration
 
 	FulfilOnAuthorization bool
+
+	// Recovery is no setting: it comes from the log.
+	Recovery Recovery
 	// MultipleCaptures means that the account keeps the rest of a hold after a partial capture.
 	MultipleCaptures bool
 }

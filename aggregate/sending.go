@@ -42,7 +42,7 @@ func (c StartAttempt) decide(d *Decision) error {
 	case d.tooLateToCancel(op, call):
 		d.emit(op.ID, events.SendingStopped{CallID: call.CallID, Reason: events.ReasonTooLateToCancel})
 	default:
-		d.emit(op.ID, call.Start(d.policy(op).Limits, d.env.Now))
+		d.emit(op.ID, d.start(op, call))
 	}
 	return nil
 }

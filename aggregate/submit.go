@@ -11,11 +11,15 @@ import (
 // intent must be submitted again once it is closed (rule 10).
 type Submit struct {
 	Intent events.Intent
+	// InOrder is for a published intent. If the order's earlier ones have no outcome yet, it waits for them as an operation.
+	InOrder bool
+	// Paused means that the account of the order's payment is paused.
+	Paused bool
 }
 
 // Match returns the operation that has an intent's identity, or nil.
 func (o *Order) Match(intent events.Intent) *Operation {
-	for _, op := range o.Operations {
+	for _, op := range o.All() {
 		if op.Type == intent.Type && op.Reference == intent.Reference && op.Supersedes == intent.Supersedes {
 			return op
 		}
@@ -29,19 +33,29 @@ func (c Submit) decide(d *Decision) error {
 		return refuseKind(intent.Type)
 	}
 	if existing := d.order.Match(intent); existing != nil {
-		return compare(existing, rules.withDefaults(intent, d.order.PaymentOf(existing)))
+		err := compare(existing, rules.withDefaults(intent, d.order.PaymentOf(existing)))
+		if err == nil && !c.InOrder {
+			d.hurry(existing)
+		}
+		return err
 	}
-	if len(d.order.Operations) >= maxOperations {
+	if err := d.order.hasRoomFor(intent); err != nil {
+		return err
+	}
+	return c.admitOrWait(d)
+}
+
+// hasRoomFor keeps room beyond the order's limits for cancels, so that a hold can always be released.
+func (o *Order) hasRoomFor(intent events.Intent) error {
+	count := len(o.Operations) + len(o.Waiting)
+	switch payment := o.likelyPayment(intent); {
+	case intent.Type == events.KindCancel && payment != nil && count < maxOperations+spareCancels && !payment.State.Void():
+		return nil
+	case count >= maxOperations:
 		return refuse(CodeInvalidState, "order_id", fmt.Sprintf("the order has reached its limit of %d operations", maxOperations))
+	default:
+		return o.HasRoom()
 	}
-	if err := d.order.HasRoom(); err != nil {
-		return err
-	}
-	predecessor, err := d.order.predecessor(intent)
-	if err != nil {
-		return err
-	}
-	return rules.submit(d, intent, predecessor)
 }
 
 // compare refuses a repeat whose parameters differ (rule 3).
@@ -54,20 +68,35 @@ func compare(existing *Operation, repeat events.Intent) error {
 		fmt.Sprintf("this %s already exists as %s, with another %s", existing.Type, existing.ID, field))
 }
 
-func (d *Decision) request(intent events.Intent, predecessor *Operation, payment events.OperationID) {
-	generation := 0
-	if predecessor != nil {
-		generation = predecessor.Generation + 1
+// GenerationOf returns an intent's place in its supersede chain.
+func (o *Order) GenerationOf(intent events.Intent) int {
+	if predecessor := o.Find(intent.Supersedes); predecessor != nil {
+		return predecessor.Generation + 1
 	}
-	id := events.NewOperationID(d.env.Namespace, intent.OrderID, intent.Type, intent.Reference, generation)
-	acted := d.order.Find(payment)
-	d.emit(id, events.OperationRequested{
-		Intent: intent, Key: id.Key(events.CallID{Step: events.StepExecute}), Fingerprint: intent.Fingerprint(),
-		Generation: generation, Payment: payment, SendBy: d.sendBy(intent),
+	return 0
+}
+
+func (d *Decision) idOf(intent events.Intent) events.OperationID {
+	return events.NewOperationID(d.env.Namespace, intent.OrderID, intent.Type, intent.Reference, d.order.GenerationOf(intent))
+}
+
+func (d *Decision) requested(intent events.Intent) events.OperationRequested {
+	return events.OperationRequested{
+		Intent: intent, Key: d.idOf(intent).Key(events.CallID{Step: events.StepExecute}), Fingerprint: intent.Fingerprint(),
+		Generation: d.order.GenerationOf(intent), SendBy: d.sendBy(intent),
 		MultipleCaptures: intent.Capture == events.CaptureManual && d.env.Policy(intent.Account).MultipleCaptures,
-		OfRest:           intent.Type == events.KindCancel && acted.Totals.Captured > 0,
-	})
-	if predecessor != nil {
-		d.emit(predecessor.ID, events.OperationSuperseded{By: id})
 	}
+}
+
+// request records an intent that the rules allow, or admits the operation as which it has waited.
+func (d *Decision) request(intent events.Intent, predecessor *Operation, payment events.OperationID) {
+	id, admission := d.idOf(intent), waitEnded(intent, d.order.Find(payment))
+	if d.order.Find(id) != nil {
+		d.emit(id, admission)
+	} else {
+		requested := d.requested(intent)
+		requested.Payment, requested.OfRest = admission.Payment, admission.OfRest
+		d.emit(id, requested)
+	}
+	d.supersede(predecessor, id)
 }

@@ -19,8 +19,8 @@ func (d *Decision) stopUnwanted() {
 			// The ledger cancels again, once no attempt can still arrive.
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested})
 		case !overtaken:
-		case op.unsent():
-			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid, Unsent: true})
+		case op.noSendKnown():
+			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid, Unsent: op.unsent()})
 		case op.State == events.StateRequiresAction && op.confirmable():
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid})
 		}
@@ -48,6 +48,8 @@ func (o *Order) unwantedBecause(op *Operation, call *calls.Call, overtaken bool)
 		return events.ReasonOutcomeKnown
 	case overtaken:
 		return events.ReasonOrderAlreadyPaid
+	case op.withheld():
+		return events.ReasonMayHaveBeenSent
 	case op.late() && call.Step != events.StepDetails:
 		return events.ReasonDeadlinePassed
 	case o.hasCancel(op, events.State.Open):

@@ -69,12 +69,11 @@ func (RecoveryEnded) eventType() Type { return "recovery.ended" }
 
 var _ = register[RecoveryEnded]()
 
-// DoubtRaised says that the operation may have been sent at any time since From,
-// by attempts that the log has lost.
+// DoubtRaised says that the operation may have been sent by attempts that the log has lost.
 type DoubtRaised struct {
-	From time.Time `json:"from,omitzero"`
-	// TwoStep means that a forgotten attempt would have created the payment unconfirmed.
-	TwoStep bool `json:"two_step,omitempty"`
+	// From is when the first of them could have started, and Deadline when the last would have been given up.
+	From     time.Time `json:"from,omitzero"`
+	Deadline time.Time `json:"deadline"`
 }
 
 func (DoubtRaised) eventType() Type { return "doubt.raised" }
@@ -94,6 +93,23 @@ type DoubtLifted struct{}
 func (DoubtLifted) eventType() Type { return "doubt.lifted" }
 
 var _ = register[DoubtLifted]()
+
+// CreateForgotten says that the provider has the payment from a create call that the log has lost.
+type CreateForgotten struct{}
+
+func (CreateForgotten) eventType() Type { return "create.forgotten" }
+
+var _ = register[CreateForgotten]()
+
+// SendingBarred says that the operation may have run in a way that no recovery
+// can rule out. It is never sent, and is unknown until evidence or a person ends that.
+type SendingBarred struct {
+	Reason Reason `json:"reason"`
+}
+
+func (SendingBarred) eventType() Type { return "sending.barred" }
+
+var _ = register[SendingBarred]()
 
 // The reasons that only a loss gives.
 const (

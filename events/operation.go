@@ -17,6 +17,8 @@ type OperationRequested struct {
 	MultipleCaptures bool `json:"multiple_captures,omitempty"`
 	// OfRest, on a cancel, says that it releases what a partial capture left.
 	OfRest bool `json:"of_rest,omitempty"`
+	// Wait is set if the operation is not admitted yet. Payment is then empty.
+	Wait *Wait `json:"wait,omitempty"`
 }
 
 func (OperationRequested) eventType() Type { return "operation.requested" }

@@ -53,6 +53,12 @@ type Watch struct {
 	// Held means that the work waits for an outage to end. Deadline is when it can wait no longer.
 	Held     bool      `json:"held,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
+	// Doubted means that the operation has work to do once its account has recovered from a loss.
+	Doubted bool `json:"doubted,omitempty"`
+	// Lasting means that unmatched evidence, kept during a recovery, waits without limit.
+	// Forgotten is the operation that it names, if it does.
+	Lasting   bool        `json:"lasting,omitempty"`
+	Forgotten OperationID `json:"forgotten,omitempty"`
 	// Discrepancies counts those that no person has reviewed, and
 	// DuplicateCharge says whether one of them is a duplicate charge.
 	Discrepancies   int  `json:"discrepancies,omitempty"`

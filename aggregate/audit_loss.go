@@ -1,0 +1,46 @@
+package aggregate
+
+import (
+	"time"
+
+	"github.com/opledger/opledger/events"
+)
+
+// checkInDoubt holds an attempt to rule 16, and to its operation's having been admitted.
+func (a *audit) checkInDoubt(op *Operation, started events.AttemptStarted, at time.Time) {
+	switch {
+	case !op.admitted():
+		a.flag(op.ID, ruleAmounts, "it is sent while it waits to be admitted")
+	case op.barred != "" && started.Step != events.StepClose:
+		a.flag(op.ID, ruleLoss, "it is sent though it may have run before a loss")
+	case op.keyInDoubt(started.CallID) && (op.doubt.keyDead || !at.Before(started.SendBefore)):
+		a.flag(op.ID, ruleLoss, "attempt 1 of its call %q starts though the provider may have forgotten the key since a lost attempt", started.CallID)
+	}
+}
+
+// checkAdmissions judges the operations that were admitted in the course of the decision, by the order as that leaves it.
+func (a *audit) checkAdmissions() {
+	each(a.decision, func(id events.OperationID, ended events.WaitEnded) {
+		op := a.order.Find(id)
+		payment := a.order.PaymentOf(op)
+		switch {
+		case payment == nil || payment.Type != events.KindPayment || !payment.admitted() || payment.Account != op.Account || payment.Currency != op.Currency:
+			a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", op.Payment)
+		case !ended.Found:
+			a.checkAdmitted(op)
+		case len((&Decision{order: a.order}).findingsOf(id)) == 0:
+			a.flag(id, ruleLoss, "it is admitted as found at the provider, but no evidence names it")
+		}
+	})
+}
+
+func (a *audit) checkAdmitted(op *Operation) {
+	if old := a.order.Find(op.Supersedes); old != nil && (old.SupersededBy != op.ID || (old.State != events.StateReversed && !old.State.Void())) {
+		a.flag(op.ID, ruleSuccessor, "it supersedes %s, which is %s", old.ID, old.State)
+	}
+	t := a.order.PaymentOf(op).Totals
+	excess := op.Type == events.KindCapture && t.Captured+t.Capturing > t.Authorized || op.Type == events.KindRefund && t.Refunded+t.Refunding > t.Captured
+	if excess && op.State == events.StatePending {
+		a.flag(op.ID, ruleAmounts, "it is admitted beyond its payment's totals, %+v", t)
+	}
+}

@@ -1,0 +1,334 @@
+package aggregate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/opledger/opledger/aggregate/calls"
+	"github.com/opledger/opledger/events"
+)
+
+// After a loss, what the log lacks is no proof of what was never done (rule 16).
+
+// Recovery is where an account stands since the log lost records.
+type Recovery struct {
+	// HadLoss stays set once the recovery has ended.
+	HadLoss, UnderWay bool
+	// From is the start of the window that the log may have forgotten.
+	From time.Time
+}
+
+// doubt is that an operation may have been sent by attempts that the log has lost.
+type doubt struct {
+	// Those attempts started between from and until, and were given up by deadline.
+	from, until, deadline time.Time
+	// keyDead means that the provider may have forgotten their key.
+	keyDead bool
+}
+
+func (op *Operation) applyLoss(record *events.Record, event events.Event) {
+	switch event := event.(type) {
+	case events.DoubtRaised:
+		op.doubt = &doubt{from: event.From, until: record.Time, deadline: event.Deadline}
+	case events.KeyDoubted:
+		if op.doubt != nil {
+			dead := *op.doubt
+			dead.keyDead, op.doubt = true, &dead
+		}
+	case events.DoubtLifted:
+		op.doubt = nil
+	case events.CreateForgotten:
+		op.createForgotten = true
+	case events.SendingBarred:
+		op.barred = event.Reason
+	default:
+	}
+}
+
+// undecided reports whether nothing is known of the operation's effect.
+func (op *Operation) undecided() bool {
+	return op.State == events.StatePending || op.State == events.StateUnknown
+}
+
+// Doubted reports whether the operation may have been sent before a loss, and nothing yet says with what effect.
+func (op *Operation) Doubted() bool { return op.doubt != nil && op.undecided() }
+
+// AwaitsRecovery reports whether nothing is done for the operation until evidence comes or its account's recovery ends.
+func (op *Operation) AwaitsRecovery() bool {
+	return op.Doubted() && (op.doubt.keyDead || op.withheld() || op.Waits())
+}
+
+// withheld reports whether the operation is no longer wanted, but cannot be closed as never sent.
+func (op *Operation) withheld() bool {
+	return op.barred != "" || (op.closing != nil && op.doubt != nil)
+}
+
+// outcomeInDoubt corrects what the log's own attempts suggest, as they may not be all.
+func (op *Operation) outcomeInDoubt(sending outcome) outcome {
+	switch {
+	case sending.state == events.StateUnknown:
+		return sending
+	case op.barred != "":
+		return outcome{events.StateUnknown, op.barred}
+	case op.withheld(), op.doubt != nil && sending.state == events.StateRejected:
+		return outcome{events.StateUnknown, events.ReasonMayHaveBeenSent}
+	default:
+		return sending
+	}
+}
+
+// keyInDoubt reports whether a call that the log has never sent could move money under a key that a lost attempt used.
+func (op *Operation) keyInDoubt(id events.CallID) bool {
+	call := op.Call(id)
+	return op.doubt != nil && id.Step != events.StepClose && op.rules().movesMoney() && (call == nil || call.Attempts() == 0)
+}
+
+// unlessKeyDead drops a first attempt that must wait for the recovery.
+func (op *Operation) unlessKeyDead(work Work) Work {
+	if (work.Kind == WorkPrepare || work.Kind == WorkSend) && op.keyInDoubt(work.Call) && op.doubt.keyDead {
+		return Work{}
+	}
+	return work
+}
+
+// start returns the event of a call's next attempt, or of what takes its place.
+func (d *Decision) start(op *Operation, call *calls.Call) events.Event {
+	policy := d.policy(op)
+	switch {
+	case op.keyInDoubt(call.CallID):
+		return call.StartInDoubt(policy.Limits, d.env.Now, op.doubt.from)
+	case policy.Recovery.HadLoss && call.Attempts() == 0 && d.order.resemblesUnclaimed(op):
+		return events.SendingBarred{Reason: events.ReasonMayHaveBeenSent}
+	default:
+		return call.Start(policy.Limits, d.env.Now)
+	}
+}
+
+// resemblesUnclaimed reports whether the provider shows a change of an operation's type and
+// amount, without saying whose. After a loss it could be this one. A person's word decides that for its successor.
+func (o *Order) resemblesUnclaimed(op *Operation) bool {
+	if old := o.Find(op.Supersedes); !op.Type.ChangesPayment() || !op.rules().movesMoney() || (old != nil && old.verdict != nil) {
+		return false
+	}
+	f := o.family(o.PaymentOf(op))
+	return slices.ContainsFunc(f.changes, func(c change) bool {
+		claimed := slices.ContainsFunc(f.findings, func(found events.Finding) bool {
+			return found.Kind == c.kind && slices.Contains(c.references, found.Reference) && found.Operation != "" && found.Operation != f.payment.ID
+		})
+		return c.op == nil && c.kind == op.Type && !claimed && (c.money.Amount == 0 || c.money == op.Money())
+	})
+}
+
+// forgottenExecute returns a doubted payment's execute call as it may really be, or nil if the provider has answered it.
+func (op *Operation) forgottenExecute(execute *calls.Call) *calls.Call {
+	var widened calls.Call
+	if execute != nil {
+		widened = *execute
+	}
+	if widened.Answered {
+		return nil
+	}
+	if widened.Attempts() == 0 || op.doubt.from.Before(widened.FirstAt) {
+		widened.FirstAt = op.doubt.from
+	}
+	if op.doubt.until.After(widened.LatestAt) {
+		widened.LatestAt, widened.Deadline = op.doubt.until, op.doubt.deadline
+	}
+	return &widened
+}
+
+// Kept is what the ledger has heard of an operation that no order could take.
+type Kept struct {
+	Evidence []KeptEvidence
+	// Superseded means that a provider has a later operation of its chain, so it had ended without effect.
+	Superseded bool
+}
+
+// KeptEvidence is a webhook or a report's lines. Event is what records it.
+type KeptEvidence struct {
+	Account events.AccountName
+	Receipt events.Receipt
+	Event   events.Event
+}
+
+// otherAccount returns an account, other than the given one, whose provider has the operation.
+func (k Kept) otherAccount(account events.AccountName) events.AccountName {
+	for _, e := range k.Evidence {
+		if e.Account != account && len(e.Receipt.Findings) > 0 {
+			return e.Account
+		}
+	}
+	return ""
+}
+
+// Recall brings an order up to date with its accounts' recoveries. It comes first in a decision,
+// and its Kept also serves an operation that a later command of that decision records.
+type Recall struct {
+	Kept map[events.OperationID]Kept
+}
+
+func (c Recall) decide(d *Decision) error {
+	if d.kept == nil {
+		d.kept = map[events.OperationID]Kept{}
+	}
+	maps.Copy(d.kept, c.Kept)
+	d.noteLosses()
+	for _, op := range d.order.All() {
+		if op.Doubted() && !d.recovery(op).UnderWay && d.policy(op).Scope != "" {
+			d.lift(op)
+		}
+	}
+	if d.emitted == 0 {
+		d.releaseWaiting()
+	}
+	return nil
+}
+
+// recovery is that of the operation's account or, while it waits to supersede another, of that one's too.
+func (d *Decision) recovery(op *Operation) Recovery {
+	own := d.policy(op).Recovery
+	if old := d.order.Find(op.Supersedes); !own.UnderWay && op.Waits() && old != nil {
+		return d.policy(old).Recovery
+	}
+	return own
+}
+
+// noteLosses puts in doubt what a recovery concerns, and gives each operation what was kept for it.
+func (d *Decision) noteLosses() {
+	for _, op := range d.order.All() {
+		recovery := d.recovery(op)
+		concerned := op.undecided() && (op.Waits() || op.rules().movesMoney())
+		if recovery.UnderWay && concerned && (op.doubt == nil || recovery.From.Before(op.doubt.from)) {
+			d.emit(op.ID, events.DoubtRaised{From: recovery.From, Deadline: d.env.Now.Add(d.policy(op).Timeout)})
+		}
+		if !op.admitted() {
+			continue
+		}
+		d.takeKept(op, d.kept[op.ID])
+		forgotten := recovery.HadLoss && len(op.Calls) == 0 && len(op.findings) > 0 && !op.createForgotten
+		if forgotten && op.rules().firstStep(d.policy(op)) == events.StepCreate {
+			d.emit(op.ID, events.CreateForgotten{})
+		}
+	}
+}
+
+func (d *Decision) takeKept(op *Operation, kept Kept) {
+	for _, e := range kept.Evidence {
+		if e.Account == op.Account {
+			_ = d.receive(e.Account, e.Receipt, e.Event) // It names the operation, so it is not refused.
+		}
+	}
+	if other := kept.otherAccount(op.Account); other != "" {
+		d.foundElsewhere(op, other)
+	}
+	if kept.Superseded && op.closing == nil && op.undecided() {
+		d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonSuperseded, Unsent: op.unsent()})
+	}
+}
+
+// FoundElsewhere records that the provider of another account than its own has an operation.
+type FoundElsewhere struct {
+	Operation events.OperationID
+	Account   events.AccountName
+}
+
+func (c FoundElsewhere) decide(d *Decision) error {
+	op, err := d.find(c.Operation)
+	if err == nil && op.admitted() && op.Account != c.Account {
+		d.foundElsewhere(op, c.Account)
+	}
+	return err
+}
+
+func (d *Decision) foundElsewhere(op *Operation, account events.AccountName) {
+	d.raiseOnce(op, events.DiscrepancyDuplicateCharge, "", fmt.Sprintf(
+		"this %s was sent to %s before the log lost it, and was then submitted again for %s", op.Type, account, op.Account))
+	if op.undecided() && op.barred == "" {
+		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonOtherAccount})
+	}
+}
+
+// lift ends a doubt, and closes what only the doubt had kept open.
+func (d *Decision) lift(op *Operation) {
+	d.emit(op.ID, events.DoubtLifted{})
+	switch {
+	case !op.admitted(), !op.unsent():
+	case op.closing != nil:
+		d.emit(op.ID, events.ClosingRequested{Reason: op.closing.Reason, Unsent: true})
+	case op.late():
+		d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonDeadlinePassed, Unsent: true})
+	}
+}
+
+// findingsOf returns what providers have said of an operation that the order has not admitted.
+func (d *Decision) findingsOf(id events.OperationID) []events.Finding {
+	var all []events.Finding
+	for _, e := range d.kept[id].Evidence {
+		all = append(all, e.Receipt.Findings...)
+	}
+	for _, op := range d.order.Operations {
+		all = append(all, op.findings...)
+	}
+	return slices.DeleteFunc(all, func(f events.Finding) bool { return f.Operation != id })
+}
+
+// admitFound admits a waiting operation that a provider already has. No check
+// applies, since it passed them all before the loss. A change needs its own payment.
+func (d *Decision) admitFound(op *Operation) bool {
+	findings, predecessor := d.findingsOf(op.ID), d.order.Find(op.Supersedes)
+	if len(findings) == 0 || (predecessor != nil && predecessor.Waits()) {
+		return false
+	}
+	var payment *Operation
+	intent := op.asSubmitted()
+	if op.Type.ChangesPayment() {
+		if payment = d.order.paymentIn(findings); payment == nil {
+			return false
+		}
+		intent.Account, intent.Currency = payment.Account, payment.Currency
+	}
+	intent = op.rules().withDefaults(intent, payment)
+	ended := waitEnded(intent, payment)
+	ended.Found = true
+	d.emit(op.ID, ended)
+	if d.supersede(predecessor, op.ID); predecessor != nil {
+		d.takeKept(predecessor, Kept{Superseded: true})
+		if predecessor.State == events.StateSucceeded {
+			d.raiseOnce(predecessor, events.DiscrepancyDuplicateCharge, predecessor.providerReference,
+				fmt.Sprintf("the %s took effect, and the provider also has its successor, %s", op.Type, op.ID))
+		}
+	}
+	return true
+}
+
+// paymentIn returns the order's payment that some findings concern, or nil.
+func (o *Order) paymentIn(findings []events.Finding) *Operation {
+	return o.lastPayment(func(payment *Operation) bool {
+		return slices.ContainsFunc(findings, func(f events.Finding) bool { return slices.Contains(payment.providerReferences, f.PaymentReference()) })
+	})
+}
+
+// mayBeForgotten reports whether something that the log has lost could make a refused intent right.
+func (d *Decision) mayBeForgotten(intent events.Intent, refusal *RefusalError) bool {
+	recovering := slices.ContainsFunc(d.order.All(), func(op *Operation) bool { return op.Doubted() || d.policy(op).Recovery.UnderWay })
+	if !recovering || !refusal.dependsOnState() {
+		return false
+	}
+	if old := d.order.Find(intent.Supersedes); old != nil && !d.order.replaceable(old) {
+		return old.State != events.StateSucceeded
+	}
+	payment := d.order.likelyPayment(intent)
+	switch {
+	case payment == nil:
+		return false
+	case intent.Type == events.KindCancel:
+		return payment.undecided()
+	case payment.State != events.StateSucceeded:
+		return true
+	default:
+		// More may have been captured, or what has used the amount up may be this very intent.
+		return payment.Capture == events.CaptureManual || payment.Totals.Refunded+payment.Totals.Refunding > 0
+	}
+}

@@ -1,0 +1,270 @@
+package aggregate
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// An intent that only the order's present state refuses can wait as an operation:
+// a published one for the operations before it, and any one for a recovery.
+// It reserves nothing and no rule sees it, until it is admitted as if it were submitted then.
+
+// Waits reports whether the operation is waiting to be admitted.
+func (op *Operation) Waits() bool { return !op.admitted() && op.State == events.StatePending }
+
+func (op *Operation) admitted() bool { return op.Wait == nil }
+
+// All returns the order's operations with those that were never admitted, in order of creation.
+func (o *Order) All() []*Operation {
+	if len(o.Waiting) == 0 {
+		return o.Operations
+	}
+	all := slices.Concat(o.Operations, o.Waiting)
+	slices.SortStableFunc(all, func(a, b *Operation) int { return cmp.Compare(a.position, b.position) })
+	return all
+}
+
+// place keeps an operation in the list where an event has left it.
+func (o *Order) place(op *Operation, event events.Event) {
+	without := func(list []*Operation) []*Operation {
+		return slices.DeleteFunc(list, func(other *Operation) bool { return other == op })
+	}
+	switch event := event.(type) {
+	case events.OperationRequested:
+		if op.position = len(o.Operations) + len(o.Waiting); event.Wait != nil {
+			o.Operations, o.Waiting = without(o.Operations), append(o.Waiting, op)
+		}
+	case events.WaitEnded:
+		if op.admitted() {
+			return
+		}
+		op.Wait, op.Payment, op.Account, op.Amount, op.Currency = nil, event.Payment, event.Account, event.Amount, event.Currency
+		op.OfRest = event.OfRest
+		at, _ := slices.BinarySearchFunc(o.Operations, op.position, func(other *Operation, position int) int { return cmp.Compare(other.position, position) })
+		o.Operations, o.Waiting = slices.Insert(o.Operations, at, op), without(o.Waiting)
+	case events.WaitRefused:
+		op.Refusal = event.Message
+	default:
+	}
+}
+
+// asSubmitted returns a waiting operation's intent without the defaults that were presumed for it.
+func (op *Operation) asSubmitted() events.Intent {
+	intent := op.Intent
+	if op.Wait.NoAccount {
+		intent.Account = ""
+	}
+	if op.Wait.NoCurrency {
+		intent.Currency = ""
+	}
+	if op.Wait.NoAmount {
+		intent.Amount = 0
+	}
+	return intent
+}
+
+// likelyPayment returns the payment that a change would act on if all that waits were admitted, or nil.
+func (o *Order) likelyPayment(intent events.Intent) *Operation {
+	if !intent.Type.ChangesPayment() {
+		return nil
+	}
+	if intent.PaymentID != "" {
+		if named := o.Find(intent.PaymentID); named != nil && named.Type == events.KindPayment {
+			return named
+		}
+		return nil
+	}
+	for _, op := range slices.Backward(o.Waiting) {
+		if op.Type == events.KindPayment && op.Waits() {
+			return op
+		}
+	}
+	return o.payingPayment()
+}
+
+// admitOrWait records a new intent as an operation, as a waiting one, or not at all.
+func (c Submit) admitOrWait(d *Decision) error {
+	intent, id := c.Intent, d.idOf(c.Intent)
+	if other := d.kept[id].otherAccount(intent.Account); other != "" && intent.Type == events.KindPayment {
+		return refuse(CodeParametersChanged, "account", "this payment was sent to the account "+string(other)+" before the log lost it")
+	}
+	if _, err := d.order.superseded(intent); err != nil {
+		return err
+	}
+	dependent := intent.Supersedes != "" || d.order.likelyPayment(intent) != nil
+	inLine := c.InOrder && slices.ContainsFunc(d.order.Waiting, (*Operation).Waits) && !d.order.goesFirst(intent, c.Paused)
+	if dependent && (inLine || len(d.findingsOf(id)) > 0) {
+		d.wait(intent, c.InOrder)
+		return nil
+	}
+	err := d.admit(intent)
+	refusal, refused := errors.AsType[*RefusalError](err)
+	switch {
+	case !dependent, err == nil && d.order.Match(intent) != nil:
+		return err
+	case err == nil && !c.InOrder && !d.policy(d.order.Find(intent.Supersedes)).Recovery.UnderWay:
+		// Its caller waits for the predecessor to be closed, and submits it again.
+		return nil
+	case err == nil, refused && c.InOrder && d.order.awaitsEarlier(intent, refusal), refused && d.mayBeForgotten(intent, refusal):
+		d.wait(intent, c.InOrder)
+		d.withhold(intent)
+		return nil
+	default:
+		return err
+	}
+}
+
+// admit applies the rules of an intent's type. For a successor, it may only start to close the predecessor.
+func (d *Decision) admit(intent events.Intent) error {
+	predecessor, err := d.order.predecessor(intent)
+	if err != nil {
+		return err
+	}
+	if last := d.order.lastAdmitted(predecessor); last != predecessor && last != nil && last.Type == events.KindPayment && d.order.confirmable(last) {
+		return d.closeForSuccessor(last)
+	}
+	return rulesOf(intent.Type).submit(d, intent, predecessor)
+}
+
+// lastAdmitted returns the latest operation of a chain, up to a given one, that was admitted. It may be nil.
+func (o *Order) lastAdmitted(op *Operation) *Operation {
+	for op != nil && !op.admitted() {
+		op = o.Find(op.Supersedes)
+	}
+	return op
+}
+
+// supersede links an operation to its successor, and so too those before it whose own successor was never admitted.
+func (d *Decision) supersede(op *Operation, by events.OperationID) {
+	for ; op != nil && op.SupersededBy == ""; op, by = d.order.Find(op.Supersedes), op.ID {
+		d.emit(op.ID, events.OperationSuperseded{By: by})
+	}
+}
+
+func (d *Decision) wait(intent events.Intent, inOrder bool) {
+	wait := &events.Wait{InOrder: inOrder, NoAccount: intent.Account == "", NoCurrency: intent.Currency == "", NoAmount: intent.Amount == 0}
+	payment := d.order.likelyPayment(intent)
+	if payment != nil {
+		wait.Payment = payment.ID
+	}
+	requested := d.requested(rulesOf(intent.Type).withDefaults(intent, payment))
+	requested.Wait = wait
+	d.emit(d.idOf(intent), requested)
+}
+
+// waitEnded admits an intent, whose defaults are filled in. payment is the one that it acts on, if any.
+func waitEnded(intent events.Intent, payment *Operation) events.WaitEnded {
+	ended := events.WaitEnded{Account: intent.Account, Money: intent.Money()}
+	if payment != nil {
+		ended.Payment, ended.OfRest = payment.ID, intent.Type == events.KindCancel && payment.Totals.Captured > 0
+	}
+	return ended
+}
+
+// hurry admits a waiting cancel out of turn if that is possible, for a caller who asks for it directly.
+func (d *Decision) hurry(op *Operation) {
+	if op.Waits() && op.Type == events.KindCancel && d.order.goesFirst(op.asSubmitted(), true) && d.admit(op.asSubmitted()) != nil {
+		d.withhold(op.asSubmitted())
+	}
+}
+
+// withhold keeps a payment in doubt from being sent while its cancel waits: if it was never sent, it must not be now.
+func (d *Decision) withhold(intent events.Intent) {
+	if intent.Type != events.KindCancel {
+		return
+	}
+	payment := cmp.Or(d.order.Find(intent.PaymentID), d.order.latestPayment())
+	if payment.Doubted() && payment.admitted() && payment.closing == nil && payment.noSendKnown() {
+		d.emit(payment.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested})
+	}
+}
+
+// releaseWaiting takes the first step that the order's state allows for a waiting operation, and reports whether there was one.
+func (d *Decision) releaseWaiting() bool {
+	// ahead are those that wait for work under way. One that waits for a recovery holds up no other.
+	var ahead []*Operation
+	before := d.emitted
+	for _, op := range d.order.Waiting {
+		if !op.Waits() {
+			continue
+		}
+		if d.admitFound(op) {
+			return true
+		}
+		intent := op.asSubmitted()
+		if slices.ContainsFunc(d.findingsOf(op.ID), func(f events.Finding) bool { return f.PaymentReference() != "" }) {
+			// It has run, on a payment that is still to be submitted again.
+			continue
+		}
+		if op.Wait.InOrder && slices.ContainsFunc(ahead, op.follows) && !d.order.goesFirst(intent, false) {
+			ahead = append(ahead, op)
+			continue
+		}
+		refusal, refused := errors.AsType[*RefusalError](d.admit(intent))
+		switch {
+		case !refused, op.Wait.InOrder && d.order.awaitsEarlier(intent, refusal):
+			ahead = append(ahead, op)
+		case !d.mayBeForgotten(intent, refusal):
+			d.emit(op.ID, events.WaitRefused{Code: string(refusal.Code), Message: refusal.Message})
+			d.enter(op, outcome{events.StateRejected, events.Reason(refusal.Code)}, "")
+		}
+		if op.Waits() {
+			d.withhold(intent)
+		}
+		if d.emitted > before {
+			return true
+		}
+	}
+	return false
+}
+
+// follows reports whether a waiting operation must let an earlier one go first.
+func (op *Operation) follows(earlier *Operation) bool {
+	if op.Type == events.KindPayment {
+		return earlier.Type == events.KindPayment || earlier.Type == events.KindCancel
+	}
+	return earlier.Type == events.KindPayment || earlier.PaymentID == op.PaymentID
+}
+
+// goesFirst reports whether an intent is the cancel of a payment for which those before it could wait without end.
+func (o *Order) goesFirst(intent events.Intent, paused bool) bool {
+	payment := o.likelyPayment(intent)
+	if intent.Type != events.KindCancel || payment == nil || !payment.admitted() {
+		return false
+	}
+	stalled := payment.State == events.StatePending && payment.noSendKnown() && (paused || payment.Held || payment.AwaitsRecovery())
+	return stalled || payment.State == events.StateUnknown || payment.State == events.StateRequiresAction
+}
+
+// awaitsEarlier reports whether an intent was refused only because an earlier one has no outcome yet.
+func (o *Order) awaitsEarlier(intent events.Intent, refusal *RefusalError) bool {
+	if !refusal.dependsOnState() {
+		return false
+	}
+	if old := o.Find(intent.Supersedes); old != nil && !o.replaceable(old) {
+		// An unknown one is not waited for: its successor could be sent days after anybody wanted it.
+		return old.State == events.StatePending || o.hasCancel(old, events.State.Open)
+	}
+	payment := o.likelyPayment(intent)
+	return payment != nil && slices.ContainsFunc(o.All(), func(op *Operation) bool {
+		if refusal.Code == CodeAmountExceeded {
+			return intent.Type == events.KindRefund && op.Type == events.KindCapture && op.Payment == payment.ID && op.State.Open()
+		}
+		return op.State.Open() && (op == payment || (op.Payment == payment.ID && op.Type != events.KindRefund))
+	})
+}
+
+// dependsOnState reports whether the same intent could be admitted once the order has changed.
+func (e *RefusalError) dependsOnState() bool {
+	otherPayment := e.Code == CodeInvalidRequest && (e.Field == "account" || e.Field == "currency")
+	return otherPayment || e.Code == CodeInvalidState || e.Code == CodeAmountExceeded || e.Code == CodeNotSupersedable
+}
+
+// awaitedSuccessor reports whether a successor of the operation waits, or is known to a provider.
+func (o *Order) awaitedSuccessor(op *Operation) bool {
+	return (op.closing != nil && op.closing.Reason == events.ReasonSuperseded) ||
+		slices.ContainsFunc(o.Waiting, func(other *Operation) bool { return other.Supersedes == op.ID && other.Waits() })
+}
