@@ -101,6 +101,9 @@ type Payment struct {
 	Intent    events.Intent
 	// Reference is empty until the provider's id is known.
 	Reference events.Reference
+	// Processing and Review tell a query what the ledger is waiting for: the end of a try, or of that risk review.
+	Processing bool
+	Review     events.Reference
 }
 
 // Call is one step of an operation.

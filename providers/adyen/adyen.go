@@ -20,6 +20,8 @@ import (
 const (
 	testURL    = "https://checkout-test.adyen.com"
 	apiVersion = "/v72"
+	// liveHost ends each merchant's own host, where the API is under /checkout.
+	liveHost = ".adyenpayments.com"
 )
 
 var endsInVersion = regexp.MustCompile(`/v\d+$`)
@@ -62,6 +64,9 @@ func New(settings providers.Settings) (*Provider, error) {
 		merchantAccount: strings.TrimSpace(settings.MerchantAccount),
 		returnURL:       settings.ReturnURL,
 		timeZone:        cmp.Or(settings.TimeZone, time.UTC),
+	}
+	if p.root == "" && strings.HasSuffix(endpoint.Host, liveHost) {
+		p.root = "/checkout"
 	}
 	if !endsInVersion.MatchString(p.root) {
 		p.root += apiVersion

@@ -1,6 +1,7 @@
 package adyen
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,6 +14,7 @@ const (
 	metadataKeysMax       = 20
 	metadataKeyRunesMax   = 20
 	metadataValueRunesMax = 80
+	returnURLBytesMax     = 1024
 	shopperRunesMin       = 3
 	shopperRunesMax       = 256
 )
@@ -138,6 +140,10 @@ func (p *Provider) checkPayment(intent events.Intent, method adapter.Value) erro
 		return adapter.Refuse(method.Path+".encryptedCardNumber", "is not encrypted, which only a test account allows")
 	case shopperRunes != 0 && shopperRunes < shopperRunesMin, shopperRunes > shopperRunesMax:
 		return adapter.Refuse("customer", "Adyen needs 3 to 256 characters")
+	case intent.Capture == events.CaptureManual && slices.Contains(capturedAtOnce, method.Fields["type"].Text):
+		return adapter.Refuse("capture", method.Fields["type"].Text+" takes the money at once, so it cannot be captured manually")
+	case len(cmp.Or(intent.ReturnURL, p.returnURL)) > returnURLBytesMax:
+		return adapter.Refuse("return_url", "Adyen takes at most 1,024 bytes")
 	case intent.ReturnURL == "" && p.returnURL == "":
 		return adapter.Refuse("return_url", "Adyen needs one, here or in the account's settings")
 	}

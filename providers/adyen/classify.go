@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/opledger/opledger/events"
@@ -48,8 +49,13 @@ type answer struct {
 	MerchantReference string          `json:"merchantReference"`
 	RefusalReasonCode string          `json:"refusalReasonCode"`
 	Action            json.RawMessage `json:"action"`
-	Status            string          `json:"status"`
-	Reference         string          `json:"reference"`
+	AdditionalData    additionalData  `json:"additionalData"`
+	Method            struct {
+		Type  string `json:"type"`
+		Brand string `json:"brand"`
+	} `json:"paymentMethod"`
+	Status    string `json:"status"`
+	Reference string `json:"reference"`
 }
 
 type outcome struct {
@@ -86,10 +92,14 @@ func classifyPayment(call providers.Call, body answer) events.Classification {
 	// details counts only if it names this one.
 	named := body.MerchantReference == string(call.Operation) || reference != "" && reference == call.Reference
 	unproven := call.Step == events.StepDetails && !named
+	if unproven && known && means.class != events.ClassAccepted {
+		// Adyen has decided, and its webhook will say for which payment.
+		means = awaitsWebhook
+	}
 	switch {
 	case unproven && body.MerchantReference != "":
 		return verdict(events.ClassRejected, "adyen.other_payment", events.AdviceStop)
-	case !known, !named && body.MerchantReference != "", unproven && means.class != events.ClassAccepted,
+	case !known, !named && body.MerchantReference != "",
 		means == awaitsShopper && action == "", means.class == events.ClassSucceeded && reference == "":
 		result := verdict(events.ClassAmbiguous, "adyen.unexpected_result", events.AdviceStop)
 		result.Reason = adapter.Reason(body.ResultCode)
@@ -105,7 +115,18 @@ func classifyPayment(call providers.Call, body answer) events.Classification {
 			found.Reason = adapter.Reason(string(found.Reason)+"_"+body.RefusalReasonCode, string(found.Reason))
 		}
 	}
+	if means.status == events.StatusAbandoned && body.RefusalReasonCode == fraudCancelCode && reference != "" {
+		// Its authorisation is real, and already undone.
+		found.Status = events.StatusCanceled
+	}
 	result := events.Classification{Class: means.class, Rule: means.rule, Reason: found.Reason, Findings: []events.Finding{found}}
+	if means.status == events.StatusAuthorized {
+		result.Findings = body.AdditionalData.beside(found)
+		if call.Intent.Capture == events.CaptureManual && (slices.Contains(capturedAtOnce, body.Method.Type) || slices.Contains(capturedAtOnce, body.Method.Brand)) {
+			found.Status = events.StatusSucceeded
+			result.Findings = append(result.Findings, found)
+		}
+	}
 	if means == awaitsShopper {
 		result.Action = action
 	}
@@ -144,6 +165,9 @@ func errorRule(status int, failure apiError, transient bool) events.Classificati
 	family, _, _ := strings.Cut(failure.Code, "_")
 	invalid := status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusUnprocessableEntity
 	switch {
+	case failure == apiError{} && !transient && status >= http.StatusBadRequest && status < http.StatusInternalServerError:
+		// Whatever stands between us and Adyen may have passed the request on before it answered.
+		return verdict(events.ClassAmbiguous, "adyen.not_from_adyen", events.AdviceRetry)
 	case failure.Code == "704", status == http.StatusConflict:
 		return verdict(events.ClassAmbiguous, "adyen.key_in_use", events.AdviceRetry)
 	case failure.Code == "703" && transient:

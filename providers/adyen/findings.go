@@ -2,40 +2,12 @@ package adyen
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers/internal/adapter"
 )
-
-// meaning is what an event code says when its success is "true". If it is
-// refusable, "false" is that kind's failure; otherwise "false" says nothing.
-type meaning struct {
-	kind      events.Kind
-	status    events.Status
-	refusable bool
-	reason    events.Reason
-}
-
-var eventCodes = map[string]meaning{
-	"AUTHORISATION":    {events.KindPayment, events.StatusAuthorized, true, ""},
-	"OFFER_CLOSED":     {events.KindPayment, events.StatusAbandoned, false, events.ReasonAbandoned},
-	"EXPIRE":           {events.KindPayment, events.StatusCanceled, false, events.ReasonExpired},
-	"CAPTURE":          {events.KindCapture, events.StatusSucceeded, true, ""},
-	"CAPTURE_FAILED":   {events.KindCapture, events.StatusUndone, false, events.ReasonCaptureFailed},
-	"CANCELLATION":     {events.KindCancel, events.StatusSucceeded, true, ""},
-	"TECHNICAL_CANCEL": {events.KindCancel, events.StatusSucceeded, true, ""},
-	"REFUND":           {events.KindRefund, events.StatusSucceeded, true, ""},
-	// Which of the two it was is unsigned. As a refund it leaves the least to give back.
-	"CANCEL_OR_REFUND":           {events.KindRefund, events.StatusSucceeded, false, "cancel_or_refund"},
-	"REFUND_FAILED":              {events.KindRefund, events.StatusUndone, false, "refund_failed"},
-	"REFUNDED_REVERSED":          {events.KindRefund, events.StatusUndone, false, "refund_reversed"},
-	"NOTIFICATION_OF_CHARGEBACK": {events.KindDispute, events.StatusProcessing, false, ""},
-	"CHARGEBACK":                 {events.KindDispute, events.StatusSucceeded, false, ""},
-	"CHARGEBACK_REVERSED":        {events.KindDispute, events.StatusUndone, false, ""},
-	"SECOND_CHARGEBACK":          {events.KindDispute, events.StatusLost, false, ""},
-	"PREARBITRATION_LOST":        {events.KindDispute, events.StatusLost, false, ""},
-}
 
 // receipt reduces a verified item. Adyen gives no event id, so the signed text
 // is its identity, with the date where one text can be news twice.
@@ -44,7 +16,7 @@ func (i *item) receipt() events.Receipt {
 		Name: string(adapter.Reason(i.EventCode, "UNKNOWN")), Operation: adapter.Operation(i.MerchantReference),
 	}
 	identity := i.signed()
-	means, known := eventCodes[i.EventCode]
+	means := meaningOf(i.EventCode)
 	switch {
 	case i.EventCode == "REPORT_AVAILABLE":
 		if i.Success == "true" {
@@ -52,16 +24,22 @@ func (i *item) receipt() events.Receipt {
 		}
 	case i.EventCode == "AUTHORISATION":
 		receipt.Payment = adapter.Reference(i.PSPReference)
-	case !known, means.kind == events.KindPayment, means.kind == events.KindDispute:
+	case means.kind == "", means.kind == events.KindPayment, means.kind == events.KindDispute:
 		receipt.Payment = adapter.Reference(cmp.Or(i.OriginalReference, i.PSPReference))
 	default:
 		receipt.Payment = adapter.Reference(i.OriginalReference)
 	}
 	if found, ok := i.finding(means, receipt); ok {
 		receipt.Findings = []events.Finding{found}
+		if found.Status == events.StatusAuthorized {
+			receipt.Findings = i.AdditionalData.beside(found)
+		}
 		if !found.At.IsZero() {
 			identity += ":" + found.At.Format(time.RFC3339Nano)
 		}
+	}
+	if receipt.Operation == "" && adapter.Reference(i.MerchantReference) != "" {
+		receipt.Others = []events.Reference{events.Reference(i.MerchantReference)}
 	}
 	receipt.ID = events.ReceiptID(events.Sum([]byte(identity))[:32])
 	return receipt
@@ -73,26 +51,59 @@ func (i *item) finding(means meaning, receipt events.Receipt) (events.Finding, b
 		Reference: adapter.Reference(i.PSPReference), Payment: receipt.Payment,
 	}
 	if i.Success == "false" && means.refusable {
-		found.Status, found.Reason = events.StatusFailed, "refused" // Adyen's own reason is unsigned prose.
+		found.Status, found.Reason = events.StatusFailed, events.ReasonDeclined // Adyen's own reason is unsigned prose.
 	} else if i.Success != "true" || means.kind == "" {
 		return events.Finding{}, false
+	}
+	if means == needsPerson {
+		return events.Finding{Kind: means.kind, Status: means.status, Operation: receipt.Operation, Reason: events.Reason(receipt.Name)}, true
 	}
 	if value, err := i.Amount.Value.Int64(); err == nil {
 		found.Money = amount{Currency: i.Amount.Currency, Value: value}.found()
 	}
-	if means.kind == events.KindPayment {
+	switch means.kind {
+	case events.KindPayment:
 		found.Reference, found.Payment = receipt.Payment, ""
-	}
-	if means.kind == events.KindCapture {
-		found.At = i.date()
+		if i.EventCode == "RECURRING_CONTRACT" {
+			found.Reference, found.Money = adapter.Reference(i.OriginalReference), events.Money{}
+			found.SavedPaymentMethod = string(adapter.Reference(i.PSPReference))
+		}
+	case events.KindCapture, events.KindRefund:
+		// Nothing but this unsigned date tells one that is made again after a failure from a repeat of the first.
+		found.At = storable(i.EventDate)
+	case events.KindDispute:
+		// Without an original reference, the one reference may be the payment's or the dispute's.
+		found.Payment = adapter.Reference(i.OriginalReference)
+		found.Reason, found.Deadline = adapter.Reason(strings.TrimSpace(i.AdditionalData.DisputeReason)), storable(i.AdditionalData.DefendBy)
+	default:
 	}
 	return found, true
 }
 
-// date is the one unsigned field in use: nothing else tells a recovered capture
-// from a repeat of the first. It is zero if it cannot be stored.
-func (i *item) date() time.Time {
-	at, err := time.Parse(time.RFC3339, i.EventDate)
+// additionalData has the further fields that the ledger uses of a reply or a
+// webhook. In a webhook they are unsigned, so none of them can make an order count as paid.
+type additionalData struct {
+	Signature     string `json:"hmacSignature"`
+	ManualReview  string `json:"fraudManualReview"`
+	Token         string `json:"tokenization.storedPaymentMethodId"`
+	OlderToken    string `json:"recurring.recurringDetailReference"`
+	DisputeReason string `json:"chargebackReasonCode"`
+	DefendBy      string `json:"defensePeriodEndsAt"`
+}
+
+// beside returns an authorisation with what else these fields say of it.
+func (a additionalData) beside(authorized events.Finding) []events.Finding {
+	review := events.Finding{Kind: events.KindPayment, Status: events.StatusInReview, Operation: authorized.Operation, Reference: authorized.Reference}
+	authorized.SavedPaymentMethod = string(adapter.Reference(cmp.Or(a.Token, a.OlderToken)))
+	if a.ManualReview == "true" {
+		return []events.Finding{authorized, review}
+	}
+	return []events.Finding{authorized}
+}
+
+// storable reads one of Adyen's times. It is zero if it cannot be stored.
+func storable(text string) time.Time {
+	at, err := time.Parse(time.RFC3339, text)
 	if at = at.UTC(); err != nil || at.Year() < 2000 || at.Year() > 9999 {
 		return time.Time{}
 	}

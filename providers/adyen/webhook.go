@@ -30,7 +30,7 @@ type entry struct {
 	Item *item `json:"NotificationRequestItem"`
 }
 
-// item has the eight signed fields, the signature, and the unsigned eventDate.
+// item has the eight signed fields, then the unsigned ones.
 type item struct {
 	PSPReference      string `json:"pspReference"`
 	OriginalReference string `json:"originalReference"`
@@ -40,12 +40,10 @@ type item struct {
 		Value    json.Number `json:"value"`
 		Currency string      `json:"currency"`
 	} `json:"amount"`
-	EventCode      string `json:"eventCode"`
-	Success        string `json:"success"`
-	EventDate      string `json:"eventDate"`
-	AdditionalData struct {
-		Signature string `json:"hmacSignature"`
-	} `json:"additionalData"`
+	EventCode      string         `json:"eventCode"`
+	Success        string         `json:"success"`
+	EventDate      string         `json:"eventDate"`
+	AdditionalData additionalData `json:"additionalData"`
 }
 
 // ReadWebhook verifies every item of a delivery and returns a receipt for each

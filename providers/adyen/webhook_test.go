@@ -112,7 +112,7 @@ func TestWhatEachEventShows(t *testing.T) {
 		"REFUND_FAILED true": "refund undone PSP2 PSP1", "REFUNDED_REVERSED true": "refund undone PSP2 PSP1",
 		"CANCEL_OR_REFUND true": "refund succeeded PSP2 PSP1", "NOTIFICATION_OF_CHARGEBACK true": "dispute processing PSP2 PSP1",
 		"CHARGEBACK true": "dispute succeeded PSP2 PSP1", "CHARGEBACK_REVERSED true": "dispute undone PSP2 PSP1",
-		"SECOND_CHARGEBACK true": "dispute lost PSP2 PSP1", "REFUND maybe": "", "NEW_CODE true": "",
+		"SECOND_CHARGEBACK true": "dispute lost PSP2 PSP1", "REFUND maybe": "", "ISSUER_COMMENTS true": "",
 	} {
 		code, success, _ := strings.Cut(event, " ")
 		receipt, got := receive(t, eventFields(code, success).signed("")), ""
@@ -128,7 +128,7 @@ func TestWhatEachEventShows(t *testing.T) {
 
 func TestUnsignedFieldsChangeNothing(t *testing.T) {
 	t.Parallel()
-	for _, code := range []string{"AUTHORISATION", "REFUND", "CHARGEBACK"} {
+	for _, code := range []string{"AUTHORISATION", "CANCELLATION", "CHARGEBACK"} {
 		fields := eventFields(code, "true")
 		require.Equal(t, receive(t, fields.signed("")), receive(t, fields.signed(`,"eventDate":"2026-01-01T00:00:00Z","reason":"x"`)))
 	}

@@ -3,6 +3,7 @@ package providertest
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -151,7 +152,9 @@ func followsDisputes(t *testing.T, a *Account) {
 	require.Equal(t, payment.Reference, taken.Payment)
 	require.Equal(t, payment.Intent.Money(), taken.Money)
 	require.NoError(t, a.Sandbox.CloseDispute(string(payment.Operation), true))
-	require.Equal(t, taken.Reference, Find(t, a.Heard(), events.KindDispute, events.StatusUndone).Reference)
+	require.True(t, slices.ContainsFunc(a.Heard(), func(f events.Finding) bool {
+		return f.Reference == taken.Reference && (f.Status == events.StatusUndone || f.Status == events.StatusWon)
+	}), "the money came back")
 }
 
 func convertsAmounts(t *testing.T, a *Account) {

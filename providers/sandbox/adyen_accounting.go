@@ -26,6 +26,7 @@ var (
 	recordRefundFailed       = &recordType{"RefundFailed", 0, 0, 1}
 	recordRefundedReversed   = &recordType{"RefundedReversed", 0, 0, 1}
 	recordChargeback         = &recordType{"Chargeback", 0, 0, -1}
+	recordSecondChargeback   = &recordType{"SecondChargeback", 0, 0, -1}
 	recordChargebackReversed = &recordType{"ChargebackReversed", 0, 0, 1}
 )
 

@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -38,7 +39,19 @@ func (a *adyenAccount) announce(what change, m *movement) {
 		if m.automatic {
 			a.book(recordSentForSettle, lineCapture, m)
 		}
-		a.send(m, paymentItem("AUTHORISATION", p))
+		item := paymentItem("AUTHORISATION", p)
+		item.AdditionalData = p.adyenRemarks()
+		a.send(m, item)
+	case changeFraudCanceled:
+		a.note(recordAuthorised, m)
+		a.note(recordCancelled, m)
+		item := paymentItem("AUTHORISATION", p)
+		item.Success, item.Reason = false, "FRAUD-CANCELLED"
+		a.send(m, item)
+	case changeReviewClosed:
+		item := paymentItem(map[bool]string{true: "MANUAL_REVIEW_ACCEPT", false: "MANUAL_REVIEW_REJECT"}[p.review.accepted], p)
+		item.PSPReference, item.OriginalReference = p.review.id, p.id
+		a.send(m, item)
 	case changeAbandoned:
 		a.note(recordExpired, m)
 		a.send(m, paymentItem("OFFER_CLOSED", p))
@@ -55,7 +68,7 @@ func (a *adyenAccount) announce(what change, m *movement) {
 		a.send(m, a.modificationItem("CAPTURE", m))
 	case changeRefundCreated:
 		a.book(recordSentForRefund, lineRefund, m)
-		a.send(m, a.modificationItem("REFUND", m))
+		a.send(m, a.modificationItem(map[bool]string{true: "CANCEL_OR_REFUND", false: "REFUND"}[m.ofReview], m))
 	default:
 		a.announceAftermath(what, m)
 	}
@@ -79,8 +92,19 @@ func (a *adyenAccount) announceAftermath(what change, m *movement) {
 		a.followUp("REFUNDED_REVERSED", m)
 	case changeDisputed:
 		a.book(recordChargeback, lineDispute, m)
-		a.send(m, disputeItem("NOTIFICATION_OF_CHARGEBACK", m))
-		a.send(m, disputeItem("CHARGEBACK", m))
+		for _, code := range []string{"NOTIFICATION_OF_CHARGEBACK", "CHARGEBACK"} {
+			item := disputeItem(code, m)
+			item.AdditionalData = map[string]string{"chargebackReasonCode": " 4853", "defensePeriodEndsAt": m.created.Add(defenceTime).Format(time.RFC3339)}
+			a.send(m, item)
+		}
+	case changeDisputeLost:
+		a.send(m, disputeItem("DISPUTE_DEFENSE_PERIOD_ENDED", m))
+	case changeDisputedAgain:
+		a.book(recordSecondChargeback, lineDisputeAgain, m)
+		a.send(m, disputeItem("SECOND_CHARGEBACK", m))
+	case changeRefundRecovered:
+		a.book(recordSentForRefund, lineRefund, m)
+		a.followUp("REFUND", m)
 	case changeDisputeWon:
 		a.note(recordChargebackReversed, m)
 		m.undoLine = a.s.book(lineDisputeUndone, m)
@@ -138,6 +162,7 @@ func (a *adyenAccount) send(m *movement, item notificationItem) {
 	a.s.emit(Adyen, item.EventCode, m, func() []byte {
 		signed := item
 		signed.AdditionalData = map[string]string{"hmacSignature": item.signature(a.s.adyenKey)}
+		maps.Copy(signed.AdditionalData, item.AdditionalData)
 		for key, value := range metadata {
 			signed.AdditionalData["metadata."+key] = value
 		}

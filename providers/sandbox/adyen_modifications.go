@@ -82,6 +82,9 @@ func (a *adyenAccount) cancel(r *adyenRequest, m *movement) {
 }
 
 func (m *movement) cancelCode() string {
+	if m.ofReview {
+		return "CANCEL_OR_REFUND"
+	}
 	if m.technical {
 		return "TECHNICAL_CANCEL"
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"net/http"
+	"strconv"
 )
 
 type shopperResult struct {
@@ -18,6 +19,8 @@ type adyenPaymentView struct {
 	RefusalReason     string            `json:"refusalReason,omitempty"`
 	RefusalReasonCode string            `json:"refusalReasonCode,omitempty"`
 	Action            map[string]string `json:"action,omitempty"`
+	AdditionalData    map[string]string `json:"additionalData,omitempty"`
+	PaymentMethod     map[string]string `json:"paymentMethod,omitempty"`
 }
 
 func (a *adyenAccount) pay(r *adyenRequest) reply {
@@ -39,6 +42,7 @@ func (a *adyenAccount) pay(r *adyenRequest) reply {
 		manual: body.AdditionalData["manualCapture"] == "true", metadata: body.Metadata,
 		method: cmp.Or(body.PaymentMethod.Stored, body.PaymentMethod.Type),
 	}
+	p.saves, p.manual = body.Store, p.manual && !p.methodIs("ideal")
 	a.addPayment(p)
 	if r.declined {
 		a.s.decline(p, declinedByIssuer)
@@ -81,8 +85,13 @@ func adyenPaymentReply(p *payment) reply {
 		view.ResultCode = "Received"
 	case stateHeld, statePaid:
 		view.ResultCode, view.Amount = "Authorised", adyenAmount{p.currency, p.amount}
+		if view.AdditionalData = p.adyenRemarks(); p.methodIs("ideal") {
+			view.PaymentMethod = map[string]string{"type": "ideal"}
+		}
 	case stateCanceled:
-		view.ResultCode = "Cancelled"
+		if view.ResultCode = "Cancelled"; p.methodIs("fraud") {
+			view.RefusalReason, view.RefusalReasonCode = "FRAUD-CANCELLED", "22"
+		}
 	case stateNeedsMethod, stateNeedsConfirmation:
 		view.ResultCode = "Refused"
 		view.RefusalReason, view.RefusalReasonCode = adyenRefusal(p)
@@ -95,4 +104,16 @@ func adyenRefusal(p *payment) (reason, code string) {
 		return "3D Not Authenticated", "11"
 	}
 	return "Refused", "2"
+}
+
+// adyenRemarks returns the additional data of an authorisation.
+func (p *payment) adyenRemarks() map[string]string {
+	remarks := map[string]string{}
+	if p.inReview() {
+		remarks["fraudManualReview"] = "true"
+	}
+	if p.saves {
+		remarks["tokenization.storedPaymentMethodId"] = "stored-" + strconv.FormatInt(p.created.UnixMicro(), 10)
+	}
+	return remarks
 }

@@ -24,6 +24,7 @@ type adyenBody struct {
 	PaymentReference string            `json:"paymentReference"`
 	ReturnURL        string            `json:"returnUrl"`
 	ShopperReference string            `json:"shopperReference"`
+	Store            bool              `json:"storePaymentMethod"`
 	AdditionalData   map[string]string `json:"additionalData"`
 	Metadata         map[string]string `json:"metadata"`
 	Details          map[string]string `json:"details"`

@@ -99,6 +99,8 @@ func (l *line) adyenType() (rowType, modification, modificationReference string)
 		rowType = "RefundedReversed"
 	case lineDispute:
 		rowType = "Chargeback"
+	case lineDisputeAgain:
+		rowType = "SecondChargeback"
 	case lineDisputeUndone:
 		rowType = "ChargebackReversed"
 	case lineFee:

@@ -36,6 +36,8 @@ type Behavior struct {
 	StripeThinEvents bool `json:"stripe_thin_events"`
 	// StripePageSize caps every page of a list or search, so that a few objects exercise paging.
 	StripePageSize int `json:"stripe_page_size"`
+	// StripeReleasesByRefund has CaptureOutside act as under versions before 2025-03-31: the rest of the hold becomes a refund object.
+	StripeReleasesByRefund bool `json:"stripe_releases_by_refund"`
 
 	// AdyenInProgressStatus is the HTTP status of error 704: 409 (the default) or 422.
 	AdyenInProgressStatus int `json:"adyen_in_progress_status"`

@@ -20,7 +20,9 @@ const (
 	lineCaptureUndone
 	lineRefund
 	lineRefundUndone
+	lineRelease
 	lineDispute
+	lineDisputeAgain
 	lineDisputeUndone
 	lineFee
 	linePayout
@@ -59,7 +61,7 @@ func (l *line) transactionID() nullable {
 
 func (s *Sandbox) book(kind lineKind, m *movement) *line {
 	gross := m.money()
-	if kind == lineCaptureUndone || kind == lineRefund || kind == lineDispute {
+	if kind == lineCaptureUndone || kind == lineRefund || kind == lineRelease || kind == lineDispute || kind == lineDisputeAgain {
 		gross.units = -gross.units
 	}
 	l := s.addLine(m.payment.provider, kind, gross)

@@ -85,6 +85,7 @@ func controlError(err error) reply {
 
 func (s *Sandbox) routeQueries(mux *http.ServeMux) {
 	query(mux, "clock", func(string) map[string]time.Time { return map[string]time.Time{"now": s.Now()} })
+	query(mux, "position", s.Position)
 	query(mux, "totals", func(string) Totals { return s.Totals() })
 	query(mux, "effects", func(string) []Effect { return s.Effects() })
 	query(mux, "requests", s.Requests)

@@ -126,6 +126,10 @@ type (
 		refInput
 		Won bool `json:"won"`
 	}
+	reviewInput struct {
+		refInput
+		Accepted bool `json:"accepted"`
+	}
 	misreportInput struct {
 		refInput
 		Misreport
@@ -146,6 +150,7 @@ func (s *Sandbox) routeWorld(mux *http.ServeMux) {
 		"succeed-late": s.SucceedLate, "fail-refund": s.FailRefund, "reverse-refund": s.ReverseRefund,
 		"fail-capture": s.FailCapture, "recover-capture": s.RecoverCapture, "expire-hold": s.ExpireHold,
 		"open-dispute": s.OpenDispute, "cancel-outside": s.CancelOutside,
+		"second-chargeback": s.SecondChargeback, "recover-refund": s.RecoverRefund,
 	} {
 		instruction(mux, name, func(in refInput) error { return run(in.Ref) })
 	}
@@ -158,7 +163,7 @@ func (s *Sandbox) routeWorld(mux *http.ServeMux) {
 		})
 	}
 	for name, run := range map[string]func(string, int64) (string, error){
-		"refund-outside": s.RefundOutside, "capture-outside": s.CaptureOutside,
+		"refund-outside": s.RefundOutside, "capture-outside": s.CaptureOutside, "dispute-part": s.DisputePart,
 	} {
 		command(mux, name, func(in amountInput) (referenceOutput, error) {
 			reference, err := run(in.Ref, in.Amount)
@@ -171,6 +176,7 @@ func (s *Sandbox) routeWorld(mux *http.ServeMux) {
 	})
 	instruction(mux, "confirm-in-browser", func(in methodInput) error { return s.ConfirmInBrowser(in.Ref, in.Method) })
 	instruction(mux, "close-dispute", func(in disputeInput) error { return s.CloseDispute(in.Ref, in.Won) })
+	instruction(mux, "close-review", func(in reviewInput) error { return s.CloseReview(in.Ref, in.Accepted) })
 	instruction(mux, "misreport", func(in misreportInput) error { return s.Misreport(in.Ref, in.Misreport) })
 	command(mux, "payout", func(in providerInput) ([]Payout, error) { return s.Payout(in.Provider) })
 }

@@ -21,6 +21,7 @@ type movement struct {
 	status    movementStatus
 	automatic bool // a capture that nobody asked for separately
 	technical bool // Adyen: a cancel by the merchant's reference
+	ofReview  bool // a cancel or refund that a rejected review caused
 	metadata  map[string]string
 	effect    *Effect
 	reversal  *Effect
@@ -62,8 +63,6 @@ func (p *payment) capturable() int64 {
 }
 
 func (p *payment) refundable() int64 { return max(p.captured-p.refunded, 0) }
-
-func (p *payment) disputed() bool { return p.dispute != nil && p.dispute.status != statusWon }
 
 func (s *Sandbox) capture(m *movement, final bool) {
 	p := m.payment

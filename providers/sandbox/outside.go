@@ -78,7 +78,7 @@ func (s *Sandbox) RefundOutside(ref string, amount int64) (reference string, err
 	return reference, err
 }
 
-// CaptureOutside is like RefundOutside for a hold, whose rest it releases.
+// CaptureOutside is like RefundOutside for a hold. It releases the rest, unless Adyen's account keeps that.
 func (s *Sandbox) CaptureOutside(ref string, amount int64) (reference string, err error) {
 	err = s.withPayment(ref, func(p *payment) error {
 		units, err := p.share(amount, p.capturable())
@@ -87,7 +87,10 @@ func (s *Sandbox) CaptureOutside(ref string, amount int64) (reference string, er
 		}
 		m := s.newCapture(p, "", units)
 		m.reference, reference = outsideReference, m.id
-		s.capture(m, true)
+		s.capture(m, p.provider == Stripe || !s.behavior.AdyenMultipleCaptures)
+		if p.provider == Stripe && s.behavior.StripeReleasesByRefund && len(p.captures) == 1 && p.captured < p.amount {
+			s.stripe.releaseByRefund(m)
+		}
 		return nil
 	})
 	return reference, err

@@ -42,7 +42,10 @@ type payment struct {
 	cancelReason               string
 	hold                       *Effect
 	captures, refunds          []*movement
-	dispute                    *movement
+	disputes                   []*movement
+	release                    *movement // Stripe: the refund object that released the rest of a hold
+	review                     *review
+	saves                      bool              // it stores its payment method
 	metadata                   map[string]string // replaced, never changed: queued webhooks share it
 	intent                     *intentDetails    // Stripe only
 }
@@ -69,6 +72,10 @@ const (
 	changeDisputed
 	changeDisputeWon
 	changeDisputeLost
+	changeDisputedAgain
+	changeRefundRecovered
+	changeReviewClosed
+	changeFraudCanceled
 )
 
 func (s *Sandbox) announce(what change, m *movement) {
@@ -122,6 +129,12 @@ func (s *Sandbox) unlessChanged(p *payment, d time.Duration, action func()) {
 // attempt tries the payment's method. Its words combine: "3ds_slow_declined" meets all three stages.
 func (s *Sandbox) attempt(p *payment) {
 	p.declineCode = ""
+	if p.awaitsVoucher() {
+		p.enter(stateNeedsAction)
+		s.unlessChanged(p, voucherLifetime, func() { s.decline(p, declinedExpired) })
+		s.announce(changeActionNeeded, p.whole())
+		return
+	}
 	if !p.methodIs("3ds") {
 		s.authenticated(p)
 		return
@@ -136,6 +149,10 @@ func (s *Sandbox) attempt(p *payment) {
 	}
 }
 
+const voucherLifetime = 5 * day
+
+func (p *payment) awaitsVoucher() bool { return p.provider == Stripe && p.methodIs("voucher") }
+
 func (s *Sandbox) authenticated(p *payment) {
 	if !p.methodIs("slow") {
 		s.decide(p)
@@ -149,9 +166,12 @@ func (s *Sandbox) authenticated(p *payment) {
 func (s *Sandbox) slowDelay() time.Duration { return cmp.Or(s.behavior.SlowDelay, time.Hour) }
 
 func (s *Sandbox) decide(p *payment) {
-	if p.methodIs("declin") {
+	switch {
+	case p.methodIs("declin"):
 		s.decline(p, declinedByIssuer)
-	} else {
+	case p.methodIs("fraud") && p.provider == Adyen:
+		s.cancelForFraud(p)
+	default:
 		s.approve(p)
 	}
 }
@@ -160,6 +180,7 @@ const (
 	declinedByIssuer       = "card_declined"
 	declinedOffSession     = "authentication_required"
 	declinedAuthentication = "payment_intent_authentication_failure"
+	declinedExpired        = "payment_intent_payment_attempt_expired"
 )
 
 func (s *Sandbox) decline(p *payment, code string) {
@@ -170,11 +191,12 @@ func (s *Sandbox) decline(p *payment, code string) {
 
 func (s *Sandbox) approve(p *payment) {
 	p.declineCode = ""
-	if !p.manual {
-		p.enter(statePaid)
-		capture := s.newCapture(p, p.operation, p.amount)
-		capture.automatic = true
-		p.captured, p.captures = p.amount, append(p.captures, capture)
+	if p.methodIs("review") {
+		s.openReview(p)
+	}
+	// Adyen captures nothing that is under review.
+	if !p.manual && (p.provider == Stripe || !p.inReview()) {
+		capture := s.captureAutomatically(p)
 		capture.effect = s.record(EffectCharge, p.whole())
 		s.announce(changeCharged, capture)
 		return
@@ -187,6 +209,14 @@ func (s *Sandbox) approve(p *payment) {
 		lifetime = 28 * day
 	}
 	s.unlessChanged(p, cmp.Or(s.behavior.HoldLifetime, lifetime), func() { s.expire(p) })
+}
+
+func (s *Sandbox) captureAutomatically(p *payment) *movement {
+	p.enter(statePaid)
+	capture := s.newCapture(p, p.operation, p.amount)
+	capture.automatic = true
+	p.captured, p.captures = p.amount, append(p.captures, capture)
+	return capture
 }
 
 // releaseHold ends a payment that can still take money. What was captured stays so.

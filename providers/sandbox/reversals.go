@@ -72,3 +72,16 @@ func (s *Sandbox) ExpireHold(ref string) error {
 		return nil
 	})
 }
+
+// RecoverRefund has Adyen pay a failed refund after all: a further REFUND, but still one effect.
+func (s *Sandbox) RecoverRefund(ref string) error {
+	return s.withMovement(ref, "refund", refundsOf, func(m *movement) error {
+		if p := m.payment; p.provider != Adyen || m.status != statusFailed || m.amount > p.refundable()-p.disputedAmount() {
+			return p.refuse("a failed Adyen refund whose money is still there")
+		}
+		m.status, m.effect.Stands, m.reversal.Stands = statusSucceeded, true, false
+		m.payment.refunded += m.amount
+		s.announce(changeRefundRecovered, m)
+		return nil
+	})
+}

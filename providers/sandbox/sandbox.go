@@ -79,6 +79,7 @@ type Sandbox struct {
 
 	payments  map[string]*payment  // by reference, and by operation id (the latest)
 	movements map[string]*movement // likewise
+	reviews   map[string]*review
 	truth     truth
 	faults    faults
 	requests  requestLog
@@ -113,8 +114,8 @@ func New(options Options) *Sandbox {
 		idSource:    rand.New(rand.NewPCG(options.Seed, 1)),
 		faultSource: rand.New(rand.NewPCG(options.Seed, 2)),
 		payments:    map[string]*payment{},
-		movements:   map[string]*movement{},
-		truth:       truth{byOperation: map[string]operationCount{}},
+		movements:   map[string]*movement{}, reviews: map[string]*review{},
+		truth: truth{byOperation: map[string]operationCount{}},
 	}
 	s.stripe = newStripeAccount(s)
 	s.adyen = newAdyenAccount(s)

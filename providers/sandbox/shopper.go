@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 )
 
 // withPayment runs an action under the lock. The ref of a capture or refund stands for its payment.
@@ -29,7 +30,8 @@ func (s *Sandbox) ConfirmInBrowser(ref, method string) error {
 		if p.provider != Stripe || !p.confirmable() {
 			return p.refuse("a Stripe intent that can be confirmed")
 		}
-		p.method = cmp.Or(method, "pm_browser")
+		// A payment form makes a new payment method for each try.
+		p.method = cmp.Or(method, "pm_browser") + "_" + strconv.Itoa(p.changes)
 		s.attempt(p)
 		return nil
 	})
@@ -74,38 +76,6 @@ func (s *Sandbox) SucceedLate(ref string) error {
 			return p.refuse("a refused or processing payment")
 		}
 		s.approve(p)
-		return nil
-	})
-}
-
-// OpenDispute disputes what is captured and not refunded, and withdraws it with a fee.
-func (s *Sandbox) OpenDispute(ref string) error {
-	return s.withPayment(ref, func(p *payment) error {
-		if p.refundable() == 0 || p.disputed() {
-			return p.refuse("captured money that is not refunded or disputed")
-		}
-		m := s.newMovement(p, "du", p.operation, p.refundable())
-		m.status, p.dispute = statusDisputed, m
-		s.movements[m.id] = m
-		m.effect = s.record(EffectDispute, m)
-		s.announce(changeDisputed, m)
-		return nil
-	})
-}
-
-// CloseDispute ends a payment's dispute. If the merchant won, the money comes back, but not the fee.
-func (s *Sandbox) CloseDispute(ref string, won bool) error {
-	return s.withPayment(ref, func(p *payment) error {
-		switch m := p.dispute; {
-		case m == nil || m.status != statusDisputed:
-			return p.refuse("an open dispute")
-		case won:
-			m.status, m.effect.Stands = statusWon, false
-			s.announce(changeDisputeWon, m)
-		default:
-			m.status = statusLost
-			s.announce(changeDisputeLost, m)
-		}
 		return nil
 	})
 }

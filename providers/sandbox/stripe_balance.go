@@ -43,6 +43,8 @@ func (l *line) stripeType() (transactionType, category string) {
 		return "charge", "charge"
 	case lineRefund:
 		return "refund", "refund"
+	case lineRelease:
+		return "refund", "partial_capture_reversal"
 	case lineRefundUndone:
 		return "refund_failure", "refund_failure"
 	case lineDispute:
@@ -104,7 +106,7 @@ func (a *stripeAccount) expandSource(l *line) json.RawMessage {
 		view := a.viewRefund(m)
 		view.Amount, view.Currency = -l.gross.units, currency
 		return mustJSON(view)
-	case lineRefundUndone:
+	case lineRefundUndone, lineRelease:
 		return mustJSON(a.viewRefund(m))
 	case lineDispute, lineDisputeUndone:
 		return mustJSON(a.viewDispute(m))

@@ -18,7 +18,7 @@ func (a *stripeAccount) announce(what change, m *movement) {
 		a.settleCharge(m, statusPending)
 		a.intentEvent("processing", m)
 	case changeDeclined:
-		if m.payment.declineCode != declinedAuthentication {
+		if code := m.payment.declineCode; code != declinedAuthentication && code != declinedExpired {
 			a.settleCharge(m, statusFailed)
 		}
 		a.intentEvent("payment_failed", m)
@@ -65,6 +65,8 @@ func (a *stripeAccount) announceReturn(what change, m *movement) {
 		a.disputeEvents(m, "closed", "funds_reinstated")
 	case changeDisputeLost:
 		a.disputeEvents(m, "closed")
+	case changeReviewClosed:
+		emitStripe(a, "review.closed", m, viewReview(m.payment.review))
 	default:
 	}
 }
@@ -74,7 +76,7 @@ func (a *stripeAccount) settleCharge(m *movement, status movementStatus) {
 	p := m.payment
 	if p.intent.charge == nil || p.intent.charge.status != statusPending {
 		p.intent.charge = &charge{identity: identity{a.s.newID(Stripe, "ch"), a.s.clock.now}, payment: p, metadata: p.metadata}
-		a.charges[p.intent.charge.id] = p.intent.charge
+		a.charges[p.intent.charge.id], p.intent.charges = p.intent.charge, append(p.intent.charges, p.intent.charge)
 	}
 	p.intent.charge.status = status
 	a.chargeEvent(string(status), m)

@@ -18,6 +18,7 @@ type intentDetails struct {
 	onBehalfOf     string
 	applicationFee int64
 	charge         *charge // of the latest attempt
+	charges        []*charge
 }
 
 type charge struct {
@@ -25,6 +26,11 @@ type charge struct {
 	payment  *payment
 	status   movementStatus
 	metadata map[string]string
+}
+
+var confirmOnly = []string{
+	"confirmation_token", "payment_method_options[blik][code]", "payment_method_options[card][cvc_token]",
+	"payment_method_options[card][installments][plan][type]", "payment_method_options[card][moto]", "payment_method_options[card][network]",
 }
 
 func (a *stripeAccount) createIntent(r *stripeRequest) reply {
@@ -45,6 +51,8 @@ func (a *stripeAccount) createIntent(r *stripeRequest) reply {
 		return invalidParameter("", "capture_method", "Invalid capture_method.")
 	case !r.flag("confirm") && (r.form.Has("off_session") || r.form.Has("return_url")):
 		return invalidParameter("", "confirm", "off_session and return_url can only be used with confirm=true.")
+	case !r.flag("confirm") && slices.ContainsFunc(confirmOnly, r.form.Has):
+		return invalidParameter("", "payment_method_options", "This parameter can only be provided during confirmation.")
 	case r.flag("confirm") && r.form.Get("payment_method") == "":
 		return invalidParameter("parameter_missing", "payment_method", "A payment method is needed to confirm.")
 	case amount < minimumCharge(currency):
@@ -54,7 +62,7 @@ func (a *stripeAccount) createIntent(r *stripeRequest) reply {
 	}
 	p := &payment{
 		operation: r.operation, currency: currency, amount: amount, manual: captureMethod == "manual",
-		method: r.text("payment_method"), metadata: r.metadata,
+		method: r.text("payment_method"), metadata: r.metadata, saves: r.form.Has("setup_future_usage"),
 		intent: &intentDetails{
 			customer: r.text("customer"), captureMethod: captureMethod, applicationFee: fee,
 			destination: r.text("transfer_data[destination]"), onBehalfOf: r.text("on_behalf_of"),
@@ -101,7 +109,7 @@ func unknownMetadata() reply {
 }
 
 func (a *stripeAccount) confirmIntent(r *stripeRequest) reply {
-	p, method := r.payment, r.text("payment_method")
+	p, method := r.payment, cmp.Or(r.text("payment_method"), strings.Replace(r.text("confirmation_token"), "ctoken", "pm", 1))
 	switch {
 	case len(r.metadata) > 0:
 		return unknownMetadata()

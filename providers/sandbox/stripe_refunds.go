@@ -40,7 +40,13 @@ func (a *stripeAccount) getRefund(r *stripeRequest) reply {
 func (a *stripeAccount) listRefunds(r *stripeRequest) reply {
 	switch {
 	case r.payment != nil:
-		return list(a, r, r.payment.refunds, a.viewRefund)
+		return list(a, r, r.payment.refundObjects(), func(m *movement) *refundView {
+			view := a.viewRefund(m)
+			if m.line != nil && r.expands("data.balance_transaction") {
+				view.BalanceTransaction = mustJSON(a.viewTransaction(m.line, false))
+			}
+			return view
+		})
 	case r.form.Has("payment_intent") || r.form.Has("charge"):
 		return missing("payment_intent")
 	}

@@ -47,6 +47,8 @@ type intentView struct {
 	NextAction         *nextActionView   `json:"next_action"`
 	OnBehalfOf         string            `json:"on_behalf_of,omitempty"`
 	PaymentMethod      nullable          `json:"payment_method"`
+	Review             nullable          `json:"review"`
+	SetupFutureUsage   nullable          `json:"setup_future_usage"`
 	TransferData       map[string]string `json:"transfer_data,omitempty"`
 }
 
@@ -67,6 +69,9 @@ func (a *stripeAccount) expandIntent(p *payment, expandCharge bool) *intentView 
 		ClientSecret: p.id + "_secret_" + details.secret, Customer: nullable(details.customer),
 		LastPaymentError: declineError(p), Livemode: a.s.behavior.Live, Metadata: p.metadata, OnBehalfOf: details.onBehalfOf,
 	}
+	if view.Review = p.openReviewID(); p.saves {
+		view.SetupFutureUsage = "off_session"
+	}
 	if p.state != stateNeedsMethod {
 		view.PaymentMethod = nullable(p.method)
 	}
@@ -86,6 +91,9 @@ func (a *stripeAccount) expandIntent(p *payment, expandCharge bool) *intentView 
 
 // viewNextAction puts the client secret in the redirect, as Stripe does, so that storing the address shows as a leak.
 func viewNextAction(p *payment, secret string) *nextActionView {
+	if p.awaitsVoucher() {
+		return &nextActionView{Type: "oxxo_display_details"}
+	}
 	if p.intent.returnURL == "" {
 		return &nextActionView{Type: "use_stripe_sdk", SDK: map[string]string{"type": "three_d_secure_redirect"}}
 	}
@@ -108,6 +116,7 @@ type chargeView struct {
 	Paid               bool              `json:"paid"`
 	PaymentIntent      string            `json:"payment_intent"`
 	Refunded           bool              `json:"refunded"`
+	Review             nullable          `json:"review"`
 }
 
 func (a *stripeAccount) viewCharge(c *charge) *chargeView {
@@ -120,7 +129,7 @@ func (a *stripeAccount) viewCharge(c *charge) *chargeView {
 		view.FailureCode = declinedByIssuer
 		return view
 	}
-	view.Paid, view.Disputed = c.status == statusSucceeded, p.dispute != nil
+	view.Paid, view.Disputed, view.Review = c.status == statusSucceeded, len(p.disputes) > 0, p.openReviewID()
 	if p.captured > 0 {
 		view.Captured, view.AmountCaptured = true, p.captured
 		view.Refunded, view.AmountRefunded = p.refundable() == 0, p.refunded
@@ -131,10 +140,11 @@ func (a *stripeAccount) viewCharge(c *charge) *chargeView {
 
 type refundView struct {
 	objectView
-	BalanceTransaction        nullable          `json:"balance_transaction"`
+	BalanceTransaction        json.RawMessage   `json:"balance_transaction"`
 	Charge                    string            `json:"charge"`
 	FailureBalanceTransaction nullable          `json:"failure_balance_transaction,omitempty"`
 	FailureReason             string            `json:"failure_reason,omitempty"`
+	Reason                    nullable          `json:"reason"`
 	Metadata                  map[string]string `json:"metadata"`
 	PaymentIntent             string            `json:"payment_intent"`
 }
@@ -142,8 +152,11 @@ type refundView struct {
 func (a *stripeAccount) viewRefund(m *movement) *refundView {
 	view := &refundView{
 		objectView:         viewObject("refund", m.identity, m.money(), string(m.status)),
-		BalanceTransaction: m.line.transactionID(), FailureBalanceTransaction: m.undoLine.transactionID(),
+		BalanceTransaction: mustJSON(m.line.transactionID()), FailureBalanceTransaction: m.undoLine.transactionID(),
 		Charge: m.payment.intent.charge.id, Metadata: m.metadata, PaymentIntent: m.payment.id,
+	}
+	if m.ofReview {
+		view.Reason = "fraudulent"
 	}
 	if m.status == statusFailed {
 		view.FailureReason = "expired_or_canceled_card"
@@ -158,12 +171,13 @@ type disputeView struct {
 	Metadata      map[string]string `json:"metadata"`
 	PaymentIntent string            `json:"payment_intent"`
 	Reason        string            `json:"reason"`
+	Evidence      map[string]int64  `json:"evidence_details"`
 }
 
 func (a *stripeAccount) viewDispute(m *movement) *disputeView {
 	return &disputeView{
 		objectView: viewObject("dispute", m.identity, m.money(), string(m.status)),
 		Charge:     m.payment.intent.charge.id, Livemode: a.s.behavior.Live, Metadata: map[string]string{},
-		PaymentIntent: m.payment.id, Reason: "fraudulent",
+		PaymentIntent: m.payment.id, Reason: "fraudulent", Evidence: map[string]int64{"due_by": m.created.Add(defenceTime).Unix()},
 	}
 }

@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -20,8 +21,23 @@ const (
 	metadataValueRunesMax = 500
 )
 
-// confirmParams go with a payment's confirmation, and the others with its creation.
-var confirmParams = []string{"error_on_requires_action", "mandate", "mandate_data", "off_session"}
+// These go with a payment's confirmation, and the others with its creation.
+var (
+	confirmParams  = []string{confirmationToken, "error_on_requires_action", "mandate", "mandate_data", "off_session"}
+	confirmOptions = []string{
+		"payment_method_options[blik][code]", "payment_method_options[card][cvc_token]", "payment_method_options[card][moto]",
+		"payment_method_options[card][network]", "payment_method_options[card][installments][plan]",
+	}
+)
+
+// confirmationToken stands for a payment method that the browser collected and the ledger confirms.
+const confirmationToken = "confirmation_token"
+
+// goesWithConfirm takes the name of a parameter as it is encoded.
+func goesWithConfirm(name string) bool {
+	within := func(param string) bool { return name == param || strings.HasPrefix(name, param+"[") }
+	return slices.ContainsFunc(confirmParams, within) || slices.ContainsFunc(confirmOptions, within)
+}
 
 // callerParams lists what a caller may add to each kind of operation. Stripe's
 // own parameter types give the fields below these.
@@ -31,13 +47,13 @@ var callerParams = map[events.Kind]struct {
 }{
 	events.KindPayment: {append([]string{
 		"amount_details", "application_fee_amount", "automatic_payment_methods", "description",
-		"excluded_payment_method_types", "metadata", "on_behalf_of", "payment_details", "payment_method_configuration",
+		"excluded_payment_method_types", "hooks", "metadata", "on_behalf_of", "payment_details", "payment_method_configuration",
 		"payment_method_options", "payment_method_types", "radar_options", "receipt_email", "setup_future_usage",
 		"shipping", "statement_descriptor", "statement_descriptor_suffix", "transfer_data", "transfer_group",
 		"use_stripe_sdk",
 	}, confirmParams...), reflect.TypeFor[sdk.PaymentIntentCreateParams]()},
 	events.KindCapture: {[]string{
-		"amount_details", "application_fee_amount", "final_capture", "metadata", "payment_details",
+		"amount_details", "application_fee_amount", "final_capture", "hooks", "metadata", "payment_details",
 		"statement_descriptor", "statement_descriptor_suffix", "transfer_data",
 	}, reflect.TypeFor[sdk.PaymentIntentCaptureParams]()},
 	events.KindCancel: {[]string{"cancellation_reason"}, reflect.TypeFor[sdk.PaymentIntentCancelParams]()},
@@ -49,7 +65,7 @@ var callerParams = map[events.Kind]struct {
 // The ledger's own parameters, folded: at the top, and at any depth.
 var (
 	ownedParams = []string{
-		"amount", "amounttocapture", "capturemethod", "charge", "confirm", "confirmationmethod", "confirmationtoken",
+		"amount", "amounttocapture", "capturemethod", "charge", "confirm", "confirmationmethod",
 		"currency", "customer", "customeraccount", "expand", "paymentintent", "paymentmethod", "paymentmethoddata",
 		"returnurl",
 	}
@@ -98,10 +114,15 @@ func checkCombination(intent events.Intent, params adapter.Value) error {
 	if intent.Type != events.KindPayment {
 		return nil
 	}
-	for _, name := range confirmParams {
-		if params.Has(name) && intent.PaymentMethod == "" {
-			return adapter.Refuse(params.Fields[name].Path, "needs payment_method; without one the browser confirms")
+	if params.Has(confirmationToken) && intent.PaymentMethod != "" {
+		return adapter.Refuse(params.Fields[confirmationToken].Path, "cannot be given together with payment_method")
+	}
+	if early := slices.Sorted(maps.Keys(callerForm(actionConfirm, params))); len(early) > 0 && intent.PaymentMethod == "" && !params.Has(confirmationToken) {
+		path := params.Path + "." + strings.NewReplacer("[", ".", "]", "").Replace(early[0])
+		if root, _, _ := strings.Cut(early[0], "["); slices.Contains(confirmParams, root) {
+			path = params.Fields[root].Path
 		}
+		return adapter.Refuse(path, "needs payment_method or confirmation_token; without one the browser confirms")
 	}
 	if params.Has("transfer_data") && intent.Destination == "" {
 		return adapter.Refuse(params.Fields["transfer_data"].Path, "needs destination")

@@ -90,7 +90,7 @@ func replyFindings(call providers.Call, answer *object) []events.Finding {
 	if act == actionRefund {
 		found := refundFindings(answer)
 		for i := range found {
-			found[i].Operation, found[i].Payment = call.Operation, payment.Reference
+			found[i].Operation, found[i].Payment, found[i].MayBeRelease = call.Operation, payment.Reference, false
 		}
 		return found
 	}
@@ -122,6 +122,9 @@ func classifyError(call providers.Call, reply providers.Reply, replayed bool) ev
 	payment := paymentOf(call.Target)
 	if intent := failure.PaymentIntent; intent.is(objectIntent) && intent.reference() == payment.Reference {
 		result.Findings = intentFindings(intent, payment.Operation)
+		if actionOf(call) == actionCapture && !slices.ContainsFunc(result.Findings, about(call.Target)) {
+			result.Findings = append(result.Findings, deduce(call.Target, intent, result.Findings)...)
+		}
 	}
 	if result.Class != events.ClassFailed {
 		return result
@@ -133,7 +136,11 @@ func classifyError(call providers.Call, reply providers.Reply, replayed bool) ev
 	if !slices.ContainsFunc(result.Findings, func(f events.Finding) bool {
 		return about(call.Target)(f) && f.Status == events.StatusFailed
 	}) {
-		result.Findings = append(result.Findings, ownFinding(call.Target, events.StatusFailed, result.Reason))
+		failed := ownFinding(call.Target, events.StatusFailed, result.Reason)
+		if actionOf(call) == actionConfirm {
+			failed.Try = failure.try()
+		}
+		result.Findings = append(result.Findings, failed)
 	}
 	return result
 }
@@ -148,6 +155,9 @@ func errorRule(status int, failure apiError, replayed bool) events.Classificatio
 	refused := failure.Type != "" && failure.Type != sdk.ErrorTypeAPI &&
 		(status == http.StatusBadRequest || status == http.StatusPaymentRequired || status == http.StatusNotFound)
 	switch {
+	case failure.Type == "" && !replayed && status >= http.StatusBadRequest && status < http.StatusInternalServerError:
+		// Whatever stands between us and Stripe may have passed the request on before it answered.
+		return verdict(events.ClassAmbiguous, "stripe.not_from_stripe", events.AdviceRetry)
 	case status == http.StatusConflict, failure.Code == sdk.ErrorCodeIdempotencyKeyInUse:
 		return verdict(events.ClassAmbiguous, "stripe.key_in_use", events.AdviceRetry)
 	case failure.Type == sdk.ErrorTypeIdempotency:

@@ -9,8 +9,8 @@ import (
 	"github.com/opledger/opledger/providers/internal/adapter"
 )
 
-// object has the fields that the ledger uses of an intent, charge, refund or
-// dispute. They are alike in every API version, which stripe-go's models are
+// object has the fields that the ledger uses of an intent, charge, refund,
+// dispute or review. They are alike in every API version, which stripe-go's models are
 // not, and the client secret is not among them.
 type object struct {
 	ID       string            `json:"id"`
@@ -21,19 +21,37 @@ type object struct {
 	Metadata map[string]string `json:"metadata"`
 
 	// Of an intent.
-	AmountCapturable   int64     `json:"amount_capturable"`
-	AmountReceived     int64     `json:"amount_received"`
-	CaptureMethod      string    `json:"capture_method"`
-	CancellationReason string    `json:"cancellation_reason"`
-	LastPaymentError   *apiError `json:"last_payment_error"`
+	AmountCapturable   int64      `json:"amount_capturable"`
+	AmountReceived     int64      `json:"amount_received"`
+	CaptureMethod      string     `json:"capture_method"`
+	CancellationReason string     `json:"cancellation_reason"`
+	LastPaymentError   *apiError  `json:"last_payment_error"`
+	LatestCharge       expandable `json:"latest_charge"`
+	NextAction         struct {
+		Type string `json:"type"`
+	} `json:"next_action"`
+	SetupFutureUsage string `json:"setup_future_usage"`
+	MethodOptions    map[string]struct {
+		SetupFutureUsage string `json:"setup_future_usage"`
+	} `json:"payment_method_options"`
+
+	// Of an intent or a charge.
+	PaymentMethod expandable `json:"payment_method"`
+	Review        expandable `json:"review"`
 
 	// Of the others.
-	PaymentIntent  expandable    `json:"payment_intent"`
-	Captured       bool          `json:"captured"`
-	AmountCaptured int64         `json:"amount_captured"`
-	Refunds        *page[object] `json:"refunds"`
-	Reason         string        `json:"reason"`
-	FailureReason  string        `json:"failure_reason"`
+	PaymentIntent      expandable    `json:"payment_intent"`
+	Captured           bool          `json:"captured"`
+	AmountCaptured     int64         `json:"amount_captured"`
+	Refunds            *page[object] `json:"refunds"`
+	Reason             string        `json:"reason"`
+	FailureReason      string        `json:"failure_reason"`
+	BalanceTransaction category      `json:"balance_transaction"`
+	EvidenceDetails    struct {
+		DueBy int64 `json:"due_by"`
+	} `json:"evidence_details"`
+	Open         bool   `json:"open"`
+	ClosedReason string `json:"closed_reason"`
 }
 
 // The values of an object's "object" field.
@@ -42,6 +60,7 @@ const (
 	objectCharge  = "charge"
 	objectRefund  = "refund"
 	objectDispute = "dispute"
+	objectReview  = "review"
 )
 
 func (o *object) is(kind string) bool { return o != nil && o.Object == kind && adapter.IsToken(o.ID) }
@@ -71,6 +90,21 @@ func (e *expandable) UnmarshalJSON(data []byte) error {
 
 func (e expandable) reference() events.Reference { return adapter.Reference(string(e)) }
 
+// category is the reporting category of a balance transaction that was sent whole, and otherwise empty.
+type category string
+
+func (c *category) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return nil
+	}
+	var whole struct {
+		Category string `json:"reporting_category"`
+	}
+	err := json.Unmarshal(data, &whole)
+	*c = category(whole.Category)
+	return err
+}
+
 // page is one page of a list or a search.
 type page[Item any] struct {
 	Data     []Item `json:"data"`
@@ -82,6 +116,8 @@ type apiError struct {
 	Type          sdk.ErrorType `json:"type"`
 	Code          sdk.ErrorCode `json:"code"`
 	DeclineCode   string        `json:"decline_code"`
+	Charge        expandable    `json:"charge"`
+	PaymentMethod expandable    `json:"payment_method"`
 	PaymentIntent *object       `json:"payment_intent"`
 }
 
@@ -94,6 +130,10 @@ func readError(body []byte) apiError {
 		return apiError{}
 	}
 	return envelope.Error
+}
+
+func (e apiError) try() events.Try {
+	return events.Try{Method: e.PaymentMethod.reference(), Charge: e.Charge.reference()}
 }
 
 // reason returns the most telling of an error's codes.

@@ -3,8 +3,8 @@ package stripe
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -48,9 +48,9 @@ func paymentOf(target providers.Target) providers.Payment {
 	if target.Intent.Type != events.KindPayment {
 		return target.Payment
 	}
-	return providers.Payment{
-		Operation: target.Operation, Intent: target.Intent, Reference: cmp.Or(target.Reference, target.Payment.Reference),
-	}
+	payment := target.Payment
+	payment.Operation, payment.Intent, payment.Reference = target.Operation, target.Intent, cmp.Or(target.Reference, payment.Reference)
+	return payment
 }
 
 // Prepare builds a call's request. The ledger's own fields are set last, over the caller's.
@@ -130,10 +130,11 @@ func setGiven(form url.Values, name, value string) {
 func callerForm(act action, params adapter.Value) url.Values {
 	form := url.Values{}
 	for name, value := range params.Fields {
-		if act != actionClose && slices.Contains(confirmParams, name) == (act == actionConfirm) {
-			flatten(form, name, value)
-		}
+		flatten(form, name, value)
 	}
+	maps.DeleteFunc(form, func(name string, _ []string) bool {
+		return act == actionClose || goesWithConfirm(name) != (act == actionConfirm)
+	})
 	return form
 }
 

@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -17,7 +18,7 @@ import (
 // already a duplicate for a person to look at.
 const intentsMax = 10
 
-// Query reads the payment that an operation concerns, with its captures and refunds.
+// Query reads the payment that an operation concerns, with its captures, refunds, disputes and review.
 func (p *Provider) Query(ctx context.Context, transport providers.Transport, target providers.Target) events.StatusQueried {
 	payment := paymentOf(target)
 	ids, rule := []events.Reference{payment.Reference}, events.Rule("stripe.retrieved")
@@ -40,7 +41,10 @@ func (p *Provider) Query(ctx context.Context, transport providers.Transport, tar
 		if id == payment.Reference && !slices.ContainsFunc(found, about(target)) {
 			found = append(found, deduce(target, &intent, found)...)
 		}
-		all = append(all, found...)
+		more, err := p.readAftermath(ctx, transport, &intent, payment)
+		if all = slices.Concat(all, found, more); err != nil {
+			return failedQuery(err, all)
+		}
 	}
 	return events.StatusQueried{Result: events.QueryFound, Rule: rule, Findings: all}
 }
@@ -97,13 +101,21 @@ func (p *Provider) readPayment(
 		return object{}, nil, err
 	}
 	found := intentFindings(&intent, operation)
-	if !intent.is(objectIntent) || intent.reference() != id || len(found) == 0 {
+	if !intent.is(objectIntent) || intent.reference() != id {
 		return object{}, nil, errUnreadable
+	}
+	if found[0].Status == events.StatusUnrecognized {
+		return object{}, found, errUnreadable
 	}
 	if intent.AmountReceived == 0 {
 		return intent, found, nil
 	}
-	refunds, err := p.list(ctx, transport, "/refunds", url.Values{"payment_intent": {string(id)}})
+	query := url.Values{"payment_intent": {string(id)}}
+	if intent.partlyCaptured() {
+		// Only its balance transaction tells a refund from the release of the rest.
+		query.Set("expand[]", "data.balance_transaction")
+	}
+	refunds, err := p.list(ctx, transport, "/refunds", query)
 	for _, refund := range refunds {
 		if _, known := refundStatuses[sdk.RefundStatus(refund.Status)]; !known {
 			err = errUnreadable // It may be ours, so nothing may be deduced from its absence.
@@ -112,6 +124,43 @@ func (p *Provider) readPayment(
 		found = append(found, refundFindings(&refund)...)
 	}
 	return intent, found, err
+}
+
+// readAftermath reads what an intent does not show of itself: the end of an earlier
+// try, its review and its disputes. With an error it returns the findings so far.
+func (p *Provider) readAftermath(ctx context.Context, transport providers.Transport, intent *object, payment providers.Payment) ([]events.Finding, error) {
+	var found []events.Finding
+	var failures error
+	each := func(path string, read func(*object) []events.Finding) {
+		objects, err := p.list(ctx, transport, path, url.Values{"payment_intent": {intent.ID}})
+		for i := range objects {
+			objects[i].PaymentIntent = expandable(intent.ID)
+			found = append(found, read(&objects[i])...)
+		}
+		failures = errors.Join(failures, err)
+	}
+	if status := intent.intentStatus(); payment.Processing && (status == sdk.PaymentIntentStatusRequiresPaymentMethod || status == sdk.PaymentIntentStatusRequiresAction) {
+		each("/charges", func(charge *object) []events.Finding {
+			if charge.Status != string(sdk.ChargeStatusFailed) || !charge.is(objectCharge) {
+				return nil
+			}
+			return []events.Finding{{
+				Kind: events.KindPayment, Status: events.StatusFailed, Operation: payment.Operation,
+				Reference: intent.reference(), Try: events.Try{Charge: charge.reference()},
+			}}
+		})
+	}
+	if id := cmp.Or(intent.Review.reference(), payment.Review); id != "" {
+		review, err := get[object](ctx, p, transport, "/reviews/"+string(id), nil)
+		if review.PaymentIntent = expandable(intent.ID); err == nil && review.is(objectReview) {
+			found = append(found, reviewFindings(&review)...)
+		}
+		failures = errors.Join(failures, err)
+	}
+	if intent.AmountReceived > 0 {
+		each("/disputes", disputeFindings)
+	}
+	return found, failures
 }
 
 // deduce says what a final intent means for an operation that left no trace on
@@ -125,6 +174,9 @@ func deduce(target providers.Target, intent *object, found []events.Finding) []e
 	switch kind := target.Intent.Type; {
 	case kind == events.KindCancel && canceled:
 		status, reason = events.StatusSucceeded, ""
+	case kind == events.KindCancel && intent.partlyCaptured():
+		// Whether that is what the cancel wanted depends on when it was asked for, which the ledger knows.
+		return nil
 	case kind == events.KindCancel:
 		status = events.StatusFailed
 	case canceled:
@@ -147,7 +199,7 @@ func refundPrecluded(target providers.Target, captured events.Money, found []eve
 		if f.Reference == target.Reference { // Ours, with its metadata edited away.
 			return false
 		}
-		if f.Status != events.StatusUndone && !counted[f.Reference] {
+		if f.Status != events.StatusUndone && f.Status != events.StatusReleased && !counted[f.Reference] {
 			left, counted[f.Reference] = left-f.Amount, true
 		}
 	}

@@ -130,7 +130,7 @@ func TestAHoldThatEndedElsewhereDecidesOurCaptureAndCancel(t *testing.T) {
 			payment := a.Pay(providertest.Payment("pm_1", providertest.Manual))
 			var err error
 			if name == "captured" {
-				_, err = a.Sandbox.CaptureOutside(string(payment.Operation), 500)
+				_, err = a.Sandbox.CaptureOutside(string(payment.Operation), 0)
 			} else {
 				err = a.Sandbox.ExpireHold(string(payment.Operation))
 			}

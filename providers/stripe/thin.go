@@ -14,7 +14,9 @@ import (
 )
 
 // collections are where the objects that the ledger uses are read.
-var collections = map[string]string{objectIntent: "/payment_intents", objectCharge: "/charges", objectRefund: "/refunds", objectDispute: "/disputes"}
+var collections = map[string]string{
+	objectIntent: "/payment_intents", objectCharge: "/charges", objectRefund: "/refunds", objectDispute: "/disputes", objectReview: "/reviews",
+}
 
 // pathOf is empty for an object that the ledger does not use. The URL in a thin
 // event is not followed: the key goes only to paths that are built here.

@@ -60,7 +60,7 @@ func (p *Provider) ReadWebhook(header http.Header, body []byte, now time.Time) (
 	case readable:
 		subject.addFindings(&receipt, news.Type)
 	default:
-		receipt.Fetched = pathOf(subject.Object, subject.ID)
+		receipt.Fetched, receipt.Findings = pathOf(subject.Object, subject.ID), ifUnknown(news.Type, &receipt)
 	}
 	return []events.Receipt{receipt}, nil
 }
@@ -76,8 +76,19 @@ func (o *object) describe(receipt *events.Receipt) {
 func (o *object) addFindings(receipt *events.Receipt, name sdk.EventType) {
 	// Without an intent, the object comes of an API that the ledger does not use.
 	if receipt.Payment != "" {
-		receipt.Findings = eventFindings(name, o)
+		receipt.Findings = append(eventFindings(name, o), ifUnknown(name, receipt)...)
 	}
+	if len(receipt.Findings) == 0 && o.is(objectCharge) {
+		receipt.Others = []events.Reference{o.reference()}
+	}
+}
+
+// ifUnknown flags an event of a type that is in no list, if it names a payment.
+func ifUnknown(name sdk.EventType, receipt *events.Receipt) []events.Finding {
+	if receipt.Payment == "" || knownEvent(name) {
+		return nil
+	}
+	return []events.Finding{unrecognized(receipt.Operation, receipt.Name)}
 }
 
 func eventFindings(name sdk.EventType, subject *object) []events.Finding {
@@ -90,6 +101,8 @@ func eventFindings(name sdk.EventType, subject *object) []events.Finding {
 		return refundFindings(subject)
 	case subject.is(objectDispute):
 		return disputeFindings(subject)
+	case subject.is(objectReview):
+		return reviewFindings(subject)
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ var eventCases = []struct{ name, object, want string }{
 	{"payment_intent.canceled", intentJSON("canceled", `,"cancellation_reason":"automatic","capture_method":"manual"`), "payment canceled 4200 expired;"},
 	{
 		"payment_intent.succeeded", intentJSON("succeeded", `,"amount_received":3000,"capture_method":"manual"`+markedCapture),
-		"payment succeeded 3000;payment authorized 4200;capture succeeded 3000;",
+		"payment succeeded 3000;payment authorized 4200;payment released 0;capture succeeded 3000;",
 	},
 	{"payment_intent.amount_capturable_updated", intentJSON("requires_capture", `,"amount_capturable":4200`+markedCapture), "payment authorized 4200;"},
 	{"payment_intent.succeeded", intentJSON("succeeded", `,"amount_received":"all"`), ""},
@@ -91,9 +91,10 @@ var eventCases = []struct{ name, object, want string }{
 	{"refund.created", strings.Replace(refundJSON("pending"), `"pi_1"`, `{"id":"pi_1"}`, 1), "refund processing 1000;"},
 	{"charge.dispute.created", otherJSON("dispute", "warning_needs_response", ""), "dispute processing 4200;"},
 	{"charge.dispute.created", otherJSON("dispute", "needs_response", ""), "dispute succeeded 4200;"},
-	{"charge.dispute.closed", otherJSON("dispute", "won", ""), "dispute undone 4200;"},
-	{"charge.dispute.closed", otherJSON("dispute", "lost", ""), "dispute lost 4200;"},
-	{"review.opened", otherJSON("review", "", ""), ""},
+	{"charge.dispute.closed", otherJSON("dispute", "won", ""), "dispute succeeded 4200;dispute won 4200;"},
+	{"charge.dispute.closed", otherJSON("dispute", "lost", ""), "dispute succeeded 4200;dispute conceded 4200;"},
+	{"review.opened", otherJSON("review", "", `,"open":true`), "payment in_review 0;"},
+	{"radar.early_fraud_warning.created", otherJSON("radar.early_fraud_warning", "", ""), ""},
 }
 
 func TestWhatEachEventShows(t *testing.T) {

@@ -41,11 +41,14 @@ func TestPartialCaptureLimitsRefunds(t *testing.T) {
 		s.EqualValues(1500, s.order().Fulfilment.Amount)
 		s.refuses(refund("too-much", 1501), client.ErrAmountExceeded)
 
-		// The provider has released the rest of the hold.
-		rest := s.Settle(capture("parcel-2", 2700))
-		s.deliver()
-		s.must(s.Refresh(s.t.Context(), rest.ID))
-		s.Until(rest.ID, func(op client.Operation) bool { return op.State.Void() })
+		// The provider has released the rest of the hold. Only Stripe says so before it is asked for more.
+		if s.account == stripe {
+			s.refuses(capture("parcel-2", 2700), client.ErrAmountExceeded)
+		} else {
+			rest := s.Settle(capture("parcel-2", 2700))
+			s.deliver()
+			s.is(rest, events.StateFailed)
+		}
 
 		s.complete(refund("all", 1500))
 		s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Captured: 1500, Refunded: 1500}, s.order().Totals)
