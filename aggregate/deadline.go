@@ -98,6 +98,20 @@ func (d *Decision) sendBy(intent events.Intent) time.Time {
 // Deadline returns the time from which nothing that could charge is sent for a
 // payment. It is zero while there is none, and for a payment that the provider has accepted.
 func (op *Operation) Deadline(policy Policy) time.Time {
+	if call := op.MainCall(); op.SendBy.IsZero() && op.twoStep() && call.Stopped != "" && !call.Sendable() {
+		// Its sending has ended, and CancelAfter says when it is closed.
+		return time.Time{}
+	}
+	return op.sendingLimit(policy)
+}
+
+// pastDeadline reports whether it is too late to order another attempt.
+func (op *Operation) pastDeadline(policy Policy, now time.Time) bool {
+	limit := op.sendingLimit(policy)
+	return op.late() || (!limit.IsZero() && !now.Before(limit))
+}
+
+func (op *Operation) sendingLimit(policy Policy) time.Time {
 	switch {
 	case op.late(), !op.unaccepted():
 		return time.Time{}

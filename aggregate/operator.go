@@ -29,7 +29,7 @@ func (c Resend) decide(d *Decision) error {
 		return refuseState(op, "the provider has answered, and would only repeat itself")
 	case call.Active():
 		return refuseState(op, "a resend is already under way")
-	case call.Step != events.StepDetails && (op.late() || op.Overdue(d.policy(op), d.env.Now)):
+	case call.Step != events.StepDetails && op.pastDeadline(d.policy(op), d.env.Now):
 		return refuseState(op, "its deadline has passed, so nothing that could charge is sent")
 	case op.closing != nil || d.order.hasCancel(op, func(s events.State) bool { return !s.Void() }):
 		return refuseState(op, "it is being cancelled")

@@ -26,6 +26,10 @@ type Operation struct {
 	ProviderReference events.Reference `json:"provider_reference"`
 	// Attempts counts the sends of all the operation's calls.
 	Attempts int `json:"attempts"`
+	// Cause is why an open operation is held, or why its latest request failed, where that lay with the account or the network.
+	Cause events.Cause `json:"cause,omitempty"`
+	// SendBy is an open payment's deadline, if its intent gave send_within.
+	SendBy time.Time `json:"send_by,omitzero"`
 
 	// PaymentID is the payment that a capture, cancel or refund acts on.
 	PaymentID    events.OperationID `json:"payment_id,omitempty"`

@@ -14,6 +14,8 @@ type Inspector interface {
 	Identify(ctx context.Context, transport Transport) (string, error)
 	// Permissions tries out what the ledger needs the account's key to be allowed.
 	Permissions(ctx context.Context, transport Transport) []Permission
+	// Ping returns a cheap request that changes nothing, and that a working account answers.
+	Ping() Outgoing
 }
 
 // Permission is one thing that a key must be allowed. Err is nil if it is.

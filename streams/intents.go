@@ -28,7 +28,9 @@ type Published struct {
 	Sequence uint64
 	// Deliveries counts this delivery and those before it.
 	Deliveries uint64
-	Data       []byte
+	// At is when the server took it.
+	At   time.Time
+	Data []byte
 	// Trace is the publisher's W3C traceparent, if any.
 	Trace string
 
@@ -112,7 +114,7 @@ func (h *heldIntents) pull(ctx context.Context, consumer jetstream.Consumer, han
 		h.mu.Unlock()
 		handle(Published{
 			Source: strings.TrimPrefix(msg.Subject(), prefixIntents), MessageID: msg.Headers().Get(jetstream.MsgIDHeader),
-			Sequence: meta.Sequence.Stream, Deliveries: meta.NumDelivered, Data: msg.Data(), Trace: traceOf(msg), msg: msg, held: h,
+			Sequence: meta.Sequence.Stream, Deliveries: meta.NumDelivered, At: meta.Timestamp, Data: msg.Data(), Trace: traceOf(msg), msg: msg, held: h,
 		})
 	}
 	return batch.Error()

@@ -57,15 +57,13 @@ func historyCommand(app *cli.App) *cobra.Command {
 }
 
 func refreshCommand(app *cli.App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "refresh ID",
-		Short: "Ask the provider where an operation stands",
-		Long:  "Asks the provider now, and records its answer. It never moves money.",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return ask(cmd, app, cli.PrintOperation, func(ctx context.Context, c *client.Client) (client.Operation, error) {
-				return c.Refresh(ctx, events.OperationID(args[0]))
-			})
-		},
+	cmd := &cobra.Command{
+		Use:     "refresh {ID | --all}",
+		Short:   "Ask the provider where an operation stands",
+		Long:    "Asks the provider now, and records its answer. It never moves money.",
+		Example: "  ledger refresh ID\n  ledger refresh --all --account stripe-main --state unknown",
 	}
+	return oneOrAll(cmd, app, "", func(ctx context.Context, c *client.Client, id events.OperationID) (client.Operation, error) {
+		return c.Refresh(ctx, id)
+	})
 }

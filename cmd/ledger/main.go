@@ -42,6 +42,8 @@ func rootCommand(app *cli.App) *cobra.Command {
 		refreshCommand(app),
 	)
 	group("operate", "For operators:",
+		statusCommand(app),
+		listCommand(app),
 		resendCommand(app),
 		resolveCommand(app),
 		importCommand(app),

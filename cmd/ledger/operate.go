@@ -21,19 +21,22 @@ func reasonFlag(cmd *cobra.Command, reason *string) {
 func resendCommand(app *cli.App) *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
-		Use:     "resend ID",
-		Short:   "Send an unknown operation once more, under the same key",
-		Long:    "Sends the same bytes under the same key, so the provider performs the operation at most once.\nIt is refused once the provider may have forgotten the key.",
-		Example: `  ledger resend ID --reason "the provider's outage is over"`,
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return ask(cmd, app, cli.PrintOperation, func(ctx context.Context, c *client.Client) (client.Operation, error) {
-				return c.Resend(ctx, events.OperationID(args[0]), reason)
-			})
+		Use:   "resend {ID | --all}",
+		Short: "Send an unknown operation once more, under the same key",
+		Long:  "Sends the same bytes under the same key, so the provider performs the operation at most once.\nIt is refused past a payment's deadline, and once the provider may have forgotten the key.",
+		Example: `  ledger resend ID --reason "the provider's outage is over"
+  ledger resend --all --account adyen-main --dry-run`,
+		PreRun: func(cmd *cobra.Command, _ []string) {
+			if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun {
+				// A dry run records nothing, so it needs no reason.
+				cmd.Flags().Lookup("reason").Changed = true
+			}
 		},
 	}
 	reasonFlag(cmd, &reason)
-	return cmd
+	return oneOrAll(cmd, app, events.StateUnknown, func(ctx context.Context, c *client.Client, id events.OperationID) (client.Operation, error) {
+		return c.Resend(ctx, id, reason)
+	})
 }
 
 func resolveCommand(app *cli.App) *cobra.Command {

@@ -63,7 +63,7 @@ func (s *Service) takeIntents(ctx context.Context) error {
 // An acknowledgement that is lost brings it back as a harmless repeat.
 func (s *Service) takeIntent(ctx context.Context, d delivery) {
 	source := strings.ToValidUTF8(d.Source[:min(len(d.Source), 255)], "_")
-	caller := ledger.Caller{Actor: events.Actor("intents:" + source), Trace: request.Trace(d.Trace), Background: true}
+	caller := ledger.Caller{Actor: events.Actor("intents:" + source), Trace: request.Trace(d.Trace), Background: true, PublishedAt: d.At}
 	err := d.err
 	if err == nil {
 		_, err = recovering(func() (ledger.View, error) { return s.Engine.Accept(ctx, caller, d.intent, 0) })

@@ -25,10 +25,8 @@ func (s *Service) resend(ctx context.Context, caller ledger.Caller, r resendRequ
 	if err != nil {
 		return client.Operation{}, err
 	}
-	policy := s.Engine.Policy(view.Operation.Account)
 	return s.show(s.Engine.Await(ctx, view, time.Duration(r.Wait), func(op *aggregate.Operation) bool {
-		next := op.Next(policy).Kind
-		return next != aggregate.WorkSend && next != aggregate.WorkAwait && engine.NotPending(op)
+		return !op.MainCall().Active() && engine.NotPending(op)
 	})), nil
 }
 

@@ -52,6 +52,8 @@ func (s *Service) refresh(ctx context.Context, caller ledger.Caller, r byID) (cl
 		if op.Type == events.KindPayment && op.State == events.StateUnknown {
 			reply.Notice += s.cancelAdvice(op)
 		}
+	case op.LastQuery == events.QueryFailed && op.Trouble.Cause != "":
+		reply.Notice = "The status query failed, as " + op.Trouble.Explain() + "."
 	case op.LastQuery == events.QueryFailed:
 		reply.Notice = "The provider did not answer the status query in full; the history has the cause."
 	case op.LastQuery == events.QueryNotFound:
@@ -106,7 +108,8 @@ func (s *Service) history(ctx context.Context, _ ledger.Caller, r historyRequest
 }
 
 func (s *Service) outlook(account events.AccountName) present.Outlook {
-	return present.Outlook{Policy: s.Engine.Policy(account), Paused: s.Engine.Paused(account)}
+	status := s.Engine.AccountStatus(account)
+	return present.Outlook{Policy: s.Engine.Policy(account), Paused: status.Paused, Outage: status.Trouble}
 }
 
 func (s *Service) show(view ledger.View) client.Operation {

@@ -65,6 +65,12 @@ func Table() []Verb {
 		Name: "history", Roles: everyone, Routes: []string{"GET /v1/operations/{id}/history"}, Handler: handle((*Service).history),
 		Summary: "Return a page of an operation's events.",
 	}, {
+		Name: "list", Roles: everyone, Routes: []string{"GET /v1/operations"}, Handler: handle((*Service).list),
+		Summary: "Return a page of the open operations.",
+	}, {
+		Name: "status", Roles: everyone, Routes: []string{"GET /v1/status"}, Handler: handle((*Service).status), Urgent: true,
+		Summary: "Say whether each account is up, down or paused, with the cause and the work that waits.",
+	}, {
 		Name: "whoami", Roles: everyone, Routes: []string{"GET /v1/whoami"}, Handler: handle((*Service).whoami),
 		Summary: "Return the name under which the caller's requests are recorded.",
 	}, {

@@ -58,6 +58,10 @@ func PrintOperation(w io.Writer, op client.Operation) error {
 		t.Field("Key expires", op.KeyExpiresAt.UTC().Format(timeLayout))
 	}
 	t.Field("Attempts", strconv.Itoa(op.Attempts))
+	t.Field("Trouble", op.Cause.Explain())
+	if !op.SendBy.IsZero() {
+		t.Field("Send by", op.SendBy.UTC().Format(timeLayout))
+	}
 	t.Field("Payment", string(op.PaymentID))
 	t.Field("Supersedes", string(op.Supersedes))
 	t.Field("Superseded by", string(op.SupersededBy))

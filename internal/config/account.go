@@ -21,6 +21,8 @@ import (
 const (
 	fulfilOnCapture       = "capture"
 	fulfilOnAuthorization = "authorization"
+	quickAttempts         = 6
+	defaultSendWithin     = time.Hour
 	mostAttempts          = 100
 	mostConcurrency       = 10_000
 	defaultSettleMargin   = 14 * 24 * time.Hour
@@ -154,7 +156,7 @@ func (a Account) check(contract providers.Contract) error {
 	switch {
 	case a.KeyRetention.Duration > contract.KeyRetention:
 		return fmt.Errorf("key_retention: the provider promises %s, so it may only be shortened", contract.KeyRetention)
-	case a.MaxAttempts < 1 || a.MaxAttempts > mostAttempts:
+	case a.MaxAttempts < 0 || a.MaxAttempts > mostAttempts:
 		return fmt.Errorf("max_attempts: must be from 1 to %d", mostAttempts)
 	case a.Timeout.Duration > contract.KeyRetention/24:
 		return fmt.Errorf("timeout: must be at most %s, to stay inside the margin of a key's life", contract.KeyRetention/24)
@@ -175,11 +177,12 @@ func (a Account) policy(contract providers.Contract) aggregate.Policy {
 	return aggregate.Policy{
 		Limits: calls.Limits{
 			Scope: contract.Scope, KeyRetention: cmp.Or(a.KeyRetention.Duration, contract.KeyRetention),
-			MaxAttempts: a.MaxAttempts, Budget: a.Budget.Duration, Timeout: a.Timeout.Duration,
+			QuickAttempts: quickAttempts, MaxAttempts: a.MaxAttempts, Budget: a.Budget.Duration, Timeout: a.Timeout.Duration,
 		},
 		CancelWindow: contract.CancelWindow,
 		HoldLifetime: cmp.Or(a.HoldLifetime.Duration, contract.HoldLifetime),
 		TwoStep:      contract.TwoStep, Queryable: contract.Queryable, TakesDetails: contract.TakesDetails,
+		SendWithin: cmp.Or(a.Budget.Duration, defaultSendWithin),
 		FirstQuery: a.FirstQuery.Duration, CancelAfter: a.CancelAfter.Duration, AbandonAfter: a.AbandonAfter.Duration,
 		FulfilOnAuthorization: a.FulfilOn == fulfilOnAuthorization,
 	}

@@ -63,7 +63,7 @@ type Log struct {
 	Format string `toml:"format"`
 }
 
-// Retry times the sending and settling of operations. Zero values inherit.
+// Retry times the sending and settling of operations. Zero values inherit. MaxAttempts and Budget have no default.
 type Retry struct {
 	MaxAttempts  int      `toml:"max_attempts"`
 	Initial      Duration `toml:"initial"`
@@ -95,8 +95,8 @@ func Default() Config {
 		API:      API{ActionUsers: []events.Actor{"service"}},
 		Log:      Log{Level: "info", Format: "text"},
 		Retry: Retry{
-			MaxAttempts: 6, Initial: For(500 * time.Millisecond), Max: For(30 * time.Second), Timeout: For(30 * time.Second),
-			Budget: For(time.Hour), FirstQuery: For(5 * time.Second), CancelAfter: For(15 * time.Minute), AbandonAfter: For(12 * time.Hour),
+			Initial: For(500 * time.Millisecond), Max: For(30 * time.Second), Timeout: For(30 * time.Second),
+			FirstQuery: For(5 * time.Second), CancelAfter: For(15 * time.Minute), AbandonAfter: For(12 * time.Hour),
 		},
 		Projector: Projector{Database: "views.db", Listen: "127.0.0.1:8081"},
 	}

@@ -41,7 +41,9 @@ func TestPublishedSettingsLoadAsWritten(t *testing.T) {
 	t.Setenv("ADYEN_HMAC_KEY", strings.Repeat("AB", 32))
 	settings, err := Load("testdata/ledger.toml")
 	require.NoError(t, err)
-	require.Equal(t, Default().Retry, settings.Retry, "the file shows the defaults")
+	limited := Default().Retry
+	limited.MaxAttempts = 6
+	require.Equal(t, limited, settings.Retry, "the file shows the defaults, and a hard limit")
 	require.Equal(t, filepath.Join("testdata", "data"), settings.NATS.DataDir)
 	require.Equal(t, []string{"whsec_1"}, settings.Accounts["stripe-main"].WebhookSecrets)
 	require.Equal(t, adyenKey, settings.Accounts["adyen-main"].APIKey, "a variable's value is taken as it is")

@@ -172,8 +172,7 @@ func (e *Engine) status(board Board) Status {
 	}
 	status.Quarantined = len(status.Damaged) + len(others)
 	for name, lane := range e.lanes {
-		queued, parked := lane.size()
-		status.Waiting[name] = queued + parked
+		status.Waiting[name] = lane.waiting()
 	}
 	return status
 }

@@ -80,11 +80,7 @@ func (e *Engine) checkpointRegularly(ctx context.Context) error {
 
 // finalCheckpoint waits for the follower, so that a clean stop leaves no outcome unannounced.
 func (e *Engine) finalCheckpoint(ctx context.Context) error {
-	last, err := e.options.Log.Last(ctx)
-	for through, _ := e.board.position(); err == nil && through < last; through, _ = e.board.position() {
-		err = e.options.Clock.Sleep(ctx, followerPoll)
-	}
-	if err != nil {
+	if err := e.awaitFollower(ctx); err != nil {
 		return err
 	}
 	return e.saveCheckpoint(ctx)

@@ -13,7 +13,10 @@ func (e *Engine) committed(commit ledger.Commit) {
 		case record.Entity.Kind() == events.EntityAccount:
 			e.notePause(record, sequence)
 		case watch != nil && !watch.Due.IsZero() && !watch.InFlight:
-			e.timers.replace(job{record.Entity, watch.Account, sequence, commit.Caller.Background}, watch.Due)
+			j := jobFor(record.Entity, watch, sequence)
+			asked := commit.Caller.Actor != events.ActorLedger && !watch.Held && !watch.Due.After(record.Time)
+			j.background = commit.Caller.Background || (j.background && !asked)
+			e.timers.replace(j, watch.Due)
 		}
 		e.waiters.wake(record.Entity, sequence, commit.Order)
 		e.logRecord(record)
@@ -34,8 +37,14 @@ func (e *Engine) logRecord(record *events.Record) {
 		case events.AttemptClassified:
 			if !event.Class.Answered() {
 				logger.Info("attempt unanswered", "operation", record.Entity, "call", event.String(), "attempt", event.Attempt,
-					"class", event.Class, "rule", event.Rule, "trace", record.Trace)
+					"class", event.Class, "rule", event.Rule, "cause", event.Cause, "detail", event.Detail, "trace", record.Trace)
 			}
+		case events.StatusQueried:
+			if event.Result == events.QueryFailed {
+				logger.Warn("query failed", "operation", record.Entity, "rule", event.Rule, "cause", event.Cause, "why", event.Explain())
+			}
+		case events.DeadlinePassed:
+			logger.Warn("deadline passed", "operation", record.Entity, "deadline", event.Deadline, "trace", record.Trace)
 		case events.DiscrepancyRaised:
 			logger.Warn("discrepancy raised", "operation", record.Entity, "kind", event.Kind, "detail", event.Detail)
 		case events.IntentRefused:

@@ -112,6 +112,8 @@ func New(options Options) *Engine {
 		e.longestAttemptTimeout = max(e.longestAttemptTimeout, account.Policy.Timeout)
 		account.Transport = whenVerified{transport, account.Verified}
 		account.Reads = paced{e.lanes[name], account.Transport}
+		e.lanes[name].gate = e.newGate(name, account.Account, e.lanes[name])
+		account.Gate = laneGate{e.lanes[name].gate, e.lanes[name], options.Clock}
 		core.Accounts[name] = account.Account
 	}
 	e.Ledger = ledger.New(core)
@@ -146,6 +148,9 @@ func (e *Engine) Start(ctx context.Context) error {
 	e.run(e.working, &e.workers, e.watchStore)
 	e.run(e.working, &e.workers, e.checkpointRegularly)
 	e.run(e.taking, &e.takers, func(ctx context.Context) error { return e.timers.run(ctx, e.options.Clock, e.enqueue) })
+	for name, lane := range e.lanes {
+		e.Go(func(ctx context.Context) error { return e.keepGate(ctx, name, lane) })
+	}
 	for _, lane := range e.allLanes() {
 		e.run(e.taking, &e.takers, func(ctx context.Context) error { return lane.dispatch(ctx, e.advance) })
 	}

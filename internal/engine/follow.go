@@ -112,8 +112,10 @@ func (e *Engine) react(record *events.Record, sequence streams.Sequence) {
 
 func (e *Engine) arm(entity events.EntityID, watched Watched, grace time.Duration) {
 	if !watched.Due.IsZero() {
-		neverSent := watched.State == events.StatePending && watched.Due.Equal(watched.Since) && !watched.InFlight && watched.SendBefore.IsZero()
-		e.timers.replace(job{entity, watched.Account, watched.Sequence, neverSent}, watched.Due.Add(grace))
+		j := jobFor(entity, &watched.Watch, watched.Sequence)
+		// No caller of this process waits for an operation that another accepted and never sent.
+		j.background = j.background || (j.untried && watched.Due.Equal(watched.Since))
+		e.timers.replace(j, watched.Due.Add(grace))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/engine/gate"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
 )
@@ -30,11 +31,16 @@ type lane struct {
 	refreshes *rate.Limiter
 	slots     chan struct{}
 	arrived   chan struct{}
+	// gate is nil on the lane that calls no account.
+	gate        *gate.Gate
+	gateChanged chan struct{}
 
 	mu            sync.Mutex
 	live, backlog []events.EntityID
 	// queued holds the jobs in live and backlog. An entity missing here is skipped there.
 	queued map[events.EntityID]job
+	// running has each entity whose job is under way, with the job that is to follow it, if any.
+	running map[events.EntityID]*job
 	// parked holds the jobs that wait for a resume.
 	parked   map[events.EntityID]job
 	paused   bool
@@ -46,8 +52,8 @@ func newLane(perSecond, concurrency int) *lane {
 	return &lane{
 		limiter:   rate.NewLimiter(rate.Limit(perSecond), max(1, perSecond/10)),
 		refreshes: rate.NewLimiter(rate.Limit(perSecond)/5, max(5, perSecond/5)),
-		slots:     make(chan struct{}, concurrency), arrived: make(chan struct{}, 1),
-		queued: map[events.EntityID]job{}, parked: map[events.EntityID]job{},
+		slots:     make(chan struct{}, concurrency), arrived: make(chan struct{}, 1), gateChanged: make(chan struct{}, 1),
+		queued: map[events.EntityID]job{}, parked: map[events.EntityID]job{}, running: map[events.EntityID]*job{},
 	}
 }
 
@@ -58,6 +64,13 @@ func (l *lane) add(j job) {
 }
 
 func (l *lane) addLocked(j job) {
+	// Two jobs at once would ask the provider the same question twice.
+	if next, running := l.running[j.entity]; running {
+		if next == nil || next.sequence <= j.sequence {
+			l.running[j.entity] = &j
+		}
+		return
+	}
 	old, waiting := l.queued[j.entity]
 	switch {
 	case waiting && (j.background || !old.background):
@@ -67,16 +80,19 @@ func (l *lane) addLocked(j job) {
 	default:
 		l.live = append(l.live, j.entity)
 	}
-	j.sequence = max(j.sequence, old.sequence)
-	l.queued[j.entity] = j
-	select {
-	case l.arrived <- struct{}{}:
-	default:
+	if old.sequence > j.sequence {
+		old.background = j.background
+		j = old
 	}
+	l.queued[j.entity] = j
+	signal(l.arrived)
 }
 
 // forget drops a waiting job that a later record has made needless.
 func (l *lane) forget(entity events.EntityID, sequence streams.Sequence) {
+	if l.gate != nil {
+		l.gate.Forget(events.OperationID(entity), sequence)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if j, ok := l.queued[entity]; ok && j.sequence < sequence {
@@ -100,15 +116,26 @@ func (l *lane) take() (job, bool) {
 		*queue = (*queue)[1:]
 		if j, ok := l.queued[entity]; ok {
 			delete(l.queued, entity)
+			l.running[entity] = nil
 			return j, true
 		}
 	}
 	return job{}, false
 }
 
+// finish ends the job that take returned.
+func (l *lane) finish(entity events.EntityID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := l.running[entity]
+	if delete(l.running, entity); next != nil {
+		l.addLocked(*next)
+	}
+}
+
 // dispatch runs jobs within the lane's limits. It picks each only once it may
 // start, so live work never waits behind a queue of reservations.
-func (l *lane) dispatch(ctx context.Context, run func(*lane, job)) error {
+func (l *lane) dispatch(ctx context.Context, run func(l *lane, j job, prepaid bool)) error {
 	for ctx.Err() == nil {
 		if queued, _ := l.size(); queued == 0 {
 			select {
@@ -117,13 +144,12 @@ func (l *lane) dispatch(ctx context.Context, run func(*lane, job)) error {
 			}
 			continue
 		}
-		select {
-		case l.slots <- struct{}{}:
-		case <-ctx.Done():
+		if !l.acquire(ctx) {
 			return nil
 		}
-		j, ok := job{}, false
-		if l.limiter.Wait(ctx) == nil {
+		// While the account is down a job calls no provider, so it needs no share of the rate.
+		j, ok, prepaid := job{}, false, l.gate == nil || !l.gate.Down()
+		if !prepaid || l.limiter.Wait(ctx) == nil {
 			j, ok = l.take()
 		}
 		if !ok {
@@ -132,7 +158,8 @@ func (l *lane) dispatch(ctx context.Context, run func(*lane, job)) error {
 		}
 		go func() {
 			defer l.release()
-			run(l, j)
+			defer l.finish(j.entity)
+			run(l, j, prepaid)
 		}()
 	}
 	return nil
@@ -158,14 +185,22 @@ func (l *lane) tryStart() bool {
 	return true
 }
 
+// acquire waits for a slot, unless the context ends first.
+func (l *lane) acquire(ctx context.Context) bool {
+	select {
+	case l.slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 func (l *lane) release() { <-l.slots }
 
 // drain waits for every job under way, by taking all the slots.
 func (l *lane) drain(ctx context.Context) error {
 	for range cap(l.slots) {
-		select {
-		case l.slots <- struct{}{}:
-		case <-ctx.Done():
+		if !l.acquire(ctx) {
 			return fmt.Errorf("attempts were still under way: %w", ctx.Err())
 		}
 	}
@@ -178,11 +213,21 @@ func (l *lane) size() (queued, parked int) {
 	return len(l.queued), len(l.parked)
 }
 
+// waiting counts the jobs that are queued, parked or held by the gate.
+func (l *lane) waiting() int {
+	queued, parked := l.size()
+	if l.gate == nil {
+		return queued + parked
+	}
+	return queued + parked + l.gate.Len()
+}
+
 // checkRoom refuses new work that could not start in reasonable time.
 func (l *lane) checkRoom(background bool) error {
+	waiting := l.waiting()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.queued)+len(l.parked) >= maxBacklog || (!background && !l.paused && len(l.live) >= liveSeconds*int(l.limiter.Limit())) {
+	if waiting >= maxBacklog || (!background && !l.paused && len(l.live) >= liveSeconds*int(l.limiter.Limit())) {
 		return fmt.Errorf("the account has too much work waiting: %w", ErrOverloaded)
 	}
 	return nil

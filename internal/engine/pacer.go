@@ -11,7 +11,10 @@ type requestPacer struct {
 }
 
 func (p *requestPacer) Room(account events.AccountName) error {
-	return p.engine.lanes[account].checkRoom(p.background)
+	if lane, configured := p.engine.lanes[account]; configured {
+		return lane.checkRoom(p.background)
+	}
+	return nil
 }
 
 func (p *requestPacer) MayStart(account events.AccountName) bool {

@@ -14,16 +14,6 @@ import (
 // clockCheck bounds a sleep, so that a wall clock that jumps is noticed.
 const clockCheck = 250 * time.Millisecond
 
-// job is a hint that an entity has work. A needless one only costs a read.
-type job struct {
-	entity  events.EntityID
-	account events.AccountName
-	// sequence is the record that the hint came from.
-	sequence streams.Sequence
-	// background work yields to work that a caller may be waiting for.
-	background bool
-}
-
 // timers holds at most one job for each entity, until it is due.
 type timers struct {
 	mu       sync.Mutex
@@ -83,10 +73,7 @@ func (t *timers) put(j job, at time.Time) {
 		heap.Fix(&t.queue, set.index)
 	}
 	if set.index == 0 {
-		select {
-		case t.changed <- struct{}{}:
-		default:
-		}
+		signal(t.changed)
 	}
 }
 

@@ -28,15 +28,28 @@ func (e *Engine) laneOf(entity events.EntityID, account events.AccountName) *lan
 }
 
 func (e *Engine) enqueue(j job) {
-	// Background work has not been sent yet, so while its account is paused there is nothing to do for it.
-	if lane := e.laneOf(j.entity, j.account); !j.background || !lane.park(j) {
+	if lane := e.laneOf(j.entity, j.account); !e.setAside(lane, j) {
 		lane.add(j)
 	}
 }
 
-// advance runs a job whose slot, and first share of the rate, the lane has granted.
-func (e *Engine) advance(lane *lane, j job) {
-	pacer := &jobPacer{engine: e, lane: lane, prepaid: true}
+// setAside spares the read of a job that could only wait, for a resume or for the end of an outage.
+func (e *Engine) setAside(lane *lane, j job) bool {
+	if j.overdue(e.Now()) {
+		return false
+	}
+	if j.held {
+		return !lane.isPaused() && e.hold(lane, j)
+	}
+	return j.untried && e.park(lane, j)
+}
+
+// advance runs a job whose slot the lane has granted, and with prepaid its first share of the rate.
+func (e *Engine) advance(lane *lane, j job, prepaid bool) {
+	if e.setAside(lane, j) {
+		return
+	}
+	pacer := &jobPacer{engine: e, lane: lane, prepaid: prepaid}
 	var next time.Time
 	err := survive(func() (err error) {
 		if j.entity.Kind() == events.EntityUnmatched {
@@ -51,10 +64,12 @@ func (e *Engine) advance(lane *lane, j job) {
 	} else if err == nil {
 		e.board.lift(j.entity)
 	}
-	if pacer.refused && lane.park(j) {
+	stillDue := err == nil && !next.IsZero() && !next.After(e.Now())
+	if (pacer.refused && e.park(lane, j)) || (stillDue && e.hold(lane, j)) {
 		return
 	}
-	j.background = false
+	// What the record said of the job may no longer hold.
+	j.untried, j.held = false, false
 	e.schedule(j, next, err)
 }
 

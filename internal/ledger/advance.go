@@ -32,12 +32,13 @@ func (l *Ledger) Advance(ctx context.Context, id events.OperationID, seen stream
 	if view.Sequence < seen {
 		return time.Time{}, errStale
 	}
-	if _, configured := l.config.Accounts[view.Operation.Account]; !configured {
+	account, configured := l.config.Accounts[view.Operation.Account]
+	if !configured {
 		// Its work is for a process that has the account in its settings.
 		return time.Time{}, nil
 	}
 	work := l.Next(view.Operation)
-	if work.Kind == aggregate.WorkNone || work.At.After(l.now()) {
+	if work.Kind == aggregate.WorkNone || work.At.After(l.now()) || (work.Kind == aggregate.WorkQuery && !account.passes(id)) {
 		return work.At, nil
 	}
 	caller := Caller{Actor: events.ActorLedger, Trace: view.Operation.Trace}
@@ -57,8 +58,13 @@ func (l *Ledger) Advance(ctx context.Context, id events.OperationID, seen stream
 
 // Next returns an operation's next work, as this process times it.
 func (l *Ledger) Next(op *aggregate.Operation) aggregate.Work {
-	work := op.Next(l.Policy(op.Account))
+	policy := l.Policy(op.Account)
+	work := op.Next(policy)
 	if work.Kind != aggregate.WorkAwait {
+		if op.Overdue(policy, l.now()) {
+			// The work that was due first has waited too long.
+			return aggregate.Work{Kind: aggregate.WorkExpire, At: op.Deadline(policy)}
+		}
 		return work
 	}
 	work.At = work.At.Add(resultGrace)
@@ -77,6 +83,9 @@ func (l *Ledger) work(ctx context.Context, root, id events.OperationID, caller C
 		if op == nil {
 			// The cache has dropped the order; transact reloads it and asks again.
 			return nil
+		}
+		if err = l.release(d, op); err != nil {
+			return err
 		}
 		if err = l.giveUp(d, op); err == nil {
 			attempt, err = l.startIf(d, op, first)
@@ -98,12 +107,14 @@ func (l *Ledger) giveUp(d *aggregate.Decision, op *aggregate.Operation) error {
 	switch {
 	case work.At.After(d.Now()):
 		return nil
+	case work.Kind == aggregate.WorkExpire && op.Overdue(l.Policy(op.Account), d.Now()):
+		return d.Decide(aggregate.Expire{Operation: op.ID})
 	case work.Kind == aggregate.WorkClose:
 		return d.Decide(aggregate.Close{Operation: op.ID})
 	case work.Kind == aggregate.WorkAwait:
-		number := op.Call(work.Call).Attempts()
+		call := op.Call(work.Call)
 		return d.Decide(aggregate.Classify{
-			Operation: op.ID, Call: work.Call, Attempt: number, Backoff: l.backoff(op.Account, number),
+			Operation: op.ID, Call: work.Call, Attempt: call.Attempts(), Backoff: l.backoff(op.Account, call),
 			Classification: events.Classification{Class: events.ClassAmbiguous, Rule: events.RuleResultLost},
 		})
 	default:
@@ -114,8 +125,11 @@ func (l *Ledger) giveUp(d *aggregate.Decision, op *aggregate.Operation) error {
 // startIf starts the attempt that is due, if there is one and it is admitted.
 func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, pacer Pacer) (*Attempt, error) {
 	work := l.Next(op)
-	if (work.Kind != aggregate.WorkPrepare && work.Kind != aggregate.WorkSend) || work.At.After(d.Now()) || !pacer.MayStart(op.Account) {
+	if (work.Kind != aggregate.WorkPrepare && work.Kind != aggregate.WorkSend) || work.At.After(d.Now()) {
 		return nil, nil
+	}
+	if admitted, err := l.admit(d, op, pacer); !admitted {
+		return nil, err
 	}
 	if work.Kind == aggregate.WorkPrepare {
 		account, err := l.account(op.Account)
@@ -129,6 +143,10 @@ func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, pacer P
 		if err := d.Decide(aggregate.Freeze{Operation: op.ID, Request: request}); err != nil {
 			return nil, err
 		}
+	}
+	if op.Next(l.Policy(op.Account)).Kind != aggregate.WorkSend {
+		// Freezing has led the rules to stop the call.
+		return nil, nil
 	}
 	if err := d.Decide(aggregate.StartAttempt{Operation: op.ID}); err != nil {
 		return nil, err

@@ -54,6 +54,8 @@ type Account struct {
 	Policy           aggregate.Policy
 	// InitialBackoff and MaxBackoff bound the wait between attempts.
 	InitialBackoff, MaxBackoff time.Duration
+	// Gate is optional: without one, the account is never down.
+	Gate Gate
 }
 
 // Config is what a Ledger is made of. Clock, Random and Committed are optional.
@@ -83,6 +85,8 @@ type Caller struct {
 	Trace string
 	// Background means that nobody is waiting for the outcome.
 	Background bool
+	// PublishedAt is when a published intent entered the queue. Its send_within counts from then.
+	PublishedAt time.Time
 }
 
 // View is an operation within its order, as of a position in the log.

@@ -52,15 +52,20 @@ func (l *Ledger) send(ctx context.Context, attempt *Attempt) events.Classificati
 	if op.Trace != "" {
 		outgoing.Header.Set("Traceparent", op.Trace)
 	}
-	// The process may have been frozen since the append, so rule 8 is checked again.
+	// The process may have been frozen since the append, so rule 8 and the deadline are checked again.
 	now := l.now()
-	if !now.Before(call.Deadline) || !now.Before(call.SendBefore(account.Policy.Limits)) {
+	if !now.Before(call.Deadline) || !now.Before(call.SendBefore(account.Policy.Limits)) || op.Overdue(account.Policy, now) {
 		return events.Classification{Class: events.ClassNotSent, Rule: RuleTooLate}
 	}
-	ctx, cancel := context.WithTimeout(ctx, call.Deadline.Sub(now))
+	sending, cancel := context.WithTimeout(ctx, call.Deadline.Sub(now))
 	defer cancel()
-	reply := account.Transport.Send(ctx, outgoing)
-	return account.Provider.Classify(providers.Call{Target: target(attempt.order, op), Step: call.Step}, reply)
+	reply := account.Transport.Send(sending, outgoing)
+	result := account.Provider.Classify(providers.Call{Target: target(attempt.order, op), Step: call.Step}, reply)
+	// An error that is replayed under one key says nothing of the account.
+	if result.Trouble = troubleOf(reply, result); !result.Replayed || result.Cause == "" {
+		account.observe(ctx, op.ID, now, result.Trouble)
+	}
+	return result
 }
 
 // record repeats the append for as long as it must, but never the call.
@@ -68,7 +73,7 @@ func (l *Ledger) record(ctx context.Context, attempt *Attempt, result events.Cla
 	op, number := attempt.op, attempt.call.Attempts()
 	classify := aggregate.Classify{Operation: op.ID, Call: attempt.call.CallID, Attempt: number, Classification: result}
 	if !result.Class.Answered() {
-		classify.Backoff = l.backoff(op.Account, number)
+		classify.Backoff = l.backoff(op.Account, &attempt.call)
 	}
 	var next *Attempt
 	decide := func(d *aggregate.Decision) error {
@@ -97,9 +102,9 @@ func Transient(err error) bool {
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
-// backoff returns the wait after a call's attempt. It is rebuilt from the
-// attempt's number each time, so it survives a restart (rule 7).
-func (l *Ledger) backoff(name events.AccountName, attempt int) time.Duration {
+// backoff returns the wait after a call's latest attempt. It is rebuilt from the
+// call's attempts and age each time, so it survives a restart (rule 7).
+func (l *Ledger) backoff(name events.AccountName, call *calls.Call) time.Duration {
 	account := l.config.Accounts[name]
 	schedule := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(account.InitialBackoff), backoff.WithMaxInterval(account.MaxBackoff),
@@ -107,10 +112,10 @@ func (l *Ledger) backoff(name events.AccountName, attempt int) time.Duration {
 		// The library's jitter cannot be seeded, and a simulation must replay.
 		backoff.WithRandomizationFactor(0))
 	var wait time.Duration
-	for range attempt {
+	for range call.Attempts() {
 		wait = schedule.NextBackOff()
 	}
-	return l.jitter(wait).Round(time.Millisecond)
+	return l.jitter(max(wait, call.SlowWait(account.Policy.Limits, l.now()))).Round(time.Millisecond)
 }
 
 // jitter returns a duration between half of d and d.

@@ -23,7 +23,14 @@ func (l *Ledger) Query(ctx context.Context, caller Caller, id events.OperationID
 	}
 	asking, cancel := context.WithTimeout(ctx, account.Policy.Timeout)
 	defer cancel()
-	answer := account.Provider.Query(asking, account.Reads, target(view.Order, view.Operation))
+	began, reads := l.now(), &lastReply{Transport: account.Reads}
+	answer := account.Provider.Query(asking, reads, target(view.Order, view.Operation))
+	if answer.Result == events.QueryFailed {
+		answer.Trouble = reads.trouble
+	}
+	if reads.sent {
+		account.observe(ctx, id, began, answer.Trouble)
+	}
 	return l.change(ctx, id, caller, aggregate.RecordQuery{Operation: id, Answer: answer})
 }
 

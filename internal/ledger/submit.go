@@ -67,7 +67,8 @@ func (l *Ledger) request(d *aggregate.Decision, intent events.Intent, repeat boo
 		return nil, err
 	}
 	op := d.Order().Match(intent)
-	if repeat {
+	// The log alone can cancel a payment that was never sent, even on an account that is no longer configured.
+	if repeat || (op != nil && op.Type == events.KindCancel && op.State == events.StateSucceeded && op.ProviderParams == "") {
 		return op, nil
 	}
 	if op != nil {

@@ -29,7 +29,7 @@ func (s *orderSubject) decide() ([]events.Record, error) {
 		s.snapshot = l.cached(s.root)
 	}
 	s.decision = aggregate.NewDecision(s.snapshot.order, aggregate.Env{
-		Namespace: l.config.Namespace, Now: l.now(), Actor: s.caller.Actor, Trace: s.caller.Trace, Policy: l.Policy,
+		Namespace: l.config.Namespace, Now: l.now(), Actor: s.caller.Actor, Trace: s.caller.Trace, PublishedAt: s.caller.PublishedAt, Policy: l.Policy,
 	})
 	if err := s.commands(s.decision); err != nil {
 		return nil, err

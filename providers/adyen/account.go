@@ -33,12 +33,17 @@ func (p *Provider) Identify(context.Context, providers.Transport) (string, error
 	return p.merchantAccount, nil
 }
 
-// Permissions asks for the merchant account's payment methods, which takes the role that payments take.
-func (p *Provider) Permissions(ctx context.Context, transport providers.Transport) []providers.Permission {
+// Ping asks for the merchant account's payment methods.
+func (p *Provider) Ping() providers.Outgoing {
 	request := p.Address(events.Request{Path: p.root + "/paymentMethods", Body: `{"merchantAccount":"` + p.merchantAccount + `"}`}, "")
 	request.Header.Del("Idempotency-Key")
+	return request
+}
+
+// Permissions sends a ping, which takes the role that payments take.
+func (p *Provider) Permissions(ctx context.Context, transport providers.Transport) []providers.Permission {
 	permission := providers.Permission{Name: "use Checkout for " + p.merchantAccount}
-	if reply := transport.Send(ctx, request); reply.Failure != "" {
+	if reply := transport.Send(ctx, p.Ping()); reply.Failure != "" {
 		permission.Err = fmt.Errorf("no reply from Adyen: %s", reply.Failure)
 	} else if reply.Status != http.StatusOK {
 		permission.Err = fmt.Errorf("status %d from Adyen", reply.Status)

@@ -68,6 +68,8 @@ func (a *adyenAccount) stamp(c *call, r reply) reply {
 
 func (a *adyenAccount) failure(kind FaultKind) reply {
 	switch kind {
+	case Forbidden:
+		return adyenError(http.StatusForbidden, "010", "security", "Not allowed")
 	case Unauthorized:
 		return adyenError(http.StatusUnauthorized, "000", "security", "HTTP Status Response - Unauthorized")
 	case RateLimited:

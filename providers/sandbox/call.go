@@ -133,7 +133,7 @@ func (s *Sandbox) play(d dialect, c *call, fault FaultKind, address string) *wai
 		return &waiter{reply: gatewayError(http.StatusBadGateway)}
 	case Redirect:
 		return &waiter{reply: gatewayError(http.StatusTemporaryRedirect).with("Location", address)}
-	case Unauthorized, RateLimited, Unavailable, ValidationError:
+	case Unauthorized, Forbidden, RateLimited, Unavailable, ValidationError:
 		return &waiter{reply: d.stamp(c, d.failure(fault))}
 	case LockTimeout:
 		return &waiter{reply: d.failure(fault)}

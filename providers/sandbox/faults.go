@@ -37,6 +37,7 @@ const (
 	DisconnectAfter       FaultKind = "disconnect_after"         // executed, then the connection is cut
 	HoldInFlight          FaultKind = "hold_in_flight"           // the key is in use until Release executes it
 	Unauthorized          FaultKind = "unauthorized"             // 401
+	Forbidden             FaultKind = "forbidden"                // 403
 	RateLimited           FaultKind = "rate_limited"             // 429
 	LockTimeout           FaultKind = "lock_timeout"             // Stripe: 429 lock_timeout; Adyen: 503 with code 703
 	BadGateway            FaultKind = "bad_gateway"              // 502 in HTML
@@ -133,7 +134,7 @@ func validateRate(rate float64) error {
 }
 
 func (k FaultKind) validate() error {
-	return oneOf("kind", k, Pass, HangBefore, HangAfter, DisconnectBefore, DisconnectAfter, HoldInFlight, Unauthorized,
+	return oneOf("kind", k, Pass, HangBefore, HangAfter, DisconnectBefore, DisconnectAfter, HoldInFlight, Unauthorized, Forbidden,
 		RateLimited, LockTimeout, BadGateway, BadGatewayAfter, Redirect, Unavailable, ValidationError, StoredRejection,
 		StoredErrorBefore, StoredErrorAfter, StoredErrorThenEffect, Decline)
 }

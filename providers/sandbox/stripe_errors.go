@@ -63,6 +63,8 @@ func declineError(p *payment) *stripeError {
 
 func (a *stripeAccount) failure(kind FaultKind) reply {
 	switch kind {
+	case Forbidden:
+		return stripeError{Type: invalidRequest, Message: "The provided key does not have the required permissions for this endpoint."}.reply(http.StatusForbidden).notStored()
 	case Unauthorized:
 		return stripeError{Type: invalidRequest, Message: "Invalid API Key provided."}.reply(http.StatusUnauthorized).notStored()
 	case RateLimited:

@@ -117,7 +117,7 @@ func TestOddOrderIDsSimplyWork(t *testing.T) {
 func TestLogHoldsNoSecret(t *testing.T) {
 	const apiKey = "sk_test_51VerySecretKey"
 	onBoth(t, func(s *shop) {
-		s.failCharge(sandbox.Unauthorized)
+		s.failCharge(sandbox.Unauthorized, sandbox.Unauthorized, sandbox.Unauthorized)
 		rejected := s.expect(s.paymentBy("pm_3ds"), events.StateRejected)
 		again := s.paymentBy("pm_3ds")
 		again.Supersedes = rejected.ID

@@ -171,7 +171,7 @@ func TestPublishedIntentDoesNotWaitForEver(t *testing.T) {
 	s.publish(capture("", 0), orphan, successor)
 	s.ElementsMatch([]client.Code{client.ErrInvalidState, client.ErrNotFound, client.ErrNotSupersedable},
 		[]client.Code{refusals.next().Error.Code, refusals.next().Error.Code, refusals.next().Error.Code})
-	s.Equal(attempts, s.Sandbox.Totals().Requests)
+	s.Len(s.sends(sandbox.CallPayment, sandbox.CallCapture, sandbox.CallRefund), attempts)
 }
 
 func TestPublishUnderABadSourceIsNoPassingError(t *testing.T) {

@@ -202,7 +202,7 @@ func TestRefusalAfterAnAmbiguousAttemptProvesNothing(t *testing.T) {
 
 func TestRefusalOfTheFirstAttemptRejects(t *testing.T) {
 	onBoth(t, func(s *shop) {
-		for _, refusal := range []sandbox.FaultKind{sandbox.Unauthorized, sandbox.ValidationError} {
+		for _, refusal := range []sandbox.FaultKind{sandbox.StoredRejection, sandbox.ValidationError} {
 			s.failCharge(refusal)
 			s.True(s.expect(s.paymentFor(events.OrderID(refusal)), events.StateRejected).MayPayAgain)
 		}
@@ -243,7 +243,7 @@ func TestTimeBudgetSurvivesARestart(t *testing.T) {
 		s.Stop()
 		s.Advance(61 * time.Minute)
 		s.Start()
-		s.Equal(events.ReasonBudgetSpent, s.UntilState(op.ID, events.StateUnknown).Reason)
+		s.await("sending to stop", func() bool { return len(s.eventsOf(op, "sending.stopped")) > 0 })
 		s.Len(s.sends(), 1)
 		s.charged(1)
 	}, slowRetries)

@@ -13,6 +13,8 @@ import (
 type Outlook struct {
 	Policy aggregate.Policy
 	Paused bool
+	// Outage is why the account is down, if it is.
+	Outage events.Trouble
 }
 
 // Operation returns an operation as the API gives it, without its next action.
@@ -30,6 +32,9 @@ func Operation(order *aggregate.Order, op *aggregate.Operation, outlook Outlook)
 	if call := op.MainCall(); call != nil && !call.KeyExpiresAt.IsZero() {
 		expires := call.KeyExpiresAt
 		reply.KeyExpiresAt = &expires
+	}
+	if op.State.Open() {
+		reply.Cause, reply.SendBy = op.Trouble.Cause, op.SendBy
 	}
 	for _, d := range op.Discrepancies {
 		reply.Discrepancies = append(reply.Discrepancies, client.Discrepancy{
@@ -70,6 +75,12 @@ func nextStep(op *aggregate.Operation, outlook Outlook) *client.NextStep {
 	switch sending := work.Kind == aggregate.WorkPrepare || work.Kind == aggregate.WorkSend; {
 	case sending && outlook.Paused:
 		return &client.NextStep{What: "It is sent once an operator resumes the account."}
+	case sending && outlook.Policy.Scope == "":
+		return &client.NextStep{What: "Its account is not in the settings. Put it back, or cancel a payment that was never sent."}
+	case (sending || work.Kind == aggregate.WorkQuery) && outlook.Outage.Cause != "":
+		return &client.NextStep{What: "It goes on by itself once the account is up. It is down, as " + outlook.Outage.Explain() + "."}
+	case work.Kind == aggregate.WorkExpire:
+		return step("Its deadline passes, and the ledger then cancels it.")
 	case sending && work.Call.Step == events.StepClose, work.Kind == aggregate.WorkClose:
 		return step("The ledger cancels the payment at the provider, so that it can take no money.")
 	case sending && op.Call(work.Call) != nil && op.Call(work.Call).Attempts() > 0:
@@ -95,6 +106,8 @@ func waitingFor(op *aggregate.Operation) string {
 		return "A second operator must approve the override that " + string(op.ProposedBy) + " proposed."
 	case slices.ContainsFunc(op.Discrepancies, func(d aggregate.Discrepancy) bool { return !d.Reviewed }):
 		return "An operator must review the discrepancy."
+	case op.State == events.StateUnknown && op.Call(events.CallID{Step: events.StepClose, Round: 1}) != nil:
+		return "The provider has not confirmed the ledger's cancel. A webhook or a report ends the doubt, or an operator can resolve it."
 	case op.State == events.StateUnknown:
 		return "A webhook or a report settles it. An operator can resend it while its key is safe, or resolve it."
 	case op.State == events.StateProcessing:

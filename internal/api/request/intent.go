@@ -3,13 +3,14 @@ package request
 import (
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opledger/opledger/events"
 )
 
 var (
-	paymentOnly  = []string{"customer", "payment_method", "destination", "return_url", "capture"}
+	paymentOnly  = []string{"customer", "payment_method", "destination", "return_url", "capture", "send_within"}
 	intentFields = slices.Concat(
 		[]string{"order_id", "type", "reference", "account", "amount", "currency"},
 		paymentOnly, []string{"supersedes", "provider_params", "wait"})
@@ -48,6 +49,7 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 		Capture:        OneOf(f, "capture", events.CaptureAutomatic, events.CaptureManual),
 		Supersedes:     f.OperationID("supersedes"),
 		ProviderParams: f.Object("provider_params"),
+		SendWithin:     f.sendWithin(),
 	}
 	// An order that exists stays refundable, whatever its id holds.
 	if intent.Type == events.KindPayment {
@@ -97,4 +99,18 @@ func (f *Fields) returnURL() string {
 		f.Refuse("return_url", "must be an absolute URL without a user or password")
 	}
 	return address
+}
+
+// sendWithinMax is far beyond the life of any provider's key.
+const sendWithinMax = 90 * 24 * time.Hour
+
+func (f *Fields) sendWithin() events.Duration {
+	if !f.Has("send_within") {
+		return 0
+	}
+	within, err := time.ParseDuration(strings.Trim(string(f.values["send_within"]), `"`))
+	if err != nil || within < time.Millisecond || within > sendWithinMax {
+		f.Refuse("send_within", `must be a duration such as "15m", from 1ms to 2160h`)
+	}
+	return events.Duration(within)
 }

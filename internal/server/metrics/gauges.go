@@ -41,6 +41,7 @@ var (
 	logUp       = prometheus.NewDesc("ledger_log_up", "1 if the log answered this scrape.", nil, nil)
 	quarantined = prometheus.NewDesc("ledger_quarantined_records", "Damaged records, and histories that fail their checks.", nil, nil)
 	open        = prometheus.NewDesc("ledger_open_operations", "Operations on which something is still to happen.", []string{"account", "state"}, nil)
+	down        = prometheus.NewDesc("ledger_account_down", "1 if this node finds the account down for this cause.", []string{"account", "cause"}, nil)
 
 	accountGauges = []accountGauge{
 		perAccount("ledger_unknown_operations", "Operations whose outcome is unknown.",
@@ -89,6 +90,7 @@ func (Gauges) Describe(out chan<- *prometheus.Desc) {
 	out <- logUp
 	out <- quarantined
 	out <- open
+	out <- down
 	for _, gauge := range accountGauges {
 		out <- gauge.desc
 	}
@@ -103,6 +105,11 @@ func (g Gauges) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	_, err := g.Log.Last(ctx)
 	set(logUp, float64(oneIf(err == nil)))
+	for _, status := range g.Engine.AccountStatuses() {
+		for _, cause := range events.Causes() {
+			set(down, float64(oneIf(cause == status.Trouble.Cause)), string(status.Account), string(cause))
+		}
+	}
 	accounts, damaged := g.survey()
 	set(quarantined, float64(damaged))
 	for name, s := range accounts {

@@ -23,6 +23,8 @@ var (
 	classLabel = labelOf("class",
 		events.ClassSucceeded, events.ClassFailed, events.ClassAccepted, events.ClassRejected, events.ClassNotSent, events.ClassAmbiguous)
 	queryLabel   = labelOf("result", events.QueryFound, events.QueryNotFound, events.QueryFailed)
+	requestLabel = labelOf("request", "attempt", "query")
+	causeLabel   = labelOf("cause", events.Causes()...)
 	webhookLabel = labelOf("result", webhooks.Stored, webhooks.BadSignature, webhooks.NotOurs, webhooks.Unreadable, webhooks.NotStored)
 	appendLabel  = labelOf("result", "stored", "conflict", "invalid", "overloaded", "full", "unavailable")
 	codeLabel    = labelOf("code", codeOK,

@@ -30,7 +30,7 @@ type Metrics struct {
 	registry *prometheus.Registry
 
 	operations, outcomes, attempts, retries, queries *prometheus.CounterVec
-	repeats, duplicateCharges                        *prometheus.CounterVec
+	repeats, duplicateCharges, failures, deadlines   *prometheus.CounterVec
 	webhooks, requests, appends                      *prometheus.CounterVec
 	refusedChanges, refusedIntents                   prometheus.Counter
 	attemptTime, requestTime                         *prometheus.HistogramVec
@@ -50,7 +50,10 @@ func New(accounts []events.AccountName, verbs []string) *Metrics {
 		attempts:   f.counter("ledger_attempts_total", "Attempts, by what their reply proved.", account, classLabel),
 		retries:    f.counter("ledger_retries_total", "Attempts that were not the first of their call.", account, classLabel),
 		queries:    f.counter("ledger_status_queries_total", "Status queries of a provider.", account, queryLabel),
-		repeats:    f.counter("ledger_duplicates_absorbed_total", "Repeated intents answered with their existing operation.", account),
+		failures: f.counter("ledger_provider_failures_total",
+			"Attempts and queries that failed because of the account or the network.", account, requestLabel, causeLabel),
+		deadlines: f.counter("ledger_deadlines_passed_total", "Payments that were still unsent or in doubt at their deadline.", account),
+		repeats:   f.counter("ledger_duplicates_absorbed_total", "Repeated intents answered with their existing operation.", account),
 		duplicateCharges: f.counter("ledger_duplicate_charges_total",
 			"Times that a provider was found to have moved the same money twice.", account),
 		refusedChanges: f.counter("ledger_duplicates_refused_total", "Repeated intents refused because a parameter had changed.").WithLabelValues(),
@@ -95,6 +98,7 @@ func (m *Metrics) count(op *aggregate.Operation, at time.Time, event events.Even
 		m.outcomes.WithLabelValues(account, string(event.To)).Inc()
 	case events.AttemptClassified:
 		m.attempts.WithLabelValues(account, string(event.Class)).Inc()
+		m.countFailure(account, "attempt", event.Cause)
 		if event.Attempt > 1 {
 			m.retries.WithLabelValues(account, string(event.Class)).Inc()
 		}
@@ -103,10 +107,19 @@ func (m *Metrics) count(op *aggregate.Operation, at time.Time, event events.Even
 		}
 	case events.StatusQueried:
 		m.queries.WithLabelValues(account, string(event.Result)).Inc()
+		m.countFailure(account, "query", event.Cause)
+	case events.DeadlinePassed:
+		m.deadlines.WithLabelValues(account).Inc()
 	case events.DiscrepancyRaised:
 		if event.Kind == events.DiscrepancyDuplicateCharge {
 			m.duplicateCharges.WithLabelValues(account).Inc()
 		}
+	}
+}
+
+func (m *Metrics) countFailure(account, request string, cause events.Cause) {
+	if cause != "" {
+		m.failures.WithLabelValues(account, request, string(cause)).Inc()
 	}
 }
 
