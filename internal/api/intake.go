@@ -3,8 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"hash/maphash"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,12 +22,10 @@ const (
 	// redeliverAfter is how long an intent that cannot be recorded yet stays in its queue.
 	redeliverAfter = 2 * time.Second
 	overloadPause  = 30 * time.Second
-	// orphanDeliveries is how often a change looks for its payment, which another ledger may be recording.
+	// orphanDeliveries is how often a change looks for its payment, which a request under way may be recording.
 	orphanDeliveries = 3
-	// overtakingDeliveries replaces it while an earlier intent is unanswered, to outlast a dead or overloaded ledger.
-	overtakingDeliveries = 60
-	// outcomeWait is how long an intent waits for the provider's word on an earlier one.
-	outcomeWait = time.Hour
+	// turnPause is the first wait of an intent for an earlier one of its order. It doubles, up to overloadPause.
+	turnPause = 50 * time.Millisecond
 )
 
 type delivery struct {
@@ -38,37 +34,43 @@ type delivery struct {
 	err    error
 }
 
-// takeIntents records published intents. One order's go to one worker, in the order published.
+// takeIntents records published intents, one order's in the order published. None stays in the queue
+// for an earlier one's outcome: once recorded, it waits as an operation.
 func (s *Service) takeIntents(ctx context.Context) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
+	line := newLine(s.Log)
 	queues := make([]chan *delivery, intakeWorkers)
 	for i := range queues {
 		queues[i] = make(chan *delivery, intakeWindow)
 		defer close(queues[i])
 		workers.Go(func() {
 			for d := range queues[i] {
-				s.takeIntent(context.WithoutCancel(ctx), *d)
+				s.takeIntent(context.WithoutCancel(ctx), line, *d)
 			}
 		})
 	}
-	seed := maphash.MakeSeed()
 	return s.Log.Intents(ctx, intakeWindow, func(published streams.Published) {
 		intent, _, err := request.Intent(published.Data)
-		queues[maphash.Comparable(seed, intent.OrderID)%intakeWorkers] <- &delivery{published, intent, err}
+		line.delivered(intent.OrderID, published.Sequence)
+		queues[line.hash(intent.OrderID)%intakeWorkers] <- &delivery{published, intent, err}
 	})
 }
 
 // takeIntent acknowledges an intent only once it, or its refusal, is in the log.
 // An acknowledgement that is lost brings it back as a harmless repeat.
-func (s *Service) takeIntent(ctx context.Context, d delivery) {
+func (s *Service) takeIntent(ctx context.Context, line *line, d delivery) {
+	if !hasTurn(ctx, line, d) {
+		_ = d.Retry(min(turnPause<<min(d.Deliveries-1, 16), overloadPause))
+		return
+	}
 	source := strings.ToValidUTF8(d.Source[:min(len(d.Source), 255)], "_")
 	caller := ledger.Caller{Actor: events.Actor("intents:" + source), Trace: request.Trace(d.Trace), Background: true, PublishedAt: d.At}
 	err := d.err
 	if err == nil {
 		_, err = recovering(func() (ledger.View, error) { return s.Engine.Accept(ctx, caller, d.intent, 0) })
 	}
-	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && !s.tooEarly(ctx, d, refusal) {
+	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && (refusal.Code != aggregate.CodeNotFound || d.Deliveries >= orphanDeliveries) {
 		ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 		defer cancel()
 		err = s.Engine.Refuse(ctx, caller, events.IntentRefused{
@@ -79,6 +81,7 @@ func (s *Service) takeIntent(ctx context.Context, d delivery) {
 	}
 	switch {
 	case err == nil:
+		line.answered(d.intent.OrderID, d.Sequence)
 		_ = d.Ack()
 	case errors.Is(err, engine.ErrOverloaded), errors.Is(err, streams.ErrDamaged):
 		_ = d.Retry(overloadPause)
@@ -87,52 +90,13 @@ func (s *Service) takeIntent(ctx context.Context, d delivery) {
 	}
 }
 
-// tooEarly reports whether an intent was refused only because one published
-// before it is still under way, as when both waited out an outage.
-func (s *Service) tooEarly(ctx context.Context, d delivery, refusal *aggregate.RefusalError) bool {
-	var awaited []events.Kind
-	switch code := refusal.Code; {
-	case code == aggregate.CodeNotFound:
-		return d.Deliveries < orphanDeliveries || (d.Deliveries < overtakingDeliveries && s.mayHaveOvertaken(ctx, d))
-	case code == aggregate.CodeInvalidState:
-		awaited = []events.Kind{events.KindPayment, events.KindCapture, events.KindCancel}
-	case code == aggregate.CodeNotSupersedable:
-		awaited = []events.Kind{events.KindCancel}
-	case code == aggregate.CodeAmountExceeded && d.intent.Type == events.KindRefund:
-		awaited = []events.Kind{events.KindCapture}
-	default:
-		return false
+// hasTurn reports whether an order's earlier intents have left the queue. A first payment depends on none.
+func hasTurn(ctx context.Context, line *line, d delivery) bool {
+	if d.err != nil || (d.intent.Type == events.KindPayment && d.intent.Supersedes == "") {
+		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	order, err := s.Engine.Order(ctx, d.intent.OrderID)
-	if err != nil {
-		return ledger.Transient(err)
-	}
-	return slices.ContainsFunc(order.Operations, func(op *aggregate.Operation) bool {
-		return slices.Contains(awaited, op.Type) && underWay(op, s.Engine.Now())
-	})
-}
-
-// mayHaveOvertaken reports whether a change's payment may still be in the queue, or has just left it.
-func (s *Service) mayHaveOvertaken(ctx context.Context, d delivery) bool {
-	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
-	defer cancel()
-	if queued, err := s.Log.QueuedBefore(ctx, d.Sequence); queued || err != nil {
-		return true
-	}
-	_, err := s.Engine.Order(ctx, d.intent.OrderID)
-	return err == nil || ledger.Transient(err)
-}
-
-func underWay(op *aggregate.Operation, now time.Time) bool {
-	switch age := now.Sub(op.Since).Abs(); op.State {
-	case events.StatePending:
-		return true
-	case events.StateProcessing, events.StateUnknown:
-		return age < outcomeWait
-	default:
-		// What changed a moment ago may have been open when the intent was judged.
-		return age < time.Second
-	}
+	first, _ := line.first(ctx, d.intent.OrderID, d.Sequence) // A reading that fails goes on from there next time.
+	return first
 }

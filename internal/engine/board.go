@@ -112,7 +112,7 @@ func (b *board) snapshot(now time.Time) (Board, streams.Sequence) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for entity, watched := range b.Watches {
-		if entity.Kind() == events.EntityUnmatched && now.Sub(watched.Since) > ledger.UnmatchedFor {
+		if entity.Kind() == events.EntityUnmatched && !watched.Lasting && now.Sub(watched.Since) > ledger.UnmatchedFor {
 			b.drop(entity)
 		}
 	}

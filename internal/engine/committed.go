@@ -49,6 +49,10 @@ func (e *Engine) logRecord(record *events.Record) {
 			logger.Warn("discrepancy raised", "operation", record.Entity, "kind", event.Kind, "detail", event.Detail)
 		case events.IntentRefused:
 			logger.Warn("published intent refused", "source", event.Source, "code", event.Code, "field", event.Field)
+		case events.LossRecorded:
+			logger.Error("the log may have lost records: run ledger recovery", "account", event.Account, "cause", event.Cause, "from", event.From, "to", event.To, "detail", event.Detail)
+		case events.RecoveryEnded:
+			logger.Info("account recovered", "account", event.Account, "actor", record.Actor, "proposed_by", event.ProposedBy)
 		case events.AccountPaused:
 			logger.Warn("account paused", "account", event.Account, "actor", record.Actor, "reason", event.Reason)
 		case events.AccountResumed:

@@ -23,6 +23,9 @@ const (
 
 // catchUp folds the log from the last checkpoint to its end, and arms the timers.
 func (e *Engine) catchUp(ctx context.Context, loss streams.Loss) error {
+	if err := e.LoadRecoveries(ctx); err != nil {
+		return err
+	}
 	if err := e.restoreCheckpoint(ctx, loss); err != nil {
 		return err
 	}
@@ -73,6 +76,9 @@ func (e *Engine) digest(ctx context.Context, batch []streams.Stored, live bool) 
 		stored := &batch[i]
 		e.references.fold(&stored.Record)
 		old, had := e.board.fold(stored)
+		if stored.Record.Entity.Kind() == events.EntityRecovery && stored.Damage == nil {
+			e.followRecovery(stored, live)
+		}
 		switch {
 		case !live:
 		case stored.Damage != nil:
@@ -91,7 +97,7 @@ func (e *Engine) react(record *events.Record, sequence streams.Sequence) {
 	if record.Entity.Kind() == events.EntityAccount {
 		e.notePause(record, sequence)
 	}
-	if record.Watch == nil || record.Watch.Due.IsZero() {
+	if record.Watch == nil || (record.Watch.Due.IsZero() && !e.recovered(record.Watch)) {
 		e.timers.clear(record.Entity, sequence)
 	} else {
 		e.arm(record.Entity, Watched{Watch: *record.Watch, Sequence: sequence}, takeoverGrace+rand.N(takeoverSpread))
@@ -111,7 +117,9 @@ func (e *Engine) react(record *events.Record, sequence streams.Sequence) {
 }
 
 func (e *Engine) arm(entity events.EntityID, watched Watched, grace time.Duration) {
-	if !watched.Due.IsZero() {
+	if e.recovered(&watched.Watch) {
+		e.timers.replace(job{entity: entity, account: watched.Account, sequence: watched.Sequence, background: true}, e.Now().Add(grace))
+	} else if !watched.Due.IsZero() {
 		j := jobFor(entity, &watched.Watch, watched.Sequence)
 		// No caller of this process waits for an operation that another accepted and never sent.
 		j.background = j.background || (j.untried && watched.Due.Equal(watched.Since))

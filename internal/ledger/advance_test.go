@@ -26,6 +26,11 @@ func (d deposedLeader) Load(_ context.Context, entity events.EntityID, after str
 	return []streams.Stored{{Sequence: 1, Record: events.Record{Entity: entity, Version: 1, Events: d.events}}}, nil
 }
 
+func (d deposedLeader) Latest(ctx context.Context, entity events.EntityID) (streams.Stored, bool, error) {
+	history, err := d.Load(ctx, entity, streams.Tip{})
+	return history[0], true, err
+}
+
 // The simulator found this.
 func TestAStaleReadDoesNotDropATimer(t *testing.T) {
 	t.Parallel()

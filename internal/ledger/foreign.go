@@ -21,7 +21,7 @@ func (l *Ledger) ReceiveForeign(ctx context.Context, webhook events.ForeignWebho
 		if errors.Is(err, streams.ErrDamaged) {
 			// It is kept for the quarantined order as a webhook that says nothing.
 			receipt := events.Receipt{ID: "foreign." + webhook.ID, Name: webhook.Name, BodyDigest: webhook.BodyDigest, Operation: id}
-			return l.keep(ctx, evidence{account: webhook.Account, receipt: receipt})
+			return l.keep(ctx, evidence{account: webhook.Account, receipt: receipt}, string(id), "")
 		}
 		if !notFound(err) {
 			return err

@@ -6,6 +6,7 @@ package ledger
 import (
 	"context"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -107,6 +108,9 @@ type Ledger struct {
 	locks    Locks
 	// orders caches a snapshot under the id of each of its operations.
 	orders *lru.Cache[events.OperationID, *snapshot]
+	// keptLately spares the read of a long history of unmatched evidence.
+	keptLately *lru.Cache[keptID, struct{}]
+	recoveries atomic.Pointer[recoveries]
 }
 
 // New returns a ledger. It does no I/O; call Claim before anything else.
@@ -118,7 +122,8 @@ func New(config Config) *Ledger {
 		config.Random = rand.Uint64
 	}
 	orders, _ := lru.New[events.OperationID, *snapshot](cachedOrders) // Only a size below one fails.
-	return &Ledger{config: config, identity: events.Identity{Namespace: config.Namespace, Store: config.NewStore}, orders: orders}
+	keptLately, _ := lru.New[keptID, struct{}](rememberedKept)
+	return &Ledger{config: config, identity: events.Identity{Namespace: config.Namespace, Store: config.NewStore}, orders: orders, keptLately: keptLately}
 }
 
 // Policy returns an account's policy: the zero one if it is not configured.

@@ -94,7 +94,7 @@ func (l *Ledger) cached(root events.OperationID) *snapshot {
 
 func (l *Ledger) remember(s *snapshot) {
 	l.orders.Add(s.root, s)
-	for _, op := range s.order.Operations {
+	for _, op := range s.order.All() {
 		l.orders.Add(op.ID, s)
 	}
 }

@@ -31,7 +31,7 @@ func (s *entitySubject) read(ctx context.Context) error {
 	return err
 }
 
-func (s *entitySubject) decide() ([]events.Record, error) {
+func (s *entitySubject) decide(context.Context) ([]events.Record, error) {
 	record, err := s.next(s.history)
 	if err != nil || len(record.Events) == 0 {
 		return nil, err

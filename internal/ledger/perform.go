@@ -102,6 +102,9 @@ func Transient(err error) bool {
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
+// Quarantined reports whether an error is that of a damaged history.
+func Quarantined(err error) bool { return errors.Is(err, streams.ErrDamaged) }
+
 // backoff returns the wait after a call's latest attempt. It is rebuilt from the
 // call's attempts and age each time, so it survives a restart (rule 7).
 func (l *Ledger) backoff(name events.AccountName, call *calls.Call) time.Duration {

@@ -15,7 +15,7 @@ func (l *Ledger) Query(ctx context.Context, caller Caller, id events.OperationID
 		return View{}, err
 	}
 	account, err := l.account(view.Operation.Account)
-	if err != nil || !account.Policy.Queryable {
+	if err != nil || !account.Policy.Queryable || view.Operation.Wait != nil {
 		return view, err
 	}
 	if err := view.Order.HasRoom(); err != nil && caller.Actor != events.ActorLedger {

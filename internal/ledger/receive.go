@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
@@ -17,13 +19,7 @@ func (l *Ledger) Receive(ctx context.Context, account events.AccountName, receip
 	if err != nil {
 		return err
 	}
-	webhook := evidence{account: account, receipt: receipt}
-	matched, err := l.route(ctx, webhook)
-	// A quarantined operation must not make the provider hold back every later event.
-	if (err != nil || matched != "") && !errors.Is(err, streams.ErrDamaged) {
-		return err
-	}
-	return l.keep(ctx, webhook)
+	return l.take(ctx, evidence{account: account, receipt: receipt})
 }
 
 // complete reads the object of a thin event. If that fails the event is not stored, so the provider delivers it again.
@@ -42,15 +38,59 @@ func (l *Ledger) complete(ctx context.Context, name events.AccountName, receipt 
 }
 
 // MatchReport shows a report's lines about one payment to its order, which
-// records them only if they are news. What a quarantined order cannot take is
-// kept for it. A line that matches nothing is left to reconciliation.
+// records them only if they are news. A line that matches nothing is left to
+// reconciliation, unless it may be of an operation that the log has lost.
 func (l *Ledger) MatchReport(ctx context.Context, account events.AccountName, receipt events.Receipt) error {
-	lines := evidence{account: account, receipt: receipt, fromReport: true}
-	_, err := l.route(ctx, lines)
-	if errors.Is(err, streams.ErrDamaged) {
-		return l.keep(ctx, lines)
+	return l.take(ctx, evidence{account: account, receipt: receipt, fromReport: true})
+}
+
+// take gives evidence to its order, and keeps what that cannot take.
+func (l *Ledger) take(ctx context.Context, e evidence) error {
+	view, err := l.route(ctx, e)
+	switch {
+	case Quarantined(err):
+		// One order must not make the provider hold back every later event, nor a report stop.
+		return l.keep(ctx, e, e.awaited(), "")
+	case err != nil:
+		return err
+	case l.Recovery(e.account).Cause != "" && len(e.operations()) > 0:
+		return l.keepForgotten(ctx, e, view.Order)
+	case view.Order == nil && !e.fromReport:
+		return l.keep(ctx, e, e.awaited(), "")
+	default:
+		return nil
 	}
-	return err
+}
+
+// keepForgotten keeps evidence for each operation that it names and the order, which may be nil, lacks.
+func (l *Ledger) keepForgotten(ctx context.Context, e evidence, order *aggregate.Order) error {
+	for _, id := range e.operations() {
+		if admitted(order, id) {
+			continue
+		}
+		named := e
+		named.receipt.Operation = id
+		if err := l.keep(ctx, named, string(id), id); err != nil {
+			return err
+		}
+		if len(e.receipt.Findings) == 0 {
+			continue
+		}
+		_, err := l.change(ctx, id, e.caller(), aggregate.FoundElsewhere{Operation: id, Account: e.account})
+		if err != nil && !notFound(err) && !Quarantined(err) {
+			return err
+		}
+	}
+	namesPayment := slices.ContainsFunc(e.receipt.Findings, func(f events.Finding) bool { return f.Kind == events.KindPayment && f.Operation != "" })
+	if order != nil || namesPayment || e.receipt.Payment == "" {
+		return nil
+	}
+	// The payment's totals need it even if the change is never submitted again.
+	return l.keep(ctx, e, string(e.receipt.Payment), "")
+}
+
+func admitted(order *aggregate.Order, id events.OperationID) bool {
+	return order != nil && order.Find(id) != nil && order.Find(id).Wait == nil
 }
 
 // evidence is a webhook, or a report's lines, on the way to an order.
@@ -58,6 +98,21 @@ type evidence struct {
 	account    events.AccountName
 	receipt    events.Receipt
 	fromReport bool
+}
+
+// awaited returns what must turn up for the evidence to be of use, if it names anything.
+func (e evidence) awaited() string {
+	return cmp.Or(string(e.receipt.Operation), string(e.receipt.Payment), e.receipt.Report)
+}
+
+// operations returns the ids of ours that the evidence names.
+func (e evidence) operations() []events.OperationID {
+	ids := []events.OperationID{e.receipt.Operation}
+	for _, f := range e.receipt.Findings {
+		ids = append(ids, f.Operation)
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id events.OperationID) bool { return !id.Valid() })
 }
 
 func (e evidence) caller() Caller {
@@ -82,25 +137,22 @@ func (e evidence) event() events.Event {
 }
 
 // route gives evidence to the order that has our id or, failing that, the
-// provider reference. It returns the operation found, if any.
-func (l *Ledger) route(ctx context.Context, e evidence) (events.OperationID, error) {
-	account, receipt, caller, command := e.account, e.receipt, e.caller(), e.command()
-	if receipt.Operation.Valid() {
-		if _, err := l.change(ctx, receipt.Operation, caller, command); !notFound(err) {
-			return receipt.Operation, err
+// provider reference. It returns the zero View if there is none.
+func (l *Ledger) route(ctx context.Context, e evidence) (View, error) {
+	ids := []events.OperationID{e.receipt.Operation}
+	if e.receipt.Payment != "" {
+		id, _ := l.config.Index.Lookup(e.account, e.receipt.Payment)
+		ids = append(ids, id)
+	}
+	for _, id := range slices.Compact(ids) {
+		if !id.Valid() {
+			continue
+		}
+		if view, err := l.change(ctx, id, e.caller(), e.command()); !notFound(err) {
+			return view, err
 		}
 	}
-	if receipt.Payment == "" {
-		return "", nil
-	}
-	id, known := l.config.Index.Lookup(account, receipt.Payment)
-	if !known {
-		return "", nil
-	}
-	if _, err := l.change(ctx, id, caller, command); !notFound(err) {
-		return id, err
-	}
-	return "", nil
+	return View{}, nil
 }
 
 func notFound(err error) bool {

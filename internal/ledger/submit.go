@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,14 +33,12 @@ func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent
 		if reconsidered = !result.Repeat && d.Reconsider(); reconsidered {
 			return nil
 		}
-		op, err := l.request(d, intent, result.Repeat)
+		op, err := l.request(ctx, d, caller, intent, result.Repeat)
 		if err != nil || result.Repeat || op == nil {
 			return err
 		}
-		if err := pacer.Room(op.Account); err != nil {
-			return err
-		}
-		if err := l.adoptUnmatched(ctx, d, op); err != nil {
+		// A cancel takes work away, so it is never refused for the lack of room.
+		if err := pacer.Room(op.Account); err != nil && op.Type != events.KindCancel {
 			return err
 		}
 		result.Attempt, err = l.startIf(d, op, pacer)
@@ -62,8 +61,22 @@ func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent
 
 // request has the provider check only what is new, so that a repeat keeps
 // working after the settings or the provider's rules have changed.
-func (l *Ledger) request(d *aggregate.Decision, intent events.Intent, repeat bool) (*aggregate.Operation, error) {
-	if err := d.Decide(aggregate.Submit{Intent: intent}); err != nil {
+func (l *Ledger) request(ctx context.Context, d *aggregate.Decision, caller Caller, intent events.Intent, repeat bool) (*aggregate.Operation, error) {
+	command := aggregate.Submit{Intent: intent, InOrder: caller.Background}
+	if !repeat {
+		if err := l.recallNew(ctx, d, intent); err != nil {
+			return nil, err
+		}
+	}
+	if waiting := d.Order().Waiting; command.InOrder && intent.Type == events.KindCancel && len(waiting) > 0 {
+		// The index could lag behind a resume, and the cancel would then overtake what was published before it.
+		last, _, err := l.config.Log.Latest(ctx, AccountID(cmp.Or(d.Order().Find(intent.PaymentID), waiting[len(waiting)-1]).Account))
+		if err != nil {
+			return nil, err
+		}
+		command.Paused = last.Record.Watch != nil
+	}
+	if err := d.Decide(command); err != nil {
 		return nil, err
 	}
 	op := d.Order().Match(intent)

@@ -16,6 +16,8 @@ type orderSubject struct {
 	snapshot *snapshot
 	commands func(*aggregate.Decision) error
 	decision *aggregate.Decision
+	// recalled means that the decision only brought the order up to date after a loss, and the commands are still to run.
+	recalled bool
 }
 
 func (s *orderSubject) read(ctx context.Context) (err error) {
@@ -23,14 +25,23 @@ func (s *orderSubject) read(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *orderSubject) decide() ([]events.Record, error) {
+func (s *orderSubject) decide(ctx context.Context) ([]events.Record, error) {
 	l := s.ledger
 	if s.snapshot == nil {
 		s.snapshot = l.cached(s.root)
 	}
 	s.decision = aggregate.NewDecision(s.snapshot.order, aggregate.Env{
-		Namespace: l.config.Namespace, Now: l.now(), Actor: s.caller.Actor, Trace: s.caller.Trace, PublishedAt: s.caller.PublishedAt, Policy: l.Policy,
+		Namespace: l.config.Namespace, Now: l.now(), Actor: s.caller.Actor, Trace: s.caller.Trace, PublishedAt: s.caller.PublishedAt, Policy: l.policies(),
 	})
+	if s.recalled = false; len(l.knownRecoveries()) > 0 {
+		if err := l.recall(ctx, s.decision); err != nil {
+			return nil, err
+		}
+		if records := s.decision.Records(); len(records) > 0 {
+			s.recalled = true
+			return records, nil
+		}
+	}
 	if err := s.commands(s.decision); err != nil {
 		return nil, err
 	}
@@ -53,10 +64,15 @@ func (s *orderSubject) stored(commit *Commit) {
 // transact runs commands on an order and stores the result. They may be run more than once.
 func (l *Ledger) transact(ctx context.Context, root events.OperationID, caller Caller, commands func(*aggregate.Decision) error) (*snapshot, error) {
 	s := &orderSubject{ledger: l, caller: caller, root: root, commands: commands}
-	if err := l.write(ctx, root.Entity(), caller, s, true); err != nil {
-		return nil, err
+	for range maxRecalls {
+		if err := l.write(ctx, root.Entity(), caller, s, true); err != nil {
+			return nil, err
+		}
+		if !s.recalled {
+			return s.snapshot, nil
+		}
 	}
-	return s.snapshot, nil
+	return nil, errContended
 }
 
 // change is transact for the order of an operation that must exist.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
 )
@@ -17,6 +16,12 @@ const (
 	// pollFor covers the lag of the reference index. Later, only the arrival of
 	// the operation or its reference gives cause to look again.
 	pollFor = 10 * time.Minute
+	// pollForgottenFor replaces it for what a loss may have left in great number.
+	pollForgottenFor = 5 * time.Second
+	// shortHistory is the most records of one entity that are read for each new one, which keeps a flood's cost constant.
+	shortHistory = 16
+	// rememberedKept is how many pieces of evidence in longer histories are told from their repeats.
+	rememberedKept = 16_384
 )
 
 // UnmatchedID names the place where webhooks wait for an operation id or a provider's reference.
@@ -24,22 +29,44 @@ func UnmatchedID(account events.AccountName, awaited string) events.EntityID {
 	return events.NewEntityID(events.EntityUnmatched, string(account), awaited)
 }
 
-// keep stores evidence that no order could take.
-func (l *Ledger) keep(ctx context.Context, e evidence) error {
-	awaited := cmp.Or(string(e.receipt.Operation), string(e.receipt.Payment), e.receipt.Report)
-	entity := UnmatchedID(e.account, cmp.Or(awaited, string(e.receipt.ID)))
-	return l.note(ctx, entity, e.caller(), func(history []streams.Stored) (events.Record, error) {
+type keptID struct {
+	entity  events.EntityID
+	receipt events.ReceiptID
+}
+
+// keep stores evidence that no order could take, until what it awaits turns up. forgotten is
+// set if that is an operation that the log may have lost. A repeat that is stored too does no harm.
+func (l *Ledger) keep(ctx context.Context, e evidence, awaited string, forgotten events.OperationID) error {
+	id := keptID{UnmatchedID(e.account, cmp.Or(awaited, string(e.receipt.ID))), e.receipt.ID}
+	if l.keptLately.Contains(id) {
+		return nil
+	}
+	last, err := l.noteOnLast(ctx, id.entity, e.caller(), func(last events.Record) (events.Record, error) {
+		history, err := l.recent(ctx, id.entity, last)
 		all, _ := keptIn(history)
-		if slices.ContainsFunc(all, func(kept evidence) bool { return kept.receipt.ID == e.receipt.ID }) {
-			return events.Record{}, nil
+		if err != nil || slices.ContainsFunc(all, func(kept evidence) bool { return kept.receipt.ID == e.receipt.ID }) {
+			return events.Record{}, err
 		}
 		record := events.Record{Events: []events.Event{e.event()}}
 		if awaited != "" {
+			lasting := e.receipt.Report == "" && (l.Recovery(e.account).UnderWay() || (last.Watch != nil && last.Watch.Lasting))
 			// Due at once: the operation may have turned up since it was looked for.
-			record.Watch = &events.Watch{Account: e.account, Since: l.now(), Due: l.now()}
+			record.Watch = &events.Watch{Account: e.account, Since: l.now(), Due: l.now(), Lasting: lasting, Forgotten: forgotten}
 		}
 		return record, nil
 	})
+	if err == nil && last.Version > shortHistory {
+		l.keptLately.Add(id, struct{}{})
+	}
+	return err
+}
+
+// recent returns an unmatched entity's history if that is short, and otherwise its last record.
+func (l *Ledger) recent(ctx context.Context, entity events.EntityID, last events.Record) ([]streams.Stored, error) {
+	if last.Version <= 1 || last.Version > shortHistory {
+		return []streams.Stored{{Record: last}}, nil
+	}
+	return l.config.Log.Load(ctx, entity, streams.Tip{})
 }
 
 // keptIn returns an unmatched entity's evidence: all, and what is still waiting.
@@ -64,43 +91,68 @@ func keptIn(history []streams.Stored) (all, waiting []evidence) {
 // Rematch tries again to deliver an unmatched entity's evidence, and returns when
 // to try next. A webhook that announces a report is for the caller to act on.
 func (l *Ledger) Rematch(ctx context.Context, entity events.EntityID, seen streams.Sequence) (time.Time, *Announcement, error) {
-	history, err := l.config.Log.Load(ctx, entity, streams.Tip{})
-	if err == nil && seen > 0 && (len(history) == 0 || history[len(history)-1].Sequence < seen) {
+	last, _, err := l.config.Log.Latest(ctx, entity)
+	if err == nil && last.Sequence < seen {
 		err = errStale
 	}
-	all, waiting := keptIn(history)
-	if err != nil || len(waiting) == 0 {
+	_, newest := keptIn([]streams.Stored{last})
+	if err != nil || len(newest) == 0 || last.Record.Watch == nil {
 		return time.Time{}, nil, err
 	}
-	age := l.now().Sub(lastRecord(history).Time)
+	watch, age := last.Record.Watch, l.now().Sub(last.Record.Time)
 	again := l.now().Add(min(max(age, time.Second), time.Hour))
-	if first := waiting[0]; first.receipt.Report != "" && age < UnmatchedFor {
-		if _, configured := l.config.Accounts[first.account]; !configured {
+	if e := newest[0]; e.receipt.Report != "" && age < UnmatchedFor {
+		if _, configured := l.config.Accounts[e.account]; !configured {
 			return time.Time{}, nil, nil
 		}
-		return again, &Announcement{Account: first.account, Report: first.receipt.Report, entity: entity}, nil
+		return again, &Announcement{Account: e.account, Report: e.receipt.Report, entity: entity}, nil
 	}
-	matched, err := l.deliver(ctx, waiting)
+	delivered, err := l.deliverAll(ctx, entity, last.Record, newest)
 	switch {
-	case err != nil && age < UnmatchedFor:
+	case err != nil && (age < UnmatchedFor || watch.Lasting):
 		return again, nil, err
-	case matched != "":
-		return time.Time{}, nil, l.markDelivered(ctx, entity, len(all), matched)
-	case age > pollFor:
+	case delivered, age > pollFor, age > pollForgottenFor && watch.Forgotten != "":
 		return time.Time{}, nil, nil
 	default:
 		return again, nil, nil
 	}
 }
 
-// deliver routes evidence. It returns an operation only if all of it reached one.
-func (l *Ledger) deliver(ctx context.Context, waiting []evidence) (matched events.OperationID, err error) {
+// deliverAll ends the wait of an entity's evidence if all of it reaches an order. A long history is read only if its newest does.
+func (l *Ledger) deliverAll(ctx context.Context, entity events.EntityID, last events.Record, newest []evidence) (bool, error) {
+	if last.Version > shortHistory {
+		if matched, err := l.deliver(ctx, newest, last.Watch.Forgotten); matched == "" {
+			return false, err
+		}
+	}
+	history, err := l.config.Log.Load(ctx, entity, streams.Tip{})
+	if err != nil {
+		return false, err
+	}
+	all, waiting := keptIn(history)
+	if len(all) == 0 || lastRecord(history).Version < last.Version {
+		return false, errStale
+	}
+	matched, err := l.deliver(ctx, waiting, last.Watch.Forgotten)
+	if matched == "" {
+		return len(waiting) == 0, err
+	}
+	return true, l.markDelivered(ctx, entity, len(all), matched)
+}
+
+// deliver routes evidence. It returns an operation only if all of it reached one, and the forgotten one, if any, is back.
+func (l *Ledger) deliver(ctx context.Context, waiting []evidence, forgotten events.OperationID) (matched events.OperationID, err error) {
 	missed := false
 	for _, e := range waiting {
-		if matched, err = l.route(ctx, e); err != nil {
+		view, err := l.route(ctx, e)
+		if err != nil {
 			return "", err
 		}
-		missed = missed || matched == ""
+		if view.Order == nil || (forgotten != "" && !admitted(view.Order, forgotten)) {
+			missed = true
+		} else {
+			matched = view.Operation.ID
+		}
 	}
 	if missed {
 		return "", nil
@@ -128,27 +180,7 @@ func (l *Ledger) deliverKept(ctx context.Context, view View) error {
 			return err
 		}
 		_, waiting := keptIn(history)
-		if _, err := l.deliver(ctx, waiting); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// adoptUnmatched gives a new operation the evidence that waited for it, before
-// anything is sent. After a restore that may be all that says it has already run.
-func (l *Ledger) adoptUnmatched(ctx context.Context, d *aggregate.Decision, op *aggregate.Operation) error {
-	entity := UnmatchedID(op.Account, string(op.ID))
-	if !l.config.Index.Watches(entity) {
-		return nil
-	}
-	history, err := l.config.Log.Load(ctx, entity, streams.Tip{})
-	if err != nil {
-		return err
-	}
-	all, _ := keptIn(history)
-	for _, e := range all {
-		if err := d.Decide(e.command()); err != nil {
+		if _, err := l.deliver(ctx, waiting, ""); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ type subject interface {
 	// read brings the subject up to date with the log.
 	read(ctx context.Context) error
 	// decide returns the records to store, or a refusal. The last record is the guarded entity's.
-	decide() ([]events.Record, error)
+	decide(ctx context.Context) ([]events.Record, error)
 	// tip returns where an entity's history ended when it was read.
 	tip(entity events.EntityID) streams.Tip
 	// stored takes in the decision that the log accepted.
@@ -56,7 +56,7 @@ func (l *Ledger) write(ctx context.Context, entity events.EntityID, caller Calle
 				return err
 			}
 		}
-		records, refusal := s.decide()
+		records, refusal := s.decide(ctx)
 		if refusal != nil || len(records) == 0 {
 			if fresh {
 				return refusal

@@ -41,7 +41,7 @@ func History(records []streams.Stored, window Window) (client.History, error) {
 			}
 			record.Events = stored.Record.Events[i : i+1]
 			replay.Evolve(record)
-			op := replay.Operations[0]
+			op := replay.All()[0]
 			if page.State = op.State; version <= window.After {
 				continue
 			}

@@ -1,0 +1,92 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
+)
+
+const (
+	// successorsAhead is how far along a supersede chain evidence is looked for.
+	// Only those that never reached a provider leave a gap.
+	successorsAhead = 32
+	// maxRecalls bounds how often a request finds that its order has news of a loss first.
+	maxRecalls = 8
+)
+
+// recall brings an order up to date with the recoveries, and with what was kept for the operations that may still be sent.
+func (l *Ledger) recall(ctx context.Context, d *aggregate.Decision) (err error) {
+	kept := map[events.OperationID]aggregate.Kept{}
+	for _, op := range d.Order().All() {
+		if op.State != events.StatePending && !op.Doubted() {
+			continue
+		}
+		if kept[op.ID], err = l.keptFor(ctx, op.Intent, op.Generation, false); err != nil {
+			return err
+		}
+	}
+	return d.Decide(aggregate.Recall{Kept: kept})
+}
+
+// recallNew gives a decision what was kept for an intent that it is about to
+// record. After a loss, that may be all that says that it has already run.
+func (l *Ledger) recallNew(ctx context.Context, d *aggregate.Decision, intent events.Intent) error {
+	generation := d.Order().GenerationOf(intent)
+	kept, err := l.keptFor(ctx, intent, generation, true)
+	if err != nil || (len(kept.Evidence) == 0 && !kept.Superseded) {
+		return err
+	}
+	return d.Decide(aggregate.Recall{Kept: map[events.OperationID]aggregate.Kept{l.idOf(intent, generation): kept}})
+}
+
+func (l *Ledger) idOf(intent events.Intent, generation int) events.OperationID {
+	return events.NewOperationID(l.config.Namespace, intent.OrderID, intent.Type, intent.Reference, generation)
+}
+
+// keptFor looks in every account, since an intent may come back with another.
+// The index lags, and drops what has waited long, so with thorough an account
+// that ever had a loss is read from the log.
+func (l *Ledger) keptFor(ctx context.Context, intent events.Intent, generation int, thorough bool) (kept aggregate.Kept, err error) {
+	id := l.idOf(intent, generation)
+	for _, account := range l.accountNames() {
+		entity := UnmatchedID(account, string(id))
+		hadLoss := l.Recovery(account).Cause != ""
+		for ahead := 1; hadLoss && !kept.Superseded && ahead <= successorsAhead; ahead++ {
+			kept.Superseded = l.config.Index.Watches(UnmatchedID(account, string(l.idOf(intent, generation+ahead))))
+		}
+		indexed := l.config.Index.Watches(entity)
+		if !indexed && (!thorough || !hadLoss) {
+			continue
+		}
+		history, err := l.config.Log.Load(ctx, entity, streams.Tip{})
+		if err != nil {
+			return kept, err
+		}
+		if indexed && len(history) == 0 {
+			return kept, errStale
+		}
+		all, _ := keptIn(history)
+		for _, e := range all {
+			kept.Evidence = append(kept.Evidence, aggregate.KeptEvidence{Account: e.account, Receipt: e.receipt, Event: e.event()})
+		}
+	}
+	return kept, nil
+}
+
+// KeptFindings returns what an account's provider has said of an operation that the log lacks.
+func (l *Ledger) KeptFindings(ctx context.Context, account events.AccountName, id events.OperationID) ([]events.Finding, error) {
+	history, err := l.config.Log.Load(ctx, UnmatchedID(account, string(id)), streams.Tip{})
+	all, _ := keptIn(history)
+	findings := []events.Finding{}
+	for _, e := range all {
+		for _, f := range e.receipt.Findings {
+			if f.Operation == id && !slices.Contains(findings, f) {
+				findings = append(findings, f)
+			}
+		}
+	}
+	return findings, err
+}
