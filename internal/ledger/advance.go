@@ -37,6 +37,15 @@ func (l *Ledger) Advance(ctx context.Context, id events.OperationID, seen stream
 		// Its work is for a process that has the account in its settings.
 		return time.Time{}, nil
 	}
+	if view.Operation.Doubted() {
+		// Every decision begins by lifting a doubt whose recovery has ended.
+		if s, err = l.transact(ctx, s.root, itself, func(*aggregate.Decision) error { return nil }); err != nil {
+			return time.Time{}, err
+		}
+		if view = s.view(id); view.Sequence < seen || view.Operation == nil {
+			return time.Time{}, errStale
+		}
+	}
 	work := l.Next(view.Operation)
 	if work.Kind == aggregate.WorkNone || work.At.After(l.now()) || (work.Kind == aggregate.WorkQuery && !account.passes(id)) {
 		return work.At, nil

@@ -52,11 +52,11 @@ func Order(order *aggregate.Order, outlook func(events.AccountName) Outlook) cli
 		Capturing: totals.Capturing, Refunding: totals.Refunding, Refundable: aggregate.Refundable(totals),
 	}}
 	paid := false
-	for _, op := range order.Operations {
+	for _, op := range order.All() {
 		shown := Operation(order, op, outlook(op.Account))
 		reply.Operations = append(reply.Operations, shown)
 		// The latest payment stands for the order, unless an earlier one has paid it.
-		if op.Type == events.KindPayment && !paid {
+		if op.Type == events.KindPayment && !paid && (op.Wait == nil || op.Waits()) {
 			reply.CustomerMessage, reply.MayPayAgain = shown.CustomerMessage, shown.MayPayAgain
 			paid = op.State == events.StateSucceeded || op.State == events.StateAuthorized
 		}
@@ -102,6 +102,8 @@ func nextStep(op *aggregate.Operation, outlook Outlook) *client.NextStep {
 
 func waitingFor(op *aggregate.Operation) string {
 	switch {
+	case op.ProposedBy == "" && awaited(op) != "":
+		return awaited(op)
 	case op.ProposedBy != "":
 		return "A second operator must approve the override that " + string(op.ProposedBy) + " proposed."
 	case slices.ContainsFunc(op.Discrepancies, func(d aggregate.Discrepancy) bool { return !d.Reviewed }):

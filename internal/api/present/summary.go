@@ -67,9 +67,12 @@ func sending(event events.Event) string {
 		if e.Unsent {
 			return fmt.Sprintf("Closed (%s); nothing that moves money was sent", words(e.Reason))
 		}
+		if e.Reason == events.ReasonSuperseded {
+			return "A provider has its successor, so it had ended before the loss and is not sent"
+		}
 		return fmt.Sprintf("Cancelling at the provider (%s)", words(e.Reason))
 	default:
-		return string(events.TypeOf(event))
+		return waiting(event)
 	}
 }
 
@@ -81,6 +84,9 @@ func requested(e events.OperationRequested) string {
 	text += fmt.Sprintf(" for order %q on %s", e.OrderID, e.Account)
 	if e.Supersedes != "" {
 		text += ", superseding " + string(e.Supersedes)
+	}
+	if e.Wait != nil {
+		text += "; it waits to be admitted"
 	}
 	return text
 }
