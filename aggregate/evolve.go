@@ -87,6 +87,8 @@ func (op *Operation) applyReply(event events.AttemptClassified) {
 	for _, f := range event.Findings {
 		if event.Step == events.StepCreate && event.Class.Answered() && f.Kind == events.KindPayment {
 			op.created = cmp.Or(op.created, f.Reference)
+		} else if event.Step != events.StepClose && f.Kind == events.KindPayment {
+			op.replied = cmp.Or(op.replied, f.Reference)
 		}
 	}
 }

@@ -32,26 +32,26 @@ func (o *Order) family(payment *Operation) *family {
 		}
 	}
 	f.findings = o.withoutEarlyCancels(payment, f.findings)
-	f.weighCharges()
+	f.charges, f.charge = payment.weighCharges(f.findings)
 	f.weighChanges()
 	f.weighCancelsOrRefunds()
 	f.disputes = weighDisputes(cmp.Or(f.charge.reference, payment.providerReference), f.findings)
 	return f
 }
 
-func (f *family) weighCharges() {
-	for _, finding := range f.findings {
+// weighCharges returns the provider's payments that some findings name, and the one that stands for the operation.
+func (op *Operation) weighCharges(findings []events.Finding) (all []charge, chosen charge) {
+	for _, finding := range findings {
 		ref := finding.PaymentReference()
-		if ref != "" && !slices.ContainsFunc(f.charges, func(c charge) bool { return c.reference == ref }) {
-			f.charges = append(f.charges, weighCharge(ref, f.findings))
+		if ref != "" && !slices.ContainsFunc(all, func(c charge) bool { return c.reference == ref }) {
+			all = append(all, weighCharge(ref, findings))
 		}
 	}
-	if len(f.charges) == 0 {
-		f.charge = weighCharge("", f.findings)
-		return
+	if len(all) == 0 {
+		return nil, weighCharge("", findings)
 	}
-	own := f.payment.created
-	f.charge = slices.MaxFunc(f.charges, func(a, b charge) int {
+	own := cmp.Or(op.created, op.replied)
+	return all, slices.MaxFunc(all, func(a, b charge) int {
 		return cmp.Or(cmp.Compare(a.weight(own), b.weight(own)), cmp.Compare(b.reference, a.reference))
 	})
 }

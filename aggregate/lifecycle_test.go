@@ -329,8 +329,9 @@ func TestADuplicateChargeHasTotalsOfItsOwn(t *testing.T) {
 	w := newWorld(t)
 	id := w.paid(events.CaptureAutomatic)
 	refund := worth(ofChange(events.KindRefund, "", "X", events.StatusSucceeded), 2500)
-	refund.Payment = "Q"
-	w.tell(id, ofPayment(id, "Q", events.StatusAuthorized), refund)
+	refund.Payment = "A"
+	w.tell(id, ofPayment(id, "A", events.StatusAuthorized), refund)
+	assert.EqualValues(t, "P", w.op(id).ProviderReference(), "the one that our own reply named")
 	assert.Equal(t, events.Totals{Authorized: 10000, Captured: 10000, Duplicated: 10000, DuplicatesReturned: 2500}, w.op(id).Totals)
 }
 

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -42,7 +43,9 @@ type Operation struct {
 	providerReference  events.Reference
 	providerReferences []events.Reference
 	// created is the provider's id for the unconfirmed payment that our own call made.
-	created  events.Reference
+	created events.Reference
+	// replied is the one that the reply to our own call named.
+	replied  events.Reference
 	findings []events.Finding
 	receipts []events.ReceiptID
 	// foreign lists the webhooks of another merchant or mode that named it.
@@ -95,6 +98,11 @@ func (op *Operation) clone() *Operation {
 func (op *Operation) ProviderReference() events.Reference {
 	if op.created != "" && op.Totals.Authorized == 0 {
 		return op.created
+	}
+	if op.Type == events.KindPayment && len(op.providerReferences) > 1 {
+		// Of two payments at the provider, a refund must go to the one that the totals are about.
+		_, chosen := op.weighCharges(op.findings)
+		return cmp.Or(chosen.reference, op.providerReference)
 	}
 	return op.providerReference
 }

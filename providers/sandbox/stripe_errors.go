@@ -8,13 +8,14 @@ const (
 )
 
 type stripeError struct {
-	Type          string      `json:"type"`
-	Code          string      `json:"code,omitempty"`
-	DeclineCode   string      `json:"decline_code,omitempty"`
-	Message       string      `json:"message"`
-	Param         string      `json:"param,omitempty"`
-	Charge        string      `json:"charge,omitempty"`
-	PaymentIntent *intentView `json:"payment_intent,omitempty"`
+	Type          string            `json:"type"`
+	Code          string            `json:"code,omitempty"`
+	DeclineCode   string            `json:"decline_code,omitempty"`
+	Message       string            `json:"message"`
+	Param         string            `json:"param,omitempty"`
+	Charge        string            `json:"charge,omitempty"`
+	PaymentMethod map[string]string `json:"payment_method,omitempty"`
+	PaymentIntent *intentView       `json:"payment_intent,omitempty"`
 }
 
 func (e stripeError) reply(status int) reply {
@@ -45,13 +46,14 @@ func (a *stripeAccount) unexpectedState(p *payment) reply {
 }
 
 func declineError(p *payment) *stripeError {
+	method := map[string]string{"id": p.method, "object": "payment_method"}
 	switch p.declineCode {
 	case "":
 		return nil
-	case declinedAuthentication:
-		return &stripeError{Type: invalidRequest, Code: p.declineCode, Message: "The payment method failed authentication."}
+	case declinedAuthentication, declinedExpired:
+		return &stripeError{Type: invalidRequest, Code: p.declineCode, PaymentMethod: method, Message: "The shopper did not complete the payment."}
 	}
-	e := &stripeError{Type: "card_error", Code: p.declineCode, DeclineCode: p.declineCode, Message: "Your card was declined."}
+	e := &stripeError{Type: "card_error", Code: p.declineCode, DeclineCode: p.declineCode, PaymentMethod: method, Message: "Your card was declined."}
 	if p.declineCode == declinedByIssuer {
 		e.DeclineCode = "generic_decline"
 	}
