@@ -21,6 +21,7 @@ const (
 	streamFulfilments = string(FeedFulfilments)
 	streamCheckpoints = "LEDGER_CHECKPOINTS"
 	streamMarks       = "LEDGER_MARKS"
+	streamBookmarks   = "LEDGER_BOOKMARKS"
 )
 
 // The prefixes of the streams' subjects.
@@ -31,6 +32,7 @@ const (
 	prefixFulfilments = "ledger.fulfilments."
 	prefixCheckpoints = "ledger.checkpoints."
 	prefixMarks       = "ledger.marks."
+	prefixBookmarks   = "ledger.bookmarks."
 )
 
 // layout is every stream of a store. Each row is created, replicated, watched
@@ -42,6 +44,7 @@ const (
 var layout = []stream{
 	{streamMarks, prefixMarks, roleNotes, "The ledger's notes about its store"},
 	{streamCheckpoints, prefixCheckpoints, roleNotes, "A fold of the log that shortens start-up"},
+	{streamBookmarks, prefixBookmarks, roleBookmarks, "How far each feed has been pushed to each subscriber"},
 	{streamIntents, prefixIntents, roleQueue, "Published intents that the ledger has yet to record"},
 	{streamOutcomes, prefixOutcomes, roleFeed, "Each operation's changes of state"},
 	{streamFulfilments, prefixFulfilments, roleFeed, "Each order's fulfilment decision"},
@@ -67,6 +70,8 @@ const (
 	roleQueue role = "queue"
 	// roleNotes holds one value for each subject, which the ledger can do without. It is not backed up.
 	roleNotes role = "notes"
+	// roleBookmarks holds one value for each subscriber. Without it, the subscriber is sent its feed again.
+	roleBookmarks role = "bookmarks"
 )
 
 const (
@@ -118,7 +123,7 @@ func (s stream) config(replicas int) jetstream.StreamConfig {
 		c.Retention, c.MaxMsgs, c.MaxMsgSize = jetstream.WorkQueuePolicy, maxIntents, maxIntentBytes
 		// The server drops any message whose id it has seen, so a reused id would lose an intent. This is its least window.
 		c.Duplicates = 100 * time.Millisecond
-	case roleNotes:
+	case roleNotes, roleBookmarks:
 		c.MaxMsgsPerSubject = 1
 	}
 	return c

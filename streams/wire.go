@@ -134,6 +134,8 @@ type query struct {
 	LastOf   string `json:"last_by_subj,omitempty"`
 	// NextOf selects a subject's first message from Sequence on.
 	NextOf string `json:"next_by_subj,omitempty"`
+	// Since replaces Sequence with that of the first message stored from then on.
+	Since time.Time `json:"start_time,omitzero"`
 }
 
 // message is a stream's message as its leader returns it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/ledger"
@@ -38,6 +39,8 @@ type Verb struct {
 	Summary string
 	// Urgent verbs have room of their own, so that an overload cannot shut them out.
 	Urgent bool
+	// Takes is how long a reply may take, for the few verbs whose work can outlast the longest wait.
+	Takes time.Duration
 	Handler
 }
 
@@ -89,7 +92,7 @@ func Table() []Verb {
 		Name: "resume", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/resume"}, Handler: handle((*Service).resume), Urgent: true,
 		Summary: "Lift an account's pause.",
 	}, {
-		Name: "import", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/import"}, Handler: handle((*Service).importReport),
+		Name: "import", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/import"}, Handler: handle((*Service).importReport), Takes: time.Hour,
 		Summary: "Take one step of importing a provider's report. The command ledger import takes them all.",
 	}, {
 		Name: "explain", Roles: operators, Routes: []string{"POST /v1/breaks/{id}/explain"}, Handler: handle((*Service).explain),

@@ -11,17 +11,18 @@ import (
 
 // Config is the whole settings file.
 type Config struct {
-	Namespace events.Namespace               `toml:"namespace"`
-	StoreID   string                         `toml:"store_id"`
-	FulfilOn  string                         `toml:"fulfil_on"`
-	NATS      NATS                           `toml:"nats"`
-	HTTP      HTTP                           `toml:"http"`
-	API       API                            `toml:"api"`
-	Log       Log                            `toml:"log"`
-	Retry     Retry                          `toml:"retry"`
-	Accounts  map[events.AccountName]Account `toml:"accounts"`
-	Projector Projector                      `toml:"projector"`
-	Audit     Audit                          `toml:"audit"`
+	Namespace   events.Namespace               `toml:"namespace"`
+	StoreID     string                         `toml:"store_id"`
+	FulfilOn    string                         `toml:"fulfil_on"`
+	NATS        NATS                           `toml:"nats"`
+	HTTP        HTTP                           `toml:"http"`
+	API         API                            `toml:"api"`
+	Log         Log                            `toml:"log"`
+	Retry       Retry                          `toml:"retry"`
+	Accounts    map[events.AccountName]Account `toml:"accounts"`
+	Subscribers map[string]Subscriber          `toml:"subscribers"`
+	Projector   Projector                      `toml:"projector"`
+	Audit       Audit                          `toml:"audit"`
 
 	unresolved []unresolved
 }
@@ -51,8 +52,12 @@ type HTTP struct {
 	Pprof bool `toml:"pprof"`
 }
 
-// API tunes the NATS API.
+// API configures the verbs.
 type API struct {
+	// Listen is where they are served over HTTP. Without it they are served over NATS alone.
+	Listen   string `toml:"listen"`
+	CertFile string `toml:"cert_file"`
+	KeyFile  string `toml:"key_file"`
 	// ActionUsers are the users whose get and refresh carry next_action, which holds a client secret.
 	ActionUsers []events.Actor `toml:"action_users"`
 }
@@ -105,7 +110,7 @@ func Default() Config {
 // anchor makes every path relative to the settings file.
 func (c *Config) anchor(dir string) {
 	n := &c.NATS
-	paths := []*string{&n.DataDir, &n.ConfigFile, &n.CredentialsFile, &n.CAFile, &n.CertFile, &n.KeyFile, &c.Audit.SigningKeyFile}
+	paths := []*string{&n.DataDir, &n.ConfigFile, &n.CredentialsFile, &n.CAFile, &n.CertFile, &n.KeyFile, &c.API.CertFile, &c.API.KeyFile, &c.Audit.SigningKeyFile}
 	if !strings.Contains(c.Projector.Database, "://") {
 		paths = append(paths, &c.Projector.Database)
 	}

@@ -16,6 +16,9 @@ var (
 		paymentOnly, []string{"supersedes", "provider_params", "wait"})
 )
 
+// IntentFields names what a caller may give of an intent. The ledger fills in the rest.
+func IntentFields() []string { return slices.Clone(intentFields) }
+
 // Submission is the request of the verb submit.
 type Submission struct {
 	events.Intent
