@@ -66,6 +66,9 @@ type deployment struct {
 	account events.AccountName
 	rate    int
 	cluster *cluster
+	// concurrency is the account's, and memory caps the process.
+	concurrency int
+	memory      bytesUsed
 }
 
 // ledger is `ledger serve` as a contender.
@@ -98,7 +101,7 @@ func (b *bench) startLedger(ctx context.Context, d deployment) (*ledger, error) 
 		natsTable = fmt.Sprintf("url = %q\nreplicas = %d", l.natsURL, len(d.cluster.nodes))
 	}
 	settings := fmt.Sprintf(settingsTemplate, namespace, natsTable, addresses[1], b.profiles != "", addresses[2],
-		b.provider.url, merchantAccount, returnURL, d.rate, mostInFlight)
+		b.provider.url, merchantAccount, returnURL, d.rate, cmp.Or(d.concurrency, mostInFlight))
 	if err := os.WriteFile(l.settings, []byte(settings), 0o600); err != nil {
 		return nil, err
 	}
@@ -116,7 +119,11 @@ func (b *bench) startLedger(ctx context.Context, d deployment) (*ledger, error) 
 
 // serve starts the ledger's process, and returns once it is ready and the load is connected.
 func (b *bench) serve(ctx context.Context, l *ledger) (err error) {
-	if l.server, err = b.start("ledger", filepath.Join(b.bin, "ledger"), "serve", "--config", l.settings); err != nil {
+	command := []string{filepath.Join(b.bin, "ledger"), "serve", "--config", l.settings}
+	if l.memory > 0 {
+		command = append([]string{"prlimit", fmt.Sprintf("--data=%d", uint64(l.memory))}, command...)
+	}
+	if l.server, err = b.start("ledger", command...); err != nil {
 		return err
 	}
 	l.processes = []*process{l.server}

@@ -33,6 +33,7 @@ var scenarios = []scenario{
 	{"store", (*bench).store},
 	{"views", (*bench).views},
 	{"backlog", (*bench).backlog},
+	{"flood", (*bench).flood},
 }
 
 // roles are the servers that the benchmark runs as further processes of its own binary.
@@ -82,7 +83,7 @@ func parseOptions(args []string) (options, error) {
 	}
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	names := flags.String("scenarios", "pools,throughput,latency,slow,stripe,projector,replicas", "which to run; there are also store, views and backlog")
+	names := flags.String("scenarios", "pools,throughput,latency,slow,stripe,projector,replicas", "which to run; there are also store, views, backlog and flood")
 	sizes := flags.String("sizes", "100000,1000000", "stored operations at which store measures; views uses the last")
 	flags.IntVar(&o.rounds, "rounds", 3, "measured rounds of each contender")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "measured time of a round")
@@ -90,7 +91,7 @@ func parseOptions(args []string) (options, error) {
 	flags.IntVar(&o.inFlight, "in-flight", 2000, "concurrent callers of the slow provider")
 	flags.IntVar(&o.tablePool, "table-pool", 32, "the table's connections, unless pools runs")
 	flags.IntVar(&o.dbosPool, "dbos-pool", 32, "DBOS's connections, unless pools runs")
-	flags.IntVar(&o.intents, "intents", 100_000, "size of the backlog")
+	flags.IntVar(&o.intents, "intents", 100_000, "size of the backlog, and of the flood of payments")
 	flags.IntVar(&o.accountRate, "rate", 1000, "the account's rate limit while the backlog drains")
 	flags.StringVar(&o.bin, "bin", filepath.Dir(binary), "`directory` of ledger and projector")
 	flags.StringVar(&o.postgresBin, "postgres", "", "`directory` of initdb and postgres (default: from PATH or pg_config)")

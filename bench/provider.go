@@ -40,7 +40,7 @@ func newProvider() http.Handler {
 }
 
 func serveProvider(_ context.Context, args []string) error {
-	return http.ListenAndServe(args[0], newProvider())
+	return http.ListenAndServe(args[0], bloatable(newProvider()))
 }
 
 // once runs effect for the first request under a key, and returns that request's id.

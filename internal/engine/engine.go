@@ -151,6 +151,7 @@ func (e *Engine) Start(ctx context.Context) error {
 	for name, lane := range e.lanes {
 		e.Go(func(ctx context.Context) error { return e.keepGate(ctx, name, lane) })
 	}
+	e.Go(e.watchMemory)
 	for _, lane := range e.allLanes() {
 		e.run(e.taking, &e.takers, func(ctx context.Context) error { return lane.dispatch(ctx, e.advance) })
 	}

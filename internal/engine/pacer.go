@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/opledger/opledger/events"
+import (
+	"fmt"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/memory"
+)
 
 // requestPacer paces a submission, which holds no slot until it starts an attempt.
 type requestPacer struct {
@@ -11,6 +16,9 @@ type requestPacer struct {
 }
 
 func (p *requestPacer) Room(account events.AccountName) error {
+	if memory.Short() {
+		return fmt.Errorf("%w: %w", errShortOfMemory, ErrOverloaded)
+	}
 	if lane, configured := p.engine.lanes[account]; configured {
 		return lane.checkRoom(p.background)
 	}
