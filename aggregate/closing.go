@@ -117,3 +117,11 @@ func (o *Order) cancelCameEarly(payment *Operation) bool {
 		return (op == payment || op.Payment == payment.ID) && slices.ContainsFunc(op.findings, cancels)
 	})
 }
+
+// cancelIsStuck reports whether a payment can still be confirmed, while the cancel that was asked for can get no answer.
+func (o *Order) cancelIsStuck(payment *Operation) bool {
+	return payment.confirmable() && slices.ContainsFunc(o.Operations, func(op *Operation) bool {
+		call := op.MainCall()
+		return op.Payment == payment.ID && op.Type == events.KindCancel && op.State == events.StateUnknown && call != nil && !call.InFlight() && !call.Sendable()
+	})
+}

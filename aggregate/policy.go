@@ -13,7 +13,7 @@ const (
 	spareCancels     = 50
 	maxVersion       = 20_000
 	maxDetailsRounds = 10
-	maxCloseRounds   = 12
+	maxCloseRounds   = 60
 	maxQueries       = 100
 	maxQueryInterval = 6 * time.Hour
 )

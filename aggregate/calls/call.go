@@ -34,6 +34,8 @@ type Call struct {
 	sendBefore time.Time
 	// refusal is the provider's code on the latest attempt that it refused.
 	refusal events.Reason
+	// halfDone means that the provider itself reported a failure that leaves the outcome open.
+	halfDone bool
 	// slowed is why the call, while in doubt, came to expect no quick answer.
 	slowed events.Reason
 	// resend grants a stopped call one more attempt, and brings a slow one's forward.
@@ -66,6 +68,7 @@ func (c *Call) classified(event events.AttemptClassified, at time.Time) {
 	if !event.RetryAt.IsZero() {
 		c.RetryAt = event.RetryAt
 	}
+	c.halfDone = c.halfDone || (event.Class == events.ClassAmbiguous && event.Advice == events.AdviceStop)
 	if event.Class == events.ClassRejected {
 		c.refusal = event.Reason
 	}

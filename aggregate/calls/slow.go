@@ -15,6 +15,8 @@ const (
 	attemptsMax = 1000
 	// lingerTimeouts is for how many timeouts an attempt that was given up may still be on its way.
 	lingerTimeouts = 10
+	// rollForward is for how long a provider that failed in the middle of a request may still complete it.
+	rollForward = time.Hour
 )
 
 // SlowWait returns the least wait after the latest attempt, before jitter. It is zero among the quick attempts.
@@ -44,7 +46,11 @@ func (c *Call) Resting() bool { return c.Sendable() && c.slowed != "" && !c.rese
 // Active reports whether an attempt is in flight, or follows shortly.
 func (c *Call) Active() bool { return c.InFlight() || (c.Sendable() && !c.Resting()) }
 
-// QuietAt returns the time after which no attempt so far can still reach the provider.
+// QuietAt returns the time after which no attempt so far can still reach the provider, or take effect there.
 func (c *Call) QuietAt() time.Time {
-	return c.Deadline.Add(lingerTimeouts * c.Deadline.Sub(c.LatestAt))
+	quiet := c.Deadline.Add(lingerTimeouts * c.Deadline.Sub(c.LatestAt))
+	if c.halfDone {
+		return quiet.Add(rollForward)
+	}
+	return quiet
 }

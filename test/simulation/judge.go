@@ -98,12 +98,13 @@ func (op *operation) triedAgain() bool {
 	return op.confirms > 1 || op.confirms > 0 && op.intent.PaymentMethod != ""
 }
 
-// cancelledNothing reports whether Adyen may have confirmed the cancel of a payment that reached it only later.
+// cancelledNothing reports whether a cancel may have been confirmed of an Adyen payment that arrived only later.
+// The ledger waits that out, so it takes a person's word, or clocks that disagree on how long it has waited.
 func (w *world) cancelledNothing(op *operation, movedAt instant) bool {
-	return op.intent.Account == adyenAccount && slices.ContainsFunc(op.order.operations, func(cancel *operation) bool {
-		return cancel.payment == op && cancel.intent.Type == events.KindCancel && cancel.createdAt < movedAt &&
-			(w.behavior.AdyenCancelOfNothing == "succeeds" || cancel.lookedAt > 0)
-	})
+	misled := w.behavior.AdyenCancelOfNothing == "succeeds" && w.weather.skew > time.Second
+	return op.intent.Account == adyenAccount && (misled && op.blindCancelArrived || slices.ContainsFunc(op.order.operations, func(cancel *operation) bool {
+		return cancel.payment == op && cancel.intent.Type == events.KindCancel && cancel.createdAt < movedAt && (misled || cancel.lookedAt > 0)
+	}))
 }
 
 // judgeSuccessor checks that Stripe had closed an intent before another payment replaced it.

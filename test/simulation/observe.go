@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opledger/opledger/aggregate"
@@ -55,6 +56,12 @@ type operation struct {
 	// confirms counts the browser's tries.
 	confirms          int
 	revived, disputed bool
+	// late means that its deadline has passed, and blindCancelArrived that Adyen took a technical cancel of it.
+	late, blindCancelArrived bool
+	// givenUp means that it was rejected only because sending had to stop.
+	givenUp bool
+	// unaided is its state before any person or report had helped.
+	unaided events.State
 }
 
 func (op *operation) String() string { return fmt.Sprintf("%s %s", op.intent.Type, op.id[:12]) }
@@ -100,10 +107,14 @@ func (w *world) observe(record *events.Record) {
 			if op.state = event.To; op.state.Void() && op.calledVoid == "" {
 				op.calledVoid, op.voidAt = op.state, w.now
 			}
+			op.givenUp = op.state == events.StateRejected && (event.Reason == events.ReasonBudgetSpent || event.Reason == events.ReasonKeyExpired)
 			if op.state == events.StateUnknown {
 				w.tally.Unknown++
 			}
 			w.react(op)
+		case events.DeadlinePassed:
+			op.late = true
+			w.tally.Deadlines++
 		case events.TotalsChanged:
 			op.totals = event.Totals
 		case events.OperationResolved:
@@ -173,7 +184,7 @@ func (w *world) observeAnswer(o *order, asked events.Intent, id events.Operation
 	if asked.Type != events.KindPayment {
 		asked.Account, asked.Currency = op.intent.Account, op.intent.Currency
 	}
-	if asked != op.intent {
+	if asked.SendWithin = op.intent.SendWithin; asked != op.intent {
 		w.fail(o, CheckSameBytes, "a repeat of %s with other parameters was accepted: %+v", op, asked)
 	}
 }
@@ -192,6 +203,10 @@ func (w *world) observeSend(o *order, request providers.Outgoing) *key {
 		w.fail(o, CheckSameBytes, "%s sent %s %s, and under the same key %s %s", k.op, k.url, k.body, request.URL, request.Body)
 	}
 	k.url, k.body = request.URL, request.Body
+	within, charges := time.Duration(k.op.intent.SendWithin), k.step == events.StepCreate || k.step == events.StepExecute
+	if charges && within > 0 && w.now > k.op.createdAt+within+2*w.weather.skew {
+		w.fail(o, CheckDeadline, "%s was sent %s after it was submitted", k.op, w.now-k.op.createdAt)
+	}
 	return k
 }
 
@@ -201,6 +216,9 @@ func (w *world) observeArrival(k *key, status int) {
 	}
 	if age := w.now - k.arrivedAt; age >= keyLifetimes[k.op.intent.Account] {
 		w.fail(k.op.order, CheckLivingKey, "a key of %s arrived again after %s", k.op, age)
+	}
+	if strings.HasSuffix(k.url, "/v72/cancels") && status == http.StatusCreated {
+		k.op.payment.blindCancelArrived = true
 	}
 	k.op.tried = k.op.tried || (k.step == events.StepExecute && (status == http.StatusOK || status == http.StatusPaymentRequired))
 }

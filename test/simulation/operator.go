@@ -23,7 +23,7 @@ const quietFor = 4 * time.Hour
 var operators = []ledger.Caller{{Actor: "first operator"}, {Actor: "second operator"}}
 
 func (w *world) resend(op *operation) {
-	if op.state != events.StateUnknown || w.calm {
+	if op.state != events.StateUnknown || w.calm || w.unaided {
 		return
 	}
 	w.request(op.order, func(ctx context.Context, p *process) error {
@@ -53,7 +53,7 @@ func (w *world) resolveOpen(op *operation) {
 
 // resolve is an honest operator, who declares what the provider's dashboard shows.
 func (w *world) resolve(op *operation) {
-	if !op.state.Open() || op.state == events.StatePending || w.now < op.sentAt+quietFor {
+	if !op.state.Open() || op.state == events.StatePending || w.now < op.sentAt+quietFor || (w.unaided && !w.calm) {
 		return
 	}
 	resolution := events.Resolution{Verdict: events.VerdictNotCharged, Reason: "looked it up", Evidence: "the dashboard"}

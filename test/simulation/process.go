@@ -10,6 +10,8 @@ import (
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/engine/gate"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
@@ -24,6 +26,8 @@ type process struct {
 	dead        bool
 	frozenUntil instant
 	timers      map[events.EntityID]timer
+	gates       map[events.AccountName]*gate.Gate
+	probeAlarms map[events.AccountName]time.Time
 }
 
 // task is a request or a job that a process is working on.
@@ -58,16 +62,20 @@ func (w *world) openAccounts(release int) map[events.AccountName]config.OpenAcco
 
 func (w *world) boot(slot int) {
 	p := &process{w: w, slot: slot, skew: w.drawSkew(), timers: map[events.EntityID]timer{}}
+	p.gates, p.probeAlarms = map[events.AccountName]*gate.Gate{}, map[events.AccountName]time.Time{}
 	settings := ledger.Config{
 		Namespace: namespace, Accounts: map[events.AccountName]ledger.Account{}, Log: w.log, Index: p, Clock: p, Random: w.Uint64,
 		// Without its locks a process races itself as well as its peers.
 		Committed: p.committed, Unlocked: true,
 	}
 	for name, open := range pick(w.dice, w.releases...) {
-		settings.Accounts[name] = ledger.Account{
+		account := ledger.Account{
 			Provider: open.Provider, Policy: open.Policy, InitialBackoff: open.InitialBackoff, MaxBackoff: open.MaxBackoff,
 			Transport: wire{w: w, account: name}, Reads: wire{w: w, account: name, readOnly: true},
 		}
+		p.gates[name] = gate.New(engine.GateOptions(account, p.Now))
+		account.Gate = p.gates[name]
+		settings.Accounts[name] = account
 	}
 	if len(w.processes) == 1 {
 		settings.LostBefore = p.Now()
@@ -90,6 +98,7 @@ func (p *process) start(o *order, work func(context.Context) error, done func(er
 				w.fail(o, CheckNoPanic, "%v\n%s", cause, debug.Stack())
 			}
 			done(err)
+			p.keepGates()
 		}()
 		w.task = t
 		w.wait(0)

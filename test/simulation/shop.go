@@ -25,6 +25,7 @@ func (w *world) openShop() {
 	for i := range ordersPerRun {
 		if i%10 == 0 {
 			burst = time.Duration(w.Int64N(int64(tradingFor)))
+			w.planOutages(burst)
 		}
 		o := &order{id: events.OrderID("order-" + strconv.Itoa(i)), amount: events.Amount(1200 * (1 + w.IntN(50)))}
 		o.currency = pick[events.Currency](w.dice, "EUR", "EUR", "USD", "JPY", "ISK")
@@ -58,6 +59,9 @@ func (w *world) pay(o *order, supersedes events.OperationID) {
 	}
 	if intent.Account == stripeAccount && w.chance(0.25) {
 		intent.PaymentMethod, intent.Customer = "", ""
+	}
+	if w.chance(0.25) {
+		intent.SendWithin = events.Duration(w.between(time.Second, 2*day).Round(time.Millisecond))
 	}
 	w.submit(o, intent)
 	w.maybe(0.1, time.Second, func() { w.pay(o, supersedes) })
@@ -127,10 +131,19 @@ func (w *world) react(op *operation) {
 		w.maybe(p, within, func() { w.change(o, kind) })
 	}
 	w.maybe(0.02, day, func() { w.supersede(op) })
-	w.maybe(0.02, day, func() { w.refresh(op) })
+	if !w.unaided {
+		w.maybe(0.02, day, func() { w.refresh(op) })
+	}
 	ask(0.04, time.Hour, pick(w.dice, events.KindCancel, events.KindCancel, events.KindCapture, events.KindRefund))
 	w.upset(op)
 	switch state := op.state; {
+	case state == events.StatePending && payment:
+		// The shop fails over, if the payment is still waiting then.
+		w.maybe(0.1, time.Hour, func() {
+			if op.state == events.StatePending {
+				w.change(o, events.KindCancel)
+			}
+		})
 	case state == events.StateUnknown:
 		w.maybe(0.4, time.Hour, func() { w.resend(op) })
 		w.maybe(0.3, time.Second, func() { w.after(w.between(20*time.Hour, longestFreeze), func() { w.resend(op) }) })

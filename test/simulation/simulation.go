@@ -23,6 +23,7 @@ const (
 	CheckSameBytes     Check = "nothing changes under a key"
 	CheckWriteThenSend Check = "write, then send"
 	CheckLivingKey     Check = "no key outlives its provider's memory"
+	CheckDeadline      Check = "nothing is charged past its deadline"
 	CheckHonestFailure Check = "nothing called failed moves money"
 	CheckDiscrepancy   Check = "surprises raise a discrepancy"
 	CheckOnePayer      Check = "one payment at a time can take money"
@@ -31,6 +32,7 @@ const (
 	CheckLookingIsFree Check = "looking never charges"
 	CheckSettled       Check = "every operation settles"
 	CheckAgreement     Check = "the ledger ends up agreeing with the provider"
+	CheckUnaided       Check = "an outage ends with no person"
 	CheckAudit         Check = "the log passes an audit"
 	CheckNoPanic       Check = "no panic or unexplained error"
 )
@@ -49,6 +51,8 @@ type Result struct {
 	// Digest covers every record of the log, in order.
 	Digest  uint64
 	Failure *Failure
+	// Missed is the first operation of an unaided run that needed help. A few may: see Unaided.Err.
+	Missed *Failure
 }
 
 // Run plays the world of one seed.
@@ -57,7 +61,11 @@ func Run(seed uint64) Result {
 	if w.run(); w.failure != nil {
 		w.failure.Seed = seed
 	}
-	return Result{Tally: w.tally, Digest: w.digest.Sum64(), Failure: w.failure}
+	result := Result{Tally: w.tally, Digest: w.digest.Sum64(), Failure: w.failure}
+	if op := w.missed; op != nil {
+		result.Missed = &Failure{Seed: seed, Check: CheckUnaided, Order: op.order.id, Detail: fmt.Sprintf("%s was left %s, and is %s", op, op.unaided, op.state)}
+	}
+	return result
 }
 
 // digests matches the fields that would only clutter a timeline.

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,14 +13,17 @@ func TestEveryPromiseHoldsUnderFaults(t *testing.T) {
 	t.Parallel()
 	const operations = 4000
 	var total Tally
-	var failure *Failure
+	var failure, missed *Failure
 	Campaign(1, 2, func(result Result) bool {
 		total.Add(result.Tally)
-		failure = result.Failure
+		failure, missed = result.Failure, cmp.Or(missed, result.Missed)
 		return failure == nil && total.Operations < operations
 	})
 	if failure != nil {
 		t.Fatal(failure.Explain())
+	}
+	if err := total.Unaided.Err(); err != nil {
+		t.Fatal(missed.Explain(), "\n", err)
 	}
 	require.NotContains(t, total.counters(), new(0), "something never happened:\n%s", &total)
 }
@@ -53,4 +57,18 @@ func TestASecondChargeFailsTheRun(t *testing.T) {
 	w.run()
 	require.NotNil(t, w.failure)
 	require.Equal(t, CheckOneEffect, w.failure.Check)
+}
+
+func TestALedgerThatGivesUpMissesTheShareOfUnaidedEndings(t *testing.T) {
+	t.Parallel()
+	w := newWorld(unaidedEvery, "")
+	w.settings.Retry.MaxAttempts = 1
+	w.releases = append(w.releases[:0], w.openAccounts(1))
+	for slot, p := range w.processes {
+		p.dead = true
+		w.boot(slot)
+	}
+	w.run()
+	require.Nil(t, w.failure)
+	require.Error(t, w.tally.Unaided.Err())
 }

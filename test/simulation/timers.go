@@ -45,6 +45,9 @@ func (p *process) committed(commit ledger.Commit) {
 // follow is told of every record, whoever wrote it.
 func (p *process) follow(stored *streams.Stored) {
 	record := &stored.Record
+	for _, g := range p.gates {
+		g.Forget(events.OperationID(record.Entity), stored.Sequence)
+	}
 	if watch := record.Watch; watch == nil || watch.Due.IsZero() {
 		delete(p.timers, record.Entity)
 	} else {
@@ -77,12 +80,12 @@ func (p *process) arm(entity events.EntityID, t timer) {
 	p.w.after(max(t.at.Sub(p.Now()), 0)+time.Millisecond+p.w.latency(), func() {
 		if !p.dead && p.timers[entity] == t {
 			delete(p.timers, entity)
-			p.advance(entity, t.sequence)
+			p.advance(entity, t.sequence, func() {})
 		}
 	})
 }
 
-func (p *process) advance(entity events.EntityID, sequence streams.Sequence) {
+func (p *process) advance(entity events.EntityID, sequence streams.Sequence, then func()) {
 	var next time.Time
 	p.start(p.w.orderOf(events.OperationID(entity)), func(ctx context.Context) (err error) {
 		if entity.Kind() == events.EntityUnmatched {
@@ -92,10 +95,13 @@ func (p *process) advance(entity events.EntityID, sequence streams.Sequence) {
 		}
 		return err
 	}, func(err error) {
+		defer then()
 		if err == nil {
 			p.w.observeTimer(entity, sequence, next)
 		}
-		p.schedule(entity, timer{next, sequence}, err)
+		if err != nil || !p.hold(entity, timer{next, sequence}) {
+			p.schedule(entity, timer{next, sequence}, err)
+		}
 	})
 }
 

@@ -89,8 +89,8 @@ func (d dice) behavior() sandbox.Behavior {
 func (d dice) settings() config.Config {
 	settings := config.Default()
 	settings.FulfilOn = pick(d, "capture", "authorization")
-	settings.Retry.MaxAttempts = pick(d, 1, 2, 3, 6, 6)
-	settings.Retry.Budget = config.For(pick(d, time.Hour, time.Hour, 30*day))
+	settings.Retry.MaxAttempts = pick(d, 0, 0, 0, 1, 2, 3, 6)
+	settings.Retry.Budget = config.For(pick(d, 0, 0, time.Hour, 30*day))
 	settings.Retry.FirstQuery = config.For(pick(d, 5*time.Second, 5*time.Minute, 30*time.Minute))
 	settings.Retry.CancelAfter = config.For(pick(d, time.Second, 15*time.Minute, 2*day))
 	settings.Retry.AbandonAfter = config.For(pick(d, time.Hour, 12*time.Hour))

@@ -26,11 +26,16 @@ type wire struct {
 // the socket cannot be fenced by anyone, so pauses go anywhere but there.
 func (n wire) Send(_ context.Context, request providers.Outgoing) providers.Reply {
 	w, o := n.w, n.w.task.order
-	if n.readOnly && request.Method != http.MethodGet {
+	ping := n.isPing(request)
+	if n.readOnly && request.Method != http.MethodGet && !ping {
 		w.fail(o, CheckLookingIsFree, "a query sent %s %s", request.Method, request.URL)
 	}
 	timeout := w.settings.Retry.Timeout.Duration
 	there, back := w.between(5*time.Millisecond, 300*time.Millisecond), w.between(5*time.Millisecond, 2*time.Second)
+	if down := w.outageAt(n.account); down != nil && (down.fault == "" || ping) {
+		w.wait(there)
+		return providers.Reply{Failure: providers.FailureNotSent}
+	}
 	var failure providers.Failure
 	truncated := false
 	if w.chance(w.weather.network) {
@@ -50,7 +55,10 @@ func (n wire) Send(_ context.Context, request providers.Outgoing) providers.Repl
 			truncated = true
 		}
 	}
-	sent := w.observeSend(o, request)
+	var sent *key
+	if !ping {
+		sent = w.observeSend(o, request)
+	}
 	var reply providers.Reply
 	w.after(there, func() { reply = n.arrive(o, sent, request) })
 	w.wait(min(there+back, timeout))
@@ -72,6 +80,9 @@ func (n wire) arrive(o *order, sent *key, request providers.Outgoing) providers.
 	must(err)
 	incoming.Header = request.Header
 	out := &response{Reply: providers.Reply{Header: http.Header{}}}
+	if down := w.outageAt(n.account); down != nil && down.fault != "" && !n.isPing(request) {
+		must(w.sandbox.Script(sandbox.Fault{Kind: down.fault}))
+	}
 	w.handlers[n.account].ServeHTTP(out, incoming)
 	w.tally.Requests++
 	if w.tracing(o) {
@@ -110,10 +121,14 @@ func (w *world) fetchWebhooks() {
 		if err != nil {
 			w.fail(nil, CheckNoPanic, "a webhook cannot be read: %v: %s", err, webhook.Body)
 		}
+		delay, lost := w.webhookDelay(account)
+		if lost {
+			continue
+		}
 		for _, receipt := range receipts {
 			w.tally.Webhooks++
 			o := w.orderOf(receipt.Operation)
-			w.after(w.between(time.Millisecond, 20*time.Second), func() {
+			w.after(delay+w.between(time.Millisecond, 20*time.Second), func() {
 				w.request(o, func(ctx context.Context, p *process) error { return p.Receive(ctx, account, receipt) })
 			})
 		}

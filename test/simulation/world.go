@@ -29,6 +29,8 @@ const (
 	maxSteps = 3_000_000
 )
 
+var accountNames = []events.AccountName{stripeAccount, adyenAccount}
+
 // world is one run: a few processes, their log, both providers and a shop.
 type world struct {
 	scheduler
@@ -36,6 +38,11 @@ type world struct {
 	weather weather
 	// calm means that faults have stopped, and the shop has closed.
 	calm bool
+	// unaided means that no person acts, and no report comes, until the ledger has been scored.
+	unaided bool
+	outages []outage
+	// missed is the first operation that then needed help, with no excuse.
+	missed *operation
 
 	settings  config.Config
 	behavior  sandbox.Behavior
@@ -66,6 +73,9 @@ func newWorld(seed uint64, traced events.OrderID) *world {
 		operations: map[events.OperationID]*operation{}, keys: map[events.Key]*key{},
 	}
 	w.weather, w.settings, w.behavior = w.dice.weather(), w.dice.settings(), w.dice.behavior()
+	if w.unaided = seed%unaidedEvery == 0; w.unaided {
+		w.weather, w.settings.Retry = w.unaidedWeather(), config.Default().Retry
+	}
 	w.sandbox = sandbox.New(sandbox.Options{Seed: seed, Now: w.time, NoRequestLog: true, Behavior: w.behavior})
 	w.handlers = map[events.AccountName]http.Handler{stripeAccount: w.sandbox.Stripe(), adyenAccount: w.sandbox.Adyen()}
 	must(w.sandbox.SetFaultRate(w.weather.provider, w.providerFaults()...))
@@ -91,7 +101,9 @@ func (w *world) run() {
 	defer w.close()
 	w.openShop()
 	w.pollWebhooks()
-	w.maybe(0.3, time.Second, func() { w.after(w.between(2*day, stormFor), w.importReports) })
+	if !w.unaided {
+		w.maybe(0.3, time.Second, func() { w.after(w.between(2*day, stormFor), w.importReports) })
+	}
 	w.pass(stormFor)
 
 	w.calm, w.weather = true, weather{skew: w.weather.skew}
@@ -100,6 +112,7 @@ func (w *world) run() {
 	// Long enough for every frozen process to wake and every hold to expire.
 	w.pass(30 * day)
 	w.judgeProgress()
+	w.noteUnaided()
 
 	w.importReports()
 	w.pass(time.Hour)
@@ -111,7 +124,9 @@ func (w *world) run() {
 		}
 		w.pass(day)
 	}
-	w.judge()
+	if w.judge(); w.unaided {
+		w.scoreUnaided()
+	}
 
 	w.tally.Runs, w.tally.Simulated, w.tally.Operations = 1, Days(w.now/day), len(w.operations)
 	w.tally.Faults.Provider = w.sandbox.Totals().Faults

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -26,9 +27,14 @@ func main() {
 
 	began, failures := time.Now(), 0
 	var total simulation.Tally
+	var missed *simulation.Failure
 	simulation.Campaign(*seed, runtime.GOMAXPROCS(0), func(result simulation.Result) bool {
 		if total.Add(result.Tally); total.Runs%progressEvery == 0 {
 			fmt.Fprintf(os.Stderr, "%d operations, %s\n", total.Operations, time.Since(began).Round(time.Second))
+		}
+		missed = cmp.Or(missed, result.Missed)
+		if f := result.Missed; f != nil && *keepGoing {
+			fmt.Printf("seed %d, %s needed help: %s\n", f.Seed, f.Order, f.Detail)
 		}
 		if f := result.Failure; f != nil {
 			if failures++; !*keepGoing {
@@ -40,6 +46,10 @@ func main() {
 		return total.Operations < *operations
 	})
 	fmt.Printf("%s\n%d failed runs, %s\n", &total, failures, time.Since(began).Round(100*time.Millisecond))
+	if err := total.Unaided.Err(); err != nil && failures == 0 {
+		fmt.Printf("%s\n%s\n", missed.Explain(), err)
+		os.Exit(1)
+	}
 	if failures > 0 {
 		os.Exit(1)
 	}
