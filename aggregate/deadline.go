@@ -98,7 +98,7 @@ func (d *Decision) sendBy(intent events.Intent) time.Time {
 // Deadline returns the time from which nothing that could charge is sent for a
 // payment. It is zero while there is none, and for a payment that the provider has accepted.
 func (op *Operation) Deadline(policy Policy) time.Time {
-	if call := op.MainCall(); op.SendBy.IsZero() && op.twoStep() && call.Stopped != "" && !call.Sendable() {
+	if call := op.MainCall(); op.SendBy.IsZero() && op.twoStep() && call != nil && call.Stopped != "" && !call.Sendable() {
 		// Its sending has ended, and CancelAfter says when it is closed.
 		return time.Time{}
 	}

@@ -28,6 +28,12 @@ type Operation struct {
 	Attempts int `json:"attempts"`
 	// Cause is why an open operation is held, or why its latest request failed, where that lay with the account or the network.
 	Cause events.Cause `json:"cause,omitempty"`
+	// InDoubt means that the log has lost records, and the operation may have been sent before that.
+	InDoubt bool `json:"in_doubt,omitempty"`
+	// Waiting means that the order's state does not allow the operation yet. It reserves nothing and is not sent.
+	Waiting bool `json:"waiting,omitempty"`
+	// Refusal says why an operation was rejected at the end of its wait.
+	Refusal string `json:"refusal,omitempty"`
 	// SendBy is an open payment's deadline, if its intent gave send_within.
 	SendBy time.Time `json:"send_by,omitzero"`
 

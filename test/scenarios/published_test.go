@@ -120,13 +120,17 @@ func TestRefundPublishedBehindACaptureWaitsForItsWebhook(t *testing.T) {
 	s.EqualValues(200, s.moved(sandbox.EffectRefund))
 }
 
-func TestCapturePublishedBehindADeclineIsRefused(t *testing.T) {
+func TestCapturePublishedBehindADeclineIsRejected(t *testing.T) {
 	onBoth(t, func(s *shop) {
-		refusals := s.consumeRefusals()
 		declined := s.hold()
 		declined.PaymentMethod = "pm_declined"
+		s.operate("pause")
 		s.publish(declined, capture("", 0))
-		s.Equal(client.ErrInvalidState, refusals.next().Error.Code)
+		s.waits(capture("", 0))
+		s.operate("resume")
+		rejected := s.UntilState(s.idOf(capture("", 0)), events.StateRejected)
+		s.EqualValues(client.ErrInvalidState, rejected.Reason)
+		s.Contains(rejected.Refusal, "only an authorized payment can be captured")
 		s.Empty(s.sends(sandbox.CallCapture))
 		s.charged(0)
 	})
@@ -153,7 +157,7 @@ func TestSuccessorPublishedBehindACancel(t *testing.T) {
 	})
 }
 
-// Two ledgers share the queue, so one may judge a capture before the other has recorded its payment.
+// Two services may publish at the same moment.
 func TestCaptureThatOvertakesItsPaymentWaitsForIt(t *testing.T) {
 	s := open(t, stripe)
 	s.publish(capture("", 0), s.hold())
@@ -161,16 +165,15 @@ func TestCaptureThatOvertakesItsPaymentWaitsForIt(t *testing.T) {
 	s.EqualValues(4200, s.moved(sandbox.EffectCapture))
 }
 
-func TestPublishedIntentDoesNotWaitForEver(t *testing.T) {
+func TestOnlyAChangeWaitsForAnUnknownPayment(t *testing.T) {
 	s := open(t, adyen)
 	refusals := s.consumeRefusals()
 	s.lose(s.hold(), sandbox.DisconnectAfter)
-	s.Advance(61 * time.Minute)
 	orphan, successor := refund("return", 100), s.paymentFor("none")
 	orphan.OrderID, successor.Supersedes = "none", s.idOf(s.hold())
 	s.publish(capture("", 0), orphan, successor)
-	s.ElementsMatch([]client.Code{client.ErrInvalidState, client.ErrNotFound, client.ErrNotSupersedable},
-		[]client.Code{refusals.next().Error.Code, refusals.next().Error.Code, refusals.next().Error.Code})
+	s.ElementsMatch([]client.Code{client.ErrNotFound, client.ErrNotSupersedable}, []client.Code{refusals.next().Error.Code, refusals.next().Error.Code})
+	s.waits(capture("", 0))
 	s.Len(s.sends(sandbox.CallPayment, sandbox.CallCapture, sandbox.CallRefund), attempts)
 }
 
