@@ -103,6 +103,11 @@ func decode(data []byte) (Record, error) {
 	return record, nil
 }
 
+// DecodeEvent reads one event of a history that the API has given.
+func DecodeEvent(name Type, data JSON) (Event, error) {
+	return decodeEvent(tagged[jsontext.Value]{name, jsontext.Value(data)})
+}
+
 func decodeEvent(event tagged[jsontext.Value]) (Event, error) {
 	if event.Type == "" || event.Data.Kind() != '{' {
 		return nil, errors.New("an event lacks its type or data")

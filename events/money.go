@@ -2,6 +2,8 @@ package events
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"strings"
 )
 
@@ -28,6 +30,9 @@ func ParseCurrency(code string) (Currency, bool) {
 	_, known := decimals[currency]
 	return currency, known
 }
+
+// Currencies yields every known currency, in no order.
+func Currencies() iter.Seq[Currency] { return maps.Keys(decimals) }
 
 // Exponent returns the number of decimals that ISO 4217 gives the currency.
 func (c Currency) Exponent() int { return decimals[c] }

@@ -18,7 +18,7 @@ type Totals struct {
 	// Duplicated is what the provider took by performing the payment more than
 	// once, and DuplicatesReturned how much of that went back. Neither is part of the above.
 	Duplicated         Amount `json:"duplicated,omitempty"`
-	DuplicatesReturned Amount `json:"duplicates_returned,omitempty"`
+	DuplicatesReturned Amount `json:"duplicates_returned,omitempty" db:"duplicates_returned"`
 }
 
 // Net returns what the merchant keeps, before fees.

@@ -130,7 +130,7 @@ func benchmarkQueries(b *testing.B, store *Store) {
 		"key":       {Text: string(id.Key(execute))},
 		"reference": {Text: string(benchReference(3)), State: events.StateSucceeded, Account: "adyen", Type: events.KindPayment},
 		"newest":    {},
-		"account":   {Account: "adyen", Before: 1000},
+		"account":   {Account: "adyen", Paging: Paging{Before: 1000}},
 		"unknown":   {State: events.StateUnknown},
 		"keys":      {Attention: AttentionKey, Now: now.Add(-24 * time.Hour)},
 	} {

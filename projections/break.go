@@ -40,6 +40,7 @@ var breaksTable = &table{
 		{name: "id", on: "(id)", forFold: true},
 		{name: "group", on: "(account, kind, occurred_at, id) WHERE explained_at IS NULL"},
 		{name: "explained", on: "(account, kind, occurred_at, id) WHERE explained_at IS NOT NULL"},
+		{name: "waiting", on: "(occurred_at, id) WHERE explained_at IS NULL"},
 		{name: "line", on: "(line_id)"},
 	},
 }

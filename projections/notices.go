@@ -10,7 +10,7 @@ import (
 
 // noticesView holds the rare things that a person should see.
 var noticesView = view{
-	tables: []*table{discrepanciesTable, unmatchedTable, refusalsTable, pausesTable, damageTable},
+	tables: []*table{discrepanciesTable, disputesTable, unmatchedTable, lastWebhooksTable, refusalsTable, pausesTable, recoveriesTable, damageTable},
 	fold:   foldNotices,
 }
 
@@ -31,31 +31,6 @@ var discrepanciesTable = &table{
 	columns: columnsOf[Discrepancy](),
 	key:     []string{"operation_id", "kind", "provider_reference"},
 	indexes: []index{{name: "open", on: "(sequence, operation_id) WHERE reviewed_at IS NULL"}},
-}
-
-// UnmatchedWebhook is a verified event that named no operation known when it came.
-type UnmatchedWebhook struct {
-	Entity    events.EntityID  `db:"entity_id"`
-	ReceiptID events.ReceiptID `db:"receipt_id"`
-	Sequence  streams.Sequence
-	Account   events.AccountName
-	Name      string
-	// Payment is the provider's id for the payment, and Money the first amount named.
-	Payment events.Reference `db:"provider_reference"`
-	events.Money
-	ReceivedAt time.Time          `db:"received_at"`
-	MatchedAt  time.Time          `db:"matched_at"`
-	Operation  events.OperationID `db:"operation_id"`
-}
-
-var unmatchedTable = &table{
-	name:    "unmatched_webhooks",
-	columns: columnsOf[UnmatchedWebhook](),
-	key:     []string{"entity_id", "receipt_id"},
-	indexes: []index{
-		{name: "open", on: "(sequence) WHERE matched_at IS NULL"},
-		{name: "reference", on: "(provider_reference)"},
-	},
 }
 
 // RefusedIntent is a published intent that could not become an operation.
@@ -89,6 +64,18 @@ var pausesTable = &table{
 	key:     []string{"account"},
 }
 
+// Recovery is an account of which the log may have forgotten payments, from From up to To.
+type Recovery struct {
+	Account events.AccountName
+	Cause   events.LossCause
+	From    time.Time `db:"lost_from"`
+	To      time.Time `db:"lost_to"`
+	// ProposedBy wants to end it without evidence, and awaits a second person.
+	ProposedBy events.Actor `db:"proposed_by"`
+}
+
+var recoveriesTable = &table{name: "recoveries", columns: columnsOf[Recovery](), key: []string{"account"}}
+
 // DamagedRecord is a record of the log that is missing or cannot be trusted.
 type DamagedRecord struct {
 	Sequence streams.Sequence
@@ -116,6 +103,9 @@ func foldNotices(ctx context.Context, db session, batch []streams.Stored) error 
 			}
 		}
 	}
+	if err := saveLastWebhooks(ctx, db, batch); err != nil {
+		return err
+	}
 	return insert(ctx, db, damageTable, damageTable.keeping(), damaged)
 }
 
@@ -134,33 +124,31 @@ func foldNotice(ctx context.Context, db session, stored *streams.Stored, event e
 		}
 	case events.WebhookReceived:
 		if record.Entity.Kind() == events.EntityUnmatched {
-			return db.put(ctx, unmatchedTable, newUnmatched(stored, e))
+			return saveUnmatched(ctx, db, stored, e)
 		}
 	case events.WebhookMatched:
-		return db.exec(ctx, "UPDATE unmatched_webhooks SET matched_at = ?, operation_id = ? WHERE entity_id = ? AND operation_id = ''",
+		return db.exec(ctx, "UPDATE unmatched_webhooks SET matched_at = ?, operation_id = ? WHERE entity_id = ? AND matched_at IS NULL",
 			record.Time, e.Operation, record.Entity)
+	case events.BreakExplained:
+		return db.exec(ctx, "UPDATE unmatched_webhooks SET closed_at = ?, closed_by = ?, explanation = ? WHERE break_id = ?",
+			record.Time, record.Actor, e.Reason, record.Entity)
+	case events.DisputesChanged:
+		return replaceDisputes(ctx, db, record.Entity, e.Disputes)
 	case events.IntentRefused:
 		refused := &RefusedIntent{stored.Sequence, e.Source, e.MessageID, bounded(e.OrderID), e.Code, e.Field, e.Message, record.Time}
 		return db.put(ctx, refusalsTable, refused)
 	case events.AccountPaused:
 		return db.put(ctx, pausesTable, &Pause{e.Account, e.Reason, record.Actor, record.Time})
+	case events.LossRecorded:
+		return db.put(ctx, recoveriesTable, &Recovery{Account: e.Account, Cause: e.Cause, From: e.From, To: e.To})
+	case events.RecoveryProposed:
+		return db.put(ctx, recoveriesTable, &Recovery{e.Account, e.Cause, e.From, e.To, record.Actor})
+	case events.RecoveryEnded:
+		return db.exec(ctx, "DELETE FROM recoveries WHERE account = ?", e.Account)
 	case events.AccountResumed:
 		return db.exec(ctx, "DELETE FROM paused_accounts WHERE account = ?", e.Account)
 	}
 	return nil
-}
-
-func newUnmatched(stored *streams.Stored, e events.WebhookReceived) *UnmatchedWebhook {
-	webhook := &UnmatchedWebhook{
-		Entity: stored.Record.Entity, ReceiptID: bounded(e.ID), Sequence: stored.Sequence,
-		Account: e.Account, Name: e.Name, Payment: bounded(e.Payment), ReceivedAt: stored.Record.Time,
-	}
-	for _, finding := range e.Findings {
-		if webhook.Currency == "" {
-			webhook.Money = finding.Money
-		}
-	}
-	return webhook
 }
 
 // bounded cuts text that nothing has validated to what PostgreSQL can index.

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -20,6 +21,10 @@ type Operation struct {
 	Reference   string
 	Account     events.AccountName
 	events.Money
+	Customer    string
+	Destination string
+	// OrderAmount is set on the payments of an order that is paid in parts.
+	OrderAmount  events.Amount `db:"order_amount"`
 	Capture      events.CaptureMode
 	Payment      events.OperationID `db:"payment_id"`
 	Generation   int
@@ -35,6 +40,15 @@ type Operation struct {
 	LastRule          events.Rule  `db:"last_rule"`
 	events.Totals
 
+	// Verdict is a person's, given by VerdictBy. Proposal is one that awaits a second
+	// person. ProposedBy stays once that person has agreed.
+	Verdict        events.Verdict
+	VerdictBy      events.Actor `db:"verdict_by"`
+	Proposal       events.Verdict
+	ProposalReason string       `db:"proposal_reason"`
+	ProposedBy     events.Actor `db:"proposed_by"`
+	ProposedAt     time.Time    `db:"proposed_at"`
+
 	FulfilmentID events.FulfilmentID `db:"fulfilment_id"`
 	FulfilledBy  events.OperationID  `db:"fulfilled_by"`
 	FulfilledAt  time.Time           `db:"fulfilled_at"`
@@ -48,9 +62,10 @@ type Operation struct {
 	Version       int
 	Damaged       bool
 
-	Method  events.Method
-	Adopted bool
-	PaidAt  time.Time `db:"paid_at"`
+	Method     events.Method
+	Adopted    bool
+	PaidAt     time.Time `db:"paid_at"`
+	Milestones Milestones
 }
 
 var operationsTable = &table{
@@ -66,21 +81,35 @@ var operationsTable = &table{
 		{name: "provider_reference", on: "(provider_reference)"},
 		{name: "group", on: "(state, account, type, sequence)"},
 		{name: "created", on: "(created_at)"},
+		{name: "amount", on: "(amount, sequence, currency)"},
+		{name: "customer", on: "(customer, sequence) WHERE customer <> ''"},
+		{name: "destination", on: "(destination, sequence) WHERE destination <> ''"},
+		{name: "reference", on: "(reference, sequence) WHERE reference <> ''"},
 		// These stay so small that keeping them up is cheaper than a scan to build each.
 		{name: "unknown", on: "(state_since, sequence) WHERE state = 'unknown'", forFold: true},
+		{name: "proposed", on: "(proposed_at) WHERE proposal <> ''", forFold: true},
 		{name: "send_before", on: "(send_before, sequence) WHERE send_before IS NOT NULL", forFold: true},
 		{name: "hold", on: "(hold_expires_at, sequence) WHERE hold_expires_at IS NOT NULL", forFold: true},
 	},
 }
 
-// orders is derived, so it costs no writes and cannot disagree with operations.
-// An order's payment is the one that paid for it, or else its latest.
+// orders is derived, so it costs no writes and cannot disagree with operations. An order's payment is
+// the one that paid for it, or else its latest. A column may only be added at the end, or PostgreSQL
+// cannot replace an earlier release's view.
 var orders = derived{name: "orders", query: `
-SELECT f.order_id, p.id AS payment_id, p.state, p.may_pay_again, p.account, p.amount, p.currency,
-	p.authorized, p.captured, p.refunded, p.disputed, f.fulfilment_id, f.fulfilled_at,
-	(SELECT count(*) FROM operations o WHERE o.order_id = f.order_id) AS operations,
-	f.created_at,
-	(SELECT max(o.updated_at) FROM operations o WHERE o.order_id = f.order_id) AS updated_at
-FROM operations f JOIN operations p ON p.order_id = f.order_id
-WHERE f.type = 'payment' AND f.generation = 0 AND p.type = 'payment'
-	AND (p.id = f.fulfilled_by OR f.fulfilled_by = '' AND p.superseded_by = '')`}
+SELECT p.order_id, p.id AS payment_id, p.state, p.may_pay_again, p.account,
+	CASE p.order_amount WHEN 0 THEN p.amount ELSE p.order_amount END AS amount, p.currency,
+	` + ofAllParts("authorized") + ofAllParts("captured") + ofAllParts("refunded") + ofAllParts("disputed") + `
+	coalesce(f.fulfilment_id, '') AS fulfilment_id, f.fulfilled_at,
+	(SELECT count(*) FROM operations o WHERE o.order_id = p.order_id) AS operations,
+	(SELECT min(o.created_at) FROM operations o WHERE o.order_id = p.order_id) AS created_at,
+	(SELECT max(o.updated_at) FROM operations o WHERE o.order_id = p.order_id) AS updated_at,
+	p.customer, p.destination
+FROM operations p LEFT JOIN operations f ON f.order_id = p.order_id AND f.fulfilment_id <> ''
+WHERE p.type = 'payment' AND (p.id = f.fulfilled_by OR f.id IS NULL AND NOT EXISTS
+	(SELECT 1 FROM operations o WHERE o.order_id = p.order_id AND o.type = 'payment' AND o.sequence + 0 > p.sequence))`}
+
+func ofAllParts(total string) string {
+	return fmt.Sprintf("CASE p.order_amount WHEN 0 THEN p.%[1]s "+
+		"ELSE (SELECT CAST(sum(o.%[1]s) AS BIGINT) FROM operations o WHERE o.order_id = p.order_id) END AS %[1]s, ", total)
+}

@@ -2,13 +2,15 @@ package projections
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
 )
 
 var operationsView = view{
-	tables:  []*table{operationsTable, duplicatesTable, countsPerMinute, countsPerHour, countsTotal, attemptsPerMinute, attemptsPerHour},
+	tables:  []*table{operationsTable, duplicatesTable, objectsTable, countsPerMinute, countsPerHour, countsTotal, attemptsPerMinute, attemptsPerHour},
 	derived: []derived{orders},
 	fold:    foldOperations,
 }
@@ -32,7 +34,10 @@ type operationBatch struct {
 	byID       map[events.OperationID]*Operation
 	rows       []*Operation
 	duplicates []*DuplicateReference
+	objects    []*providerObject
 	attempts   attemptCounts
+	// fulfilments are those of orders whose root is no operation, by the part that completed each.
+	fulfilments []*streams.Stored
 }
 
 func foldOperations(ctx context.Context, db session, batch []streams.Stored) error {
@@ -51,6 +56,7 @@ func foldOperations(ctx context.Context, db session, batch []streams.Stored) err
 			touched.fold(&batch[i])
 		}
 	}
+	touched.fulfilParts()
 	for _, operation := range touched.rows {
 		changes.add(operation, 1)
 	}
@@ -58,6 +64,9 @@ func foldOperations(ctx context.Context, db session, batch []streams.Stored) err
 		return err
 	}
 	if err := insert(ctx, db, duplicatesTable, duplicatesTable.keeping(), touched.duplicates); err != nil {
+		return err
+	}
+	if err := insert(ctx, db, objectsTable, objectsTable.keeping(), touched.objects); err != nil {
 		return err
 	}
 	if err := touched.attempts.save(ctx, db); err != nil {
@@ -79,6 +88,14 @@ func continuedOperations(batch []streams.Stored) []events.EntityID {
 			}
 		}
 	}
+	for i := range batch {
+		for _, event := range batch[i].Record.Events {
+			if decided, ok := event.(events.FulfilmentDecided); ok && !seen[decided.Operation.Entity()] {
+				seen[decided.Operation.Entity()] = true
+				continued = append(continued, decided.Operation.Entity())
+			}
+		}
+	}
 	return continued
 }
 
@@ -97,6 +114,10 @@ func (b *operationBatch) fold(stored *streams.Stored) {
 		}
 		return
 	}
+	if operation == nil && !slices.ContainsFunc(record.Events, describesOperation) {
+		b.fulfilments = append(b.fulfilments, stored)
+		return
+	}
 	if operation == nil {
 		operation = &Operation{Sequence: stored.Sequence, ID: id, CreatedAt: record.Time, State: events.StatePending, StateSince: record.Time}
 		b.add(operation)
@@ -104,11 +125,19 @@ func (b *operationBatch) fold(stored *streams.Stored) {
 	operation.Damaged = operation.Damaged || record.Version != operation.Version+1
 	operation.Version = record.LastVersion()
 	for _, event := range record.Events {
-		if _, linked := event.(events.OperationLinked); !linked {
-			operation.UpdatedAt = record.Time
+		switch event.(type) {
+		case events.OperationLinked, events.OrderChanged: // These are about the order.
+		default:
+			operation.UpdatedAt, operation.Milestones = record.Time, operation.Milestones.with(record, event)
+			operation.judge(record, event)
 			b.evolve(operation, event)
 		}
 	}
+	if record.Revision == 1 && operation.Type == events.KindPayment { // Its totals did not tell what is held.
+		operation.Held, operation.Released = 0, 0
+		operation.Totals = operation.In(operation.State)
+	}
+	b.objects = append(b.objects, objectsIn(record, operation)...)
 	var watch events.Watch
 	if record.Watch != nil {
 		watch = *record.Watch
@@ -116,11 +145,54 @@ func (b *operationBatch) fold(stored *streams.Stored) {
 	operation.DueAt, operation.SendBefore, operation.HoldExpiresAt = watch.Due, watch.SendBefore, watch.HoldExpiresAt
 }
 
+func describesOperation(event events.Event) bool {
+	switch event.(type) {
+	case events.OperationRequested, events.StateChanged:
+		return true
+	default:
+		return false
+	}
+}
+
+// fulfilParts comes last, since a root's record precedes that of the part in the same decision.
+func (b *operationBatch) fulfilParts() {
+	for _, stored := range b.fulfilments {
+		for _, event := range stored.Record.Events {
+			if e, ok := event.(events.FulfilmentDecided); ok && b.byID[e.Operation] != nil {
+				part := b.byID[e.Operation]
+				part.FulfilmentID, part.FulfilledBy, part.FulfilledAt = e.ID, e.Operation, stored.Record.Time
+			}
+		}
+	}
+}
+
+// judge follows people's verdicts. A proposal lapses when the ledger's own does.
+func (o *Operation) judge(record *events.Record, event events.Event) {
+	switch e := event.(type) {
+	case events.ResolutionProposed:
+		o.Proposal, o.ProposalReason, o.ProposedBy, o.ProposedAt = e.Verdict, e.Reason, record.Actor, record.Time
+	case events.OperationResolved:
+		if e.Verdict != events.VerdictReviewed {
+			o.withdraw()
+			o.Verdict, o.VerdictBy, o.ProposedBy = e.Verdict, record.Actor, e.ProposedBy
+		}
+	case events.StateChanged, events.ResendRequested:
+		o.withdraw()
+	}
+}
+
+func (o *Operation) withdraw() {
+	if o.Proposal != "" {
+		o.Proposal, o.ProposalReason, o.ProposedBy, o.ProposedAt = "", "", "", time.Time{}
+	}
+}
+
 func (b *operationBatch) evolve(o *Operation, event events.Event) {
 	switch e := event.(type) {
 	case events.OperationRequested:
 		o.OrderID, o.Type, o.Reference, o.Account, o.Money = e.OrderID, e.Type, e.Reference, e.Account, e.Money()
 		o.Key, o.Fingerprint, o.Capture = e.Key, e.Fingerprint, e.Capture
+		o.Customer, o.Destination, o.OrderAmount = e.Customer, e.Destination, e.OrderAmount
 		o.Payment, o.Generation, o.Supersedes = e.Payment, e.Generation, e.Supersedes
 	case events.StateChanged:
 		if o.OrderID == "" { // The first record is damaged, and this one repeats its gist.
@@ -131,6 +203,8 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		}
 		o.State, o.Reason, o.MayPayAgain = e.To, e.Reason, e.MayPayAgain
 		b.learn(o, e.ProviderReference)
+	case events.ReasonChanged:
+		o.Reason = e.Reason
 	case events.ReferenceLearned:
 		b.learn(o, e.Reference)
 	case events.AttemptStarted:
@@ -143,6 +217,11 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		b.attempts.count(o, e)
 	case events.TotalsChanged:
 		o.Totals = e.Totals
+	case events.OperationResolved:
+		if e.ProviderReference != "" && e.ProviderReference != o.ProviderReference { // A person has corrected it.
+			o.ProviderReference, e.ProviderReference = e.ProviderReference, o.ProviderReference
+			b.learn(o, e.ProviderReference)
+		}
 	case events.OperationSuperseded:
 		o.SupersededBy = e.By
 	case events.FulfilmentDecided:

@@ -16,11 +16,17 @@ func project(t *testing.T, database string, log Log) *Store {
 	return store
 }
 
-func detailOf(t *testing.T, store *Store, id events.OperationID) Detail {
+func detailOf(t *testing.T, store *Store, id events.OperationID) Operation {
 	detail, found, err := store.Operation(t.Context(), id)
 	require.NoError(t, err)
 	require.True(t, found)
 	return detail
+}
+
+func orderOf(t *testing.T, store *Store, id events.OrderID) Order {
+	order, err := store.Order(t.Context(), id)
+	require.NoError(t, err)
+	return order
 }
 
 // after returns a time as the views keep it.
@@ -34,6 +40,12 @@ func TestAnOperationHasOneRowWithItsCurrentState(t *testing.T) {
 		lost := log.request(paymentOf("A-2", "stripe")).lose(time.Hour)
 		store := project(t, database, log)
 
+		row := detailOf(t, store, paid.id)
+		require.Equal(t, []Milestone{
+			{after(time.Second).Truncate(time.Millisecond), "attempt.classified", "ambiguous"},
+			{after(2 * time.Second).Truncate(time.Millisecond), "state.changed", "succeeded"},
+		}, row.Milestones.All())
+		row.Milestones = ""
 		require.Equal(t, Operation{
 			Sequence: 1, ID: paid.id, Key: paid.Key, Fingerprint: paid.Fingerprint, CreatedAt: after(0),
 			OrderID: "A-1", Type: events.KindPayment, Account: "adyen", Money: events.Money{Amount: 4200, Currency: "EUR"},
@@ -42,7 +54,7 @@ func TestAnOperationHasOneRowWithItsCurrentState(t *testing.T) {
 			Totals:       events.Totals{Authorized: 4200, Captured: 4200},
 			FulfilmentID: events.NewFulfilmentID("test", "A-1"), FulfilledBy: paid.id, FulfilledAt: after(2 * time.Second),
 			StateSince: after(2 * time.Second), UpdatedAt: after(2 * time.Second), KeyExpiresAt: after(24 * time.Hour), Version: 11,
-		}, detailOf(t, store, paid.id).Operation)
+		}, row)
 
 		unknown := detailOf(t, store, lost.id)
 		require.Equal(t, events.ReasonBudgetSpent, unknown.Reason)
@@ -78,8 +90,7 @@ func TestAnOrderHasOneRowShowingThePaymentThatCounts(t *testing.T) {
 		detail := detailOf(t, store, first.id)
 		require.Equal(t, second.id, detail.SupersededBy)
 		require.True(t, detail.MayPayAgain)
-		require.Len(t, detail.Order, 3)
-		require.Equal(t, second.id, detail.Order[2].Payment)
+		require.Equal(t, second.id, orderOf(t, store, "paid again").Operations[2].Payment)
 	})
 }
 
@@ -92,8 +103,8 @@ func TestDiscrepanciesStayOpenUntilReviewed(t *testing.T) {
 		paid.add(events.DiscrepancyRaised{Kind: events.DiscrepancyDispute, Reference: "DP1"})
 		paid.add(events.OperationResolved{Resolution: events.Resolution{Verdict: events.VerdictCharged}})
 
-		detail := detailOf(t, project(t, database, log), paid.id)
-		require.Equal(t, events.Reference("PSP1"), detail.ProviderReference)
+		detail := orderOf(t, project(t, database, log), "A-1")
+		require.Equal(t, events.Reference("PSP1"), detail.Operations[0].ProviderReference)
 		require.Equal(t, []DuplicateReference{{paid.id, "PSP2", "adyen"}}, detail.Duplicates)
 		require.Len(t, detail.Discrepancies, 2)
 		require.Equal(t, events.Actor("operator"), detail.Discrepancies[0].ReviewedBy)
@@ -118,18 +129,20 @@ func TestWebhooksRefusalsAndPausesAreListed(t *testing.T) {
 		log.add(events.NewEntityID(events.EntityAccount, "stripe"), events.AccountPaused{Account: "stripe"}, events.AccountResumed{Account: "stripe"})
 		store := project(t, database, log)
 
-		webhooks, err := store.UnmatchedWebhooks(t.Context(), "", 0)
+		webhooks, err := store.UnmatchedWebhooks(t.Context(), WebhookFilter{})
 		require.NoError(t, err)
 		require.Len(t, webhooks.Rows, 1)
 		require.Equal(t, events.Reference("PSP2"), webhooks.Rows[0].Payment)
 		require.Equal(t, "5 JPY", webhooks.Rows[0].String())
-		matched, err := store.UnmatchedWebhooks(t.Context(), "PSP1", 0)
+		matched, err := store.Mentions(t.Context(), "PSP1", epoch)
 		require.NoError(t, err)
-		require.Empty(t, matched.Rows)
-		refused, err := store.RefusedIntents(t.Context(), "A-2", 0)
+		require.Empty(t, matched.Webhooks)
+		refused, err := store.Mentions(t.Context(), "A-2", epoch)
 		require.NoError(t, err)
-		require.Equal(t, []RefusedIntent{{Sequence: 6, Source: "shop", OrderID: "A-2", Code: "invalid_request", RefusedAt: after(5 * time.Second)}}, refused.Rows)
-		require.Equal(t, &Pause{"adyen", "incident", "operator", after(6 * time.Second)}, detailOf(t, store, paid.id).Pause)
+		require.Equal(t, []RefusedIntent{{Sequence: 6, Source: "shop", OrderID: "A-2", Code: "invalid_request", RefusedAt: after(5 * time.Second)}}, refused.Refusals)
+		activity, err := store.Activity(t.Context(), log.now)
+		require.NoError(t, err)
+		require.Equal(t, &Activity{Pending: 1, LastWebhook: after(3 * time.Second), Pause: &Pause{"adyen", "incident", "operator", after(6 * time.Second)}}, activity["adyen"])
 		require.Equal(t, []string{"adyen"}, selectText(t, store, "SELECT account FROM paused_accounts"))
 	})
 }
@@ -144,7 +157,7 @@ func TestDamageIsRecordedAndMarksItsOperation(t *testing.T) {
 		log.damage(6)
 		store := project(t, database, log)
 
-		damaged, err := store.DamagedRecords(t.Context(), 0)
+		damaged, err := store.DamagedRecords(t.Context(), Paging{})
 		require.NoError(t, err)
 		require.Equal(t, []DamagedRecord{
 			{6, cut.id.Entity(), "record 6: a stored record is damaged"},

@@ -32,23 +32,10 @@ type Overview struct {
 	Totals map[events.State]int64
 	// Periods counts the operations created in each of the window's periods, by their state now.
 	Periods []map[events.State]int64
-	// Attempts covers the window.
-	Attempts []AccountAttempts
 
-	UnknownByAge  [len(UnknownAges) + 1]int64
-	OldestUnknown []Operation
-	// NearestKeys are the first to expire of the KeysNearExpiry.
-	NearestKeys []Operation
-
-	KeysNearExpiry, HoldsNearExpiry, Discrepancies, UnmatchedWebhooks, RefusedIntents int64
-
-	Pauses []Pause
-}
-
-// AccountAttempts counts an account's classified attempts.
-type AccountAttempts struct {
-	Account                      events.AccountName
-	Attempts, Retries, Ambiguous int64
+	UnknownByAge                                    [len(UnknownAges) + 1]int64
+	OldestUnknown                                   []Operation
+	KeysNearExpiry, HoldsNearExpiry, RefusedIntents int64
 }
 
 // Overview summarises the views as of window.Now.
@@ -75,26 +62,19 @@ func (o *Overview) traffic(ctx context.Context, db session, window Window) error
 	if err != nil {
 		return err
 	}
-	operations, attempts := countsPerMinute, attemptsPerMinute
+	operations := countsPerMinute
 	if window.Step%time.Hour == 0 {
-		operations, attempts = countsPerHour, attemptsPerHour
+		operations = countsPerHour
 	}
 	for i := range o.Periods {
 		o.Periods[i] = map[events.State]int64{}
 	}
 	first := window.Start()
-	err = db.each(ctx, []any{&start, &state, &count}, func() error {
+	return db.each(ctx, []any{&start, &state, &count}, func() error {
 		// A node whose clock runs ahead still shows in the last period.
 		o.Periods[min(int(start.Sub(first)/window.Step), window.Steps-1)][state] += count
 		return nil
 	}, "SELECT start, state, sum(operations) FROM "+operations.name+" WHERE start >= ? GROUP BY start, state", first)
-	if err != nil {
-		return err
-	}
-	o.Attempts, err = list[AccountAttempts](ctx, db, `
-		SELECT account, sum(attempts) AS attempts, sum(retries) AS retries, sum(CASE class WHEN 'ambiguous' THEN attempts ELSE 0 END) AS ambiguous
-		FROM `+attempts.name+` WHERE start >= ? GROUP BY account ORDER BY account`, first)
-	return err
 }
 
 func (o *Overview) unknowns(ctx context.Context, db session, window Window) (err error) {
@@ -115,24 +95,16 @@ func (o *Overview) unknowns(ctx context.Context, db session, window Window) (err
 	return err
 }
 
-func (o *Overview) attention(ctx context.Context, db session, window Window) (err error) {
-	keys, keyArgs := AttentionKey.condition(window.Now)
-	holds, holdArgs := AttentionHold.condition(window.Now)
+func (o *Overview) attention(ctx context.Context, db session, window Window) error {
+	keys, holds := AttentionKey.condition(window.Now), AttentionHold.condition(window.Now)
 	for into, count := range map[*int64]clause{
-		&o.KeysNearExpiry:    {"SELECT count(*) FROM operations WHERE " + keys, keyArgs},
-		&o.HoldsNearExpiry:   {"SELECT count(*) FROM operations WHERE " + holds, holdArgs},
-		&o.Discrepancies:     {"SELECT count(DISTINCT operation_id) FROM discrepancies WHERE reviewed_at IS NULL", nil},
-		&o.UnmatchedWebhooks: {countUnmatched, nil},
-		&o.RefusedIntents:    {"SELECT count(*) FROM refused_intents WHERE refused_at >= ?", []any{window.Start()}},
+		&o.KeysNearExpiry:  {"SELECT count(*) FROM operations WHERE " + keys.sql, keys.args},
+		&o.HoldsNearExpiry: {"SELECT count(*) FROM operations WHERE " + holds.sql, holds.args},
+		&o.RefusedIntents:  {"SELECT count(*) FROM refused_intents WHERE refused_at >= ?", []any{window.Start()}},
 	} {
 		if err := db.one(ctx, []any{into}, count.sql, count.args...); err != nil {
 			return err
 		}
 	}
-	if o.Pauses, err = list[Pause](ctx, db, pausesTable.selectAll()+"ORDER BY account"); err != nil {
-		return err
-	}
-	o.NearestKeys, err = list[Operation](ctx, db,
-		operationsTable.selectAll()+"WHERE "+keys+" ORDER BY send_before, sequence LIMIT ?", append(keyArgs, shortList)...)
-	return err
+	return nil
 }

@@ -63,15 +63,6 @@ func (s *Store) Payout(ctx context.Context, key PayoutKey) (found reconcile.Payo
 	return found, exists, err
 }
 
-// PayoutsNamed returns the payouts that have an id, in any account and currency.
-func (s *Store) PayoutsNamed(ctx context.Context, id events.PayoutID) (found []reconcile.Payout, err error) {
-	err = s.read(ctx, func(db session) error {
-		found, err = list[reconcile.Payout](ctx, db, payoutsTable.selectAll()+"WHERE id = ? "+payoutOrder+"LIMIT ?", id, pageSize)
-		return err
-	})
-	return found, err
-}
-
 // PayoutBreaks returns the newest open breaks among a payout's lines: a page of them at most.
 func (s *Store) PayoutBreaks(ctx context.Context, key PayoutKey) (found []reconcile.Break, err error) {
 	err = s.read(ctx, func(db session) error {
@@ -134,4 +125,30 @@ func (s *Store) OrderLines(ctx context.Context, order events.OrderID) (found []r
 		return err
 	})
 	return found, err
+}
+
+// Line returns one line of an account's reports, if it exists.
+func (s *Store) Line(ctx context.Context, account events.AccountName, id events.LineID) (found reconcile.Line, exists bool, err error) {
+	err = s.read(ctx, func(db session) error {
+		lines, err := listLines(ctx, db, "WHERE id = ? AND account = ?", id, account)
+		if exists = len(lines) > 0; exists {
+			found = lines[0]
+		}
+		return err
+	})
+	return found, exists, err
+}
+
+// CountPayoutBreaks counts the open breaks among each payout's lines. Its cost follows the open breaks, not the lines.
+func (s *Store) CountPayoutBreaks(ctx context.Context) (map[PayoutKey]int64, error) {
+	var (
+		counts = map[PayoutKey]int64{}
+		key    PayoutKey
+		count  int64
+	)
+	return counts, s.read(ctx, func(db session) error {
+		return db.each(ctx, []any{&key.Account, &key.ID, &key.Currency, &count}, func() error { counts[key] = count; return nil },
+			"SELECT l.account, l.payout_id, l.currency, count(*) FROM breaks b CROSS JOIN report_lines l "+
+				"WHERE b.explained_at IS NULL AND l.id = b.line_id AND l.account = b.account GROUP BY 1, 2, 3")
+	})
 }

@@ -40,6 +40,8 @@ var linesTable = &table{
 		{name: "scope", on: "(scope)"},
 		{name: "booked", on: "(booked_at)"},
 		{name: "payout", on: "(payout_id, account, currency, booked_at, id) WHERE payout_id <> ''"},
+		{name: "reference", on: "(reference)"},
+		{name: "orderless", on: "(payment_reference) WHERE order_id = ''"},
 		{name: "stray", on: "(operation_id) WHERE order_id = '' AND operation_id <> ''"},
 	},
 }

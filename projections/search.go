@@ -3,7 +3,6 @@ package projections
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -11,28 +10,6 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
 )
-
-// pageSize is the most rows that a list returns at once.
-const pageSize = 50
-
-// Page is part of a list, newest first.
-type Page[T any] struct {
-	Rows []T
-	// Next is the before of the following page, or zero on the last.
-	Next streams.Sequence
-}
-
-// paged cuts rows, of which one too many was asked for, to a page.
-func paged[T any](rows []T, sequence func(T) streams.Sequence) Page[T] {
-	if len(rows) <= pageSize {
-		return Page[T]{Rows: rows}
-	}
-	return Page[T]{Rows: rows[:pageSize], Next: sequence(rows[pageSize-1])}
-}
-
-func orNewest(before streams.Sequence) streams.Sequence {
-	return min(cmp.Or(before, math.MaxInt64), math.MaxInt64)
-}
 
 // Attention picks operations that a person may need to act on.
 type Attention string
@@ -54,136 +31,187 @@ const (
 )
 
 // condition picks the operations that need the attention, or none if there is no such kind.
-func (a Attention) condition(now time.Time) (string, []any) {
+func (a Attention) condition(now time.Time) clause {
 	switch a {
 	case AttentionKey:
-		return "send_before IS NOT NULL AND send_before > ? AND send_before <= ?", []any{now, now.Add(KeyWarning)}
+		return clause{"send_before IS NOT NULL AND send_before > ? AND send_before <= ?", []any{now, now.Add(KeyWarning)}}
 	case AttentionHold:
-		return "hold_expires_at IS NOT NULL AND hold_expires_at <= ?", []any{now.Add(HoldWarning)}
+		return clause{"hold_expires_at IS NOT NULL AND hold_expires_at <= ?", []any{now.Add(HoldWarning)}}
 	case AttentionDiscrepancy:
-		return "id IN (SELECT operation_id FROM discrepancies WHERE reviewed_at IS NULL)", nil
+		return clause{sql: "id IN (SELECT operation_id FROM discrepancies WHERE reviewed_at IS NULL)"}
 	}
-	return "1 = 0", nil
+	return clause{sql: "1 = 0"}
 }
 
 // Filter picks operations. Its empty fields pick all.
 type Filter struct {
-	// Text is an order id, operation id, key, fingerprint or provider reference.
+	// Text is any id that an operation has or that its provider gave it. If none matches, it is read as a Quote.
 	Text    string
 	State   events.State
 	Account events.AccountName
 	Type    events.Kind
+	// From and To bound the time of creation.
+	From, To time.Time
 	// Attention is judged as of Now.
 	Attention Attention
 	Now       time.Time
-	// Before is the previous page's Next.
-	Before streams.Sequence
+	Paging
 }
 
-// clause is a condition on the operations table.
-type clause struct {
-	sql  string
-	args []any
+// createdUnindexed keeps the planner from the index on created_at, which gives the wrong order for a page.
+const createdUnindexed = "coalesce(created_at, updated_at)"
+
+// Found is a page of operations.
+type Found struct {
+	Page[Operation]
+	// Quote is set if the filter's text was read as an amount.
+	Quote *Quote
 }
 
 // Operations returns a page of the operations that pass the filter.
-func (s *Store) Operations(ctx context.Context, filter Filter) (page Page[Operation], err error) {
+func (s *Store) Operations(ctx context.Context, filter Filter) (found Found, err error) {
 	err = s.read(ctx, func(db session) error {
-		ways, err := filter.ways(ctx, db)
-		if err != nil {
+		var ways []clause
+		if ways, found.Quote, err = filter.ways(ctx, db); err != nil {
 			return err
 		}
-		var found []streams.Sequence
+		var all []streams.Sequence
 		for _, way := range ways {
 			sequences, err := list[streams.Sequence](ctx, db, way.sql, way.args...)
 			if err != nil {
 				return err
 			}
-			found = append(found, sequences...)
+			all = append(all, sequences...)
 		}
-		slices.Sort(found)
-		found = slices.Compact(found)
-		rows, err := listIn[Operation](ctx, db, operationsTable.selectAll()+"WHERE sequence IN", found[max(0, len(found)-pageSize-1):])
+		slices.Sort(all)
+		all = slices.Compact(all)
+		rows, err := listIn[Operation](ctx, db, operationsTable.selectAll()+"WHERE sequence IN", all[max(0, len(all)-filter.size()-1):])
 		slices.SortFunc(rows, func(a, b Operation) int { return cmp.Compare(b.Sequence, a.Sequence) })
-		page = paged(rows, func(o Operation) streams.Sequence { return o.Sequence })
+		found.Page = paged(rows, filter.Paging, func(o Operation) streams.Sequence { return o.Sequence })
 		return err
 	})
-	return page, err
+	return found, err
 }
 
 // ways returns queries whose results together hold the page. Each suits one
 // index, so that no mix of filters can make the planner scan the table.
-func (f Filter) ways(ctx context.Context, db session) ([]clause, error) {
-	var ways []clause
+func (f Filter) ways(ctx context.Context, db session) (ways []clause, quoted *Quote, err error) {
 	switch {
 	case f.Text != "":
-		for _, match := range matches(f.Text) {
-			ways = append(ways, f.narrowing(match))
-		}
+		return f.waysByText(ctx, db)
 	case f.Attention != "":
-		query, args := f.Attention.condition(f.Now)
-		ways = append(ways, f.narrowing(clause{query, args}))
-	case f.State == "" && f.Account == "" && f.Type == "":
-		ways = append(ways, clause{
-			"SELECT sequence FROM operations WHERE sequence < ? ORDER BY sequence DESC LIMIT ?", []any{orNewest(f.Before), pageSize + 1},
-		})
-	default:
-		return f.waysByGroup(ctx, db)
+		return []clause{f.narrowing(f.Attention.condition(f.Now), "sequence + 0")}, nil, nil
 	}
-	return ways, nil
+	period, err := f.period(ctx, db)
+	if err != nil {
+		return nil, nil, err
+	}
+	if f.State == "" && f.Account == "" && f.Type == "" {
+		return []clause{f.newest(period, "sequence")}, nil, nil
+	}
+	where := f.columns(everyRow, "")
+	groups, err := list[group](ctx, db, "SELECT account, type, state FROM operation_totals WHERE "+where.sql, where.args...)
+	for _, g := range groups {
+		ways = append(ways, f.newest(period.and("state = ? AND account = ? AND type = ?", g.State, g.Account, g.Type), "sequence"))
+	}
+	return ways, nil, err
 }
 
-func (f Filter) waysByGroup(ctx context.Context, db session) ([]clause, error) {
-	where := f.columns("")
-	groups, err := list[group](ctx, db, "SELECT account, type, state FROM operation_totals WHERE 1 = 1"+where.sql, where.args...)
-	ways := make([]clause, len(groups))
-	for i, g := range groups {
-		ways[i] = clause{
-			"SELECT sequence FROM operations WHERE state = ? AND account = ? AND type = ? AND sequence < ? ORDER BY sequence DESC LIMIT ?",
-			[]any{g.State, g.Account, g.Type, orNewest(f.Before), pageSize + 1},
+// period bounds the sequence as well as the time, so that a list of last year does not walk through this one.
+// Clocks differ between nodes, so the two orders agree only to within a margin.
+func (f Filter) period(ctx context.Context, db session) (clause, error) {
+	const margin = time.Hour
+	where := everyRow.during(createdUnindexed, f.From, f.To)
+	for _, edge := range []struct {
+		set          bool
+		at           time.Time
+		query, bound string
+	}{
+		{!f.From.IsZero(), f.From.Add(-margin), "created_at < ? ORDER BY created_at DESC", "sequence > ?"},
+		{!f.To.IsZero(), f.To.Add(margin), "created_at >= ? ORDER BY created_at", "sequence < ?"},
+	} {
+		if !edge.set {
+			continue
+		}
+		sequence, found, err := first[streams.Sequence](ctx, db, "SELECT sequence FROM operations WHERE "+edge.query+" LIMIT 1", edge.at)
+		if err != nil {
+			return where, err
+		}
+		if found {
+			where = where.and(edge.bound, sequence)
 		}
 	}
-	return ways, err
+	return where, nil
 }
 
-// narrowing finds rows by a selective clause. The rest of the filter is
-// written as expressions, which no index serves.
-func (f Filter) narrowing(by clause) clause {
-	rest := f.columns(" || ''")
-	if f.Text != "" && f.Attention != "" {
-		query, args := f.Attention.condition(f.Now)
-		rest = clause{rest.sql + " AND " + query, append(rest.args, args...)}
-	}
-	return clause{
-		"SELECT sequence FROM operations WHERE " + by.sql + rest.sql + " AND sequence + 0 < ? ORDER BY sequence + 0 DESC LIMIT ?",
-		slices.Concat(by.args, rest.args, []any{orNewest(f.Before), pageSize + 1}),
-	}
-}
-
-func (f Filter) columns(suffix string) (where clause) {
-	for _, c := range [][2]string{{"state", string(f.State)}, {"account", string(f.Account)}, {"type", string(f.Type)}} {
-		if c[1] != "" {
-			where = clause{where.sql + " AND " + c[0] + suffix + " = ?", append(where.args, c[1])}
-		}
-	}
-	return where
-}
-
-// matches lists what a pasted text may be. An order id is compared exactly as
-// well as trimmed, because spaces may be part of it.
-func matches(text string) []clause {
+func (f Filter) waysByText(ctx context.Context, db session) (ways []clause, quoted *Quote, err error) {
 	const keyLength = 36 // A call's key is the operation's, with a suffix.
-	trimmed := strings.Trim(text, " \t\r\n\u00a0\u200b\ufeff\"'`")
-	lower := strings.ToLower(trimmed)
-	if trimmed == "" {
-		return []clause{{"order_id = ?", []any{text}}}
+	texts := spellings(f.Text)
+	var keys []string
+	for _, text := range texts {
+		keys = append(keys, strings.ToLower(text[:min(len(text), keyLength)]))
 	}
-	return []clause{
-		{"order_id IN (?, ?)", []any{text, trimmed}},
-		{"id = ?", []any{lower}},
-		{"idempotency_key = ?", []any{lower[:min(len(lower), keyLength)]}},
-		{"fingerprint = ?", []any{lower}},
-		{"provider_reference IN (?, ?)", []any{trimmed, strings.ToUpper(trimmed)}},
-		{"id IN (SELECT operation_id FROM duplicate_references WHERE provider_reference IN (?, ?))", []any{trimmed, strings.ToUpper(trimmed)}},
+	among := func(table string) clause {
+		c := oneOf("provider_reference", texts)
+		return clause{"id IN (SELECT operation_id FROM " + table + " WHERE " + c.sql + ")", c.args}
 	}
+	ids := []clause{
+		oneOf("order_id", texts), oneOf("id", texts), oneOf("idempotency_key", keys), oneOf("provider_reference", texts),
+		among(duplicatesTable.name), among(objectsTable.name),
+	}
+	for _, text := range texts { // Any number of operations may share these.
+		ids = append(ids, clause{"fingerprint = ?", []any{text}})
+		for _, column := range []string{"customer", "destination", "reference"} {
+			ids = append(ids, clause{column + " <> '' AND " + column + " = ?", []any{text}})
+		}
+	}
+	const fewEach = 6
+	for i, id := range ids {
+		_, exists, err := first[int](ctx, db, "SELECT 1 FROM operations WHERE "+id.sql+" LIMIT 1", id.args...)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case exists && i < fewEach:
+			ways = append(ways, f.narrowing(id, "sequence + 0"))
+		case exists:
+			ways = append(ways, f.narrowing(id, "sequence"))
+		}
+	}
+	quote, isQuote := ReadQuote(f.Text, f.Now)
+	if len(ways) > 0 || !isQuote {
+		return ways, nil, nil
+	}
+	for _, money := range quote.conditions(createdUnindexed) {
+		days := f
+		if len(quote.Days) > 0 {
+			days.From, days.To = slices.MinFunc(quote.Days, time.Time.Compare).Add(-zoneSlack), slices.MaxFunc(quote.Days, time.Time.Compare).Add(24*time.Hour+zoneSlack)
+		}
+		period, err := days.period(ctx, db)
+		if err != nil {
+			return nil, nil, err
+		}
+		ways = append(ways, f.narrowing(money.and(period.sql, period.args...), "sequence"))
+	}
+	return ways, &quote, nil
+}
+
+// narrowing finds rows by a selective clause. The rest of the filter is written as expressions, which no index serves.
+func (f Filter) narrowing(by clause, order string) clause {
+	where := f.columns(by, " || ''").during(createdUnindexed, f.From, f.To)
+	if f.Text != "" && f.Attention != "" {
+		attention := f.Attention.condition(f.Now)
+		where = where.and(attention.sql, attention.args...)
+	}
+	return f.newest(where, order)
+}
+
+func (f Filter) newest(where clause, order string) clause {
+	return clause{
+		"SELECT sequence FROM operations WHERE " + where.sql + " AND " + order + " < ? ORDER BY " + order + " DESC LIMIT ?",
+		slices.Concat(where.args, f.bounds()),
+	}
+}
+
+func (f Filter) columns(where clause, suffix string) clause {
+	return where.equal("state"+suffix, string(f.State)).equal("account"+suffix, string(f.Account)).equal("type"+suffix, string(f.Type))
 }

@@ -97,11 +97,9 @@ func TestTheOverviewCountsWhatNeedsAttention(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, map[events.State]int64{"unknown": 3, "succeeded": 3, "authorized": 1}, overview.Totals)
 		require.Equal(t, []map[events.State]int64{{}, {"unknown": 1}, {}, {"unknown": 1, "succeeded": 3, "authorized": 1}}, overview.Periods)
-		require.Equal(t, []AccountAttempts{{"adyen", 3, 0, 0}, {"stripe", 3, 1, 3}}, overview.Attempts)
 		require.Equal(t, [...]int64{1, 0, 1, 0, 0, 1}, overview.UnknownByAge)
 		require.Equal(t, oldest.id, overview.OldestUnknown[0].ID)
-		require.Equal(t, near.id, overview.NearestKeys[0].ID)
-		require.Equal(t, []int64{1, 1, 1}, []int64{overview.KeysNearExpiry, overview.HoldsNearExpiry, overview.Discrepancies})
+		require.Equal(t, []int64{1, 1}, []int64{overview.KeysNearExpiry, overview.HoldsNearExpiry})
 		require.Equal(t, []string{string(near.id)}, search(t, store, Filter{Attention: AttentionKey, Now: log.now}))
 		require.Equal(t, []string{string(held.id)}, search(t, store, Filter{Attention: AttentionHold, Now: log.now}))
 

@@ -2,7 +2,12 @@ package console_test
 
 import (
 	"bytes"
+	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"strings"
@@ -20,13 +25,15 @@ func TestNothingIsShownWithoutALogin(t *testing.T) {
 	v := s.visitor()
 	for _, address := range []string{
 		"/", "/search?q=A-1", "/operations", path(paid), "/breaks", "/breaks.csv", "/breaks/x", "/payouts", "/payouts.csv",
-		"/webhooks", "/webhooks.csv", "/refusals", "/damage",
+		"/webhooks", "/webhooks.csv", "/refusals", "/damage", "/todo", "/todo.csv", "/order?id=A-1", "/operations.csv", "/health", "/payout", "/payout.csv",
 	} {
 		shown := v.get(address)
 		require.True(t, strings.HasPrefix(shown.at, "/login"), address)
 		require.NotContains(t, shown.body, "42.00")
 	}
-	require.Equal(t, "/login", v.send(http.MethodPost, path(paid)+"/refresh", nil).at)
+	unsent := v.send(http.MethodPost, path(paid)+"/refresh", nil)
+	unsent.says(t, http.StatusOK, "Your session had ended, so your form was not sent")
+	require.Equal(t, path(paid), unsent.find(t, `name="next" value="([^"]+)"`))
 
 	next := v.get(path(paid)).find(t, `name="next" value="([^"]+)"`)
 	arrived := v.send(http.MethodPost, "/login", url.Values{"user": {" support "}, "password": {password("support")}, "next": {next}})
@@ -103,7 +110,7 @@ func TestAFormMustComeFromItsOwnSession(t *testing.T) {
 	for _, token := range []string{"", s.signedIn("auditor").token("/")} {
 		v.send(http.MethodPost, path(paid)+"/refresh", url.Values{"token": {token}}).says(t, http.StatusForbidden, "That form has expired")
 	}
-	v.get(path(paid)+"/refresh").says(t, http.StatusNotFound)
+	require.Equal(t, path(paid), v.get(path(paid)+"/refresh").at)
 	v.act(path(paid), "refresh", "padding", strings.Repeat("x", 70_000)).says(t, http.StatusBadRequest, "longer than 64 KiB")
 	v.header.Set("Sec-Fetch-Site", "same-site")
 	v.act(path(paid), "refresh").says(t, http.StatusForbidden, "came from another site")
@@ -126,4 +133,44 @@ func TestWithoutALoginOnlyLoopbackNamesAreAnswered(t *testing.T) {
 		require.Contains(t, shown.header.Get("Content-Security-Policy"), "default-src 'none'")
 		require.NotContains(t, shown.header.Get("Content-Security-Policy"), "unsafe")
 	}
+}
+
+func TestWithoutALoginNoProxyIsAnswered(t *testing.T) {
+	s := openSite(t)
+	console, err := url.Parse(s.projector.URL())
+	require.NoError(t, err)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(console) // The console sees its own loopback address as the host.
+		r.SetXForwarded()
+	}})
+	defer proxy.Close()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, proxy.URL, nil)
+	require.NoError(t, err)
+	response, err := proxy.Client().Do(request)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	require.Equal(t, http.StatusMisdirectedRequest, response.StatusCode)
+
+	for name, value := range map[string]string{"Forwarded": "for=192.0.2.1", "X-Real-Ip": "192.0.2.1", "Origin": "https://console.example"} {
+		v := s.visitor()
+		v.header.Set(name, value)
+		v.get("/").says(t, http.StatusMisdirectedRequest, "not through a proxy")
+	}
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", console.Host)
+	require.NoError(t, err)
+	defer conn.Close()
+	fmt.Fprintf(conn, "GET / HTTP/1.0\r\nHost: %s\r\n\r\n", console.Host) // As nginx sends it, unless told otherwise.
+	answer, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	require.Contains(t, string(answer), "not through a proxy")
+}
+
+func TestBeyondItsOwnMachineAPasswordNeedsHTTPS(t *testing.T) {
+	v := securedSite(t).visitor()
+	v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	v.header.Set("Host", "console.example")
+	v.get("/login").says(t, http.StatusForbidden, "it needs HTTPS")
+	v.login("support", password("support")).says(t, http.StatusForbidden, "it needs HTTPS")
+	v.header.Set("X-Forwarded-Proto", "https")
+	require.Equal(t, http.StatusSeeOther, v.login("support", password("support")).status)
 }

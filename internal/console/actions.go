@@ -5,10 +5,19 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+)
+
+const (
+	// repeatTime is how long the same form, sent again, is taken for a double click.
+	repeatTime = 10 * time.Second
+	// viewsTimeout is how long an action waits for the views to show what it did.
+	viewsTimeout = 3 * time.Second
 )
 
 // form is how an action went. One that was refused is shown again as it was typed.
@@ -34,17 +43,20 @@ func (f form) Typed(action, field string) string {
 	return f.Values.Get(field)
 }
 
-// noticeCookie carries an action's outcome to the page that follows it. Unlike
+// Ticked reports whether an item of a list was ticked.
+func (f form) Ticked(item string) bool { return slices.Contains(f.Values["item"], item) }
+
+// outcomeCookie carries an action's outcome to the page that follows it. Unlike
 // a part of the address, it is shown once and cannot be put into a link.
-const noticeCookie = "opledger_notice"
+const outcomeCookie = "opledger_outcome"
 
 // lastOutcome returns how the action before this page went, if there was one.
 func (v *visit) lastOutcome() form {
-	cookie, err := v.r.Cookie(noticeCookie)
+	cookie, err := v.r.Cookie(outcomeCookie)
 	if err != nil {
 		return form{}
 	}
-	v.setCookie(noticeCookie, v.r.URL.Path, "", -1)
+	v.setCookie(outcomeCookie, v.r.URL.Path, "", -1)
 	done, _ := url.QueryUnescape(cookie.Value) // A garbled one says nothing.
 	return form{Done: done}
 }
@@ -57,24 +69,52 @@ func (v *visit) field(name string) string {
 }
 
 // perform runs an action as the signed-in person. It sends them on to the
-// page at path, or returns the form to show again.
-func (v *visit) perform(action, path string, call func(context.Context, *client.Client) (string, error)) (again form, refused bool) {
-	ledger, err := v.session.ledger()
-	if err == nil && action != "refresh" && v.field("reason") == "" {
-		err = errNoReason
-	}
-	var outcome string
-	if err == nil {
-		ctx, cancel := context.WithTimeout(v.ctx(), actTimeout)
-		defer cancel()
-		outcome, err = call(ctx, ledger)
-	}
+// page at an address, or returns the form to show again.
+func (c *Console) perform(v *visit, action, address string, call func(context.Context, *client.Client) (string, error)) (again form, refused bool) {
+	// A second click makes the browser drop the first request, whose action must go on.
+	v.r = v.r.WithContext(context.WithoutCancel(v.ctx()))
+	sent := events.Sum([]byte(v.r.URL.RequestURI() + " " + v.r.PostForm.Encode()))
+	outcome, err, _ := c.performing.Do(string(sent), func() (any, error) {
+		if done, repeated := c.performed.Get(sent); repeated && time.Since(done.at) < repeatTime && action != "refresh" {
+			return done.outcome, nil
+		}
+		outcome, err := c.act(v, action, call)
+		if err == nil {
+			c.performed.Add(sent, performed{outcome, time.Now()})
+		}
+		return outcome, err
+	})
 	if err != nil {
 		return form{Action: action, Values: v.r.PostForm, Problem: refusal(err, v.session, action)}, true
 	}
-	v.setCookie(noticeCookie, path, url.QueryEscape(outcome), 30)
-	v.redirect(path)
+	path, _, _ := strings.Cut(address, "?")
+	done, _ := outcome.(string)
+	v.setCookie(outcomeCookie, path, url.QueryEscape(done), 30)
+	v.redirect(address)
 	return form{}, false
+}
+
+// performed is a form that has had its effect.
+type performed struct {
+	outcome string
+	at      time.Time
+}
+
+func (c *Console) act(v *visit, action string, call func(context.Context, *client.Client) (string, error)) (string, error) {
+	ledger, err := v.session.ledger()
+	if err != nil {
+		return "", err
+	}
+	if action != "refresh" && v.field("reason") == "" {
+		return "", errNoReason
+	}
+	acting, cancel := context.WithTimeout(v.ctx(), actTimeout)
+	defer cancel()
+	outcome, err := call(acting, ledger)
+	waiting, cancel := context.WithTimeout(v.ctx(), viewsTimeout)
+	defer cancel()
+	_ = c.views.Await(waiting, c.log) // Views that are far behind say so on every page.
+	return outcome, err
 }
 
 // actions are all that can be done to an operation. None makes a new one.
@@ -91,13 +131,13 @@ var actions = map[string]func(context.Context, *client.Client, events.OperationI
 	},
 }
 
-func (c *Console) act(v *visit) error {
+func (c *Console) operate(v *visit) error {
 	id, name := events.OperationID(v.r.PathValue("id")), v.r.PathValue("action")
 	action, known := actions[name]
 	if !known || !id.Valid() {
 		return errNoPage
 	}
-	again, refused := v.perform(name, operationPath(id), func(ctx context.Context, ledger *client.Client) (string, error) {
+	again, refused := c.perform(v, name, operationPath(id), func(ctx context.Context, ledger *client.Client) (string, error) {
 		return action(ctx, ledger, id, v)
 	})
 	if refused {
@@ -106,15 +146,45 @@ func (c *Console) act(v *visit) error {
 	return nil
 }
 
+// formPage returns the page that holds the form at an address.
+func formPage(address *url.URL) string {
+	if parts := strings.Split(address.EscapedPath(), "/"); len(parts) == 4 {
+		return strings.Join(parts[:3], "/")
+	}
+	if address.Path == "/logout" {
+		return "/"
+	}
+	return address.RequestURI()
+}
+
+// backToPage serves the address that a refused form leaves in the browser.
+func backToPage(v *visit) error {
+	v.redirect(formPage(v.r.URL))
+	return nil
+}
+
 func refresh(ctx context.Context, ledger *client.Client, id events.OperationID, _ *visit) (string, error) {
 	operation, err := ledger.Refresh(ctx, id)
-	return cmp.Or(operation.Notice, "The provider was asked. Its answer is in the timeline."), err
+	// Only a service may submit a cancel, so the ledger's advice to do that is of no use here.
+	notice, _, advised := strings.Cut(operation.Notice, " To end the wait")
+	if advised {
+		notice += " The shop's own service can still end the wait, by cancelling the order."
+	}
+	return cmp.Or(plain(notice), "The provider was asked. Its answer is in the timeline."), err
+}
+
+var errNoOverride = &problemError{
+	http.StatusForbidden, "An override takes two people.", "This console has no login, so it cannot tell them apart. Give NATS users first. Nothing was done.",
 }
 
 func resolve(ctx context.Context, ledger *client.Client, id events.OperationID, v *visit) (string, error) {
+	override := v.field("override") != ""
+	if override && v.session.user == "" {
+		return "", errNoOverride
+	}
 	operation, err := ledger.Resolve(ctx, id, events.Resolution{
 		Verdict: events.Verdict(v.field("outcome")), Reason: v.field("reason"), Evidence: v.field("evidence"),
 		ProviderReference: events.Reference(v.field("provider_reference")),
-	}, v.field("override") != "")
-	return cmp.Or(operation.Notice, "Your decision is recorded."), err
+	}, override)
+	return cmp.Or(plain(operation.Notice), "Your verdict is recorded."), err
 }

@@ -76,8 +76,37 @@ func (b browser) until(expression string) {
 
 func (b browser) sees(text string) {
 	b.t.Helper()
-	b.until("document.body.innerText.includes(`" + text + "`)")
+	b.until(pageText + ".includes(`" + text + "`)")
 }
+
+// pageText is what a person can read, one space apart.
+const pageText = `document.body.innerText.replace(/\s+/g, " ")`
+
+func (b browser) text() string {
+	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](pageText))
+	require.NoError(b.t, err)
+	return text
+}
+
+func (b browser) open(address string) { b.do(chromedp.Navigate(address)) }
+
+func (b browser) signIn(s *site, user string) {
+	b.open(s.projector.URL())
+	b.until(`document.activeElement.name === "user"`)
+	b.photograph("login")
+	b.do(chromedp.KeyEvent(user + kb.Tab + password(user) + kb.Enter))
+	b.sees("Oldest unknowns")
+}
+
+type device struct {
+	name          string
+	width, height int64
+	colours       string
+}
+
+var desk, tablet, phone = device{"desk", 1280, 800, "light"}, device{"tablet", 820, 1100, "light"}, device{"phone", 360, 740, "dark"}
+
+func (b browser) on(d device) { b.do(chromedp.EmulateViewport(d.width, d.height), scheme(d.colours)) }
 
 func (b browser) photograph(name string) {
 	if *screenshots != "" {
@@ -102,15 +131,12 @@ var slash = chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
 	return err
 })
 
-func TestAPagedOperatorSettlesAPaymentByKeyboard(t *testing.T) {
+func TestAPagedOperatorEndsAnUnknownByKeyboard(t *testing.T) {
 	s, b := securedSite(t), newBrowser(t)
 	lost := s.lose(ledgertest.Adyen, "A-1042", sandbox.DisconnectAfter)
 	s.catchUp()
-	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(s.projector.URL()))
-	b.until(`document.activeElement.name === "user"`)
-	b.photograph("login")
-	b.do(chromedp.KeyEvent("operator1" + kb.Tab + password("operator1") + kb.Enter))
-	b.sees("Oldest unknowns")
+	b.on(desk)
+	b.signIn(s, "operator1")
 	b.do(slash, chromedp.KeyEvent("A-1042"+kb.Enter))
 	b.sees("It may have")
 
@@ -119,7 +145,7 @@ func TestAPagedOperatorSettlesAPaymentByKeyboard(t *testing.T) {
 	b.photograph("resend")
 	b.do(chromedp.KeyEvent(kb.Tab + kb.Enter))
 	b.sees("One more attempt was ordered")
-	b.sees("Yes, the payment was taken")
+	b.sees("Yes, the order is paid")
 	require.Equal(t, 1, s.Charges(lost.ID))
 }
 
@@ -130,16 +156,42 @@ func TestAPageUpdatesItselfAroundWhatIsBeingTyped(t *testing.T) {
 	b.do(chromedp.Focus(".tile"))
 	lost := s.lose(ledgertest.Stripe, "A-1", sandbox.DisconnectAfter)
 	b.sees("1 operation created")
-	b.until(`document.activeElement.matches(".tile.warn")`)
+	b.until(`document.activeElement.matches(".tile")`)
 
 	b.do(chromedp.Navigate(s.projector.URL()+path(lost)), chromedp.Click("#resolve summary"), chromedp.SendKeys("#resolve textarea", "half a thought"))
 	_, err := s.Refresh(t.Context(), lost.ID)
 	require.NoError(t, err)
-	b.sees("Yes, the payment was taken")
+	b.sees("Yes, the order is paid")
 	b.until(`document.querySelector("#resolve textarea").value === "half a thought"`)
 
 	require.NoError(t, s.projector.Close())
 	b.sees("This page has stopped updating")
+}
+
+func TestAPageSaysWhatBecameOfItsBreak(t *testing.T) {
+	s, b := openSite(t), newBrowser(t)
+	lost := s.lose(ledgertest.Adyen, "A-1", sandbox.DisconnectAfter)
+	b.open(s.projector.URL() + path(lost))
+	// The page now asks for something that is gone, as that of a break does once the two sides agree.
+	b.until(`document.body.dataset.source = "/breaks/gone"`)
+	b.sees("A break goes away when later evidence makes the two sides agree")
+}
+
+func TestAFormOutlivesItsSession(t *testing.T) {
+	s, b := securedSite(t), newBrowser(t)
+	lost := s.lose(ledgertest.Adyen, "A-1", sandbox.DisconnectAfter)
+	b.signIn(s, "operator1")
+	b.open(s.projector.URL() + path(lost))
+	b.do(chromedp.Click("#resend summary"), chromedp.SendKeys("#resend textarea", "half a thought"))
+	for range 8 {
+		s.signedIn("operator1")
+	}
+	b.sees("Your session has ended")
+	b.until(`fetch("/login", {method: "POST", body: new URLSearchParams({user: "operator1", password: "` + password("operator1") + `"})})`)
+	b.until(`document.getElementById("ended").hidden`)
+	b.do(chromedp.DoubleClick("#resend button"))
+	b.sees("One more attempt was ordered")
+	require.Equal(t, 1, s.Charges(lost.ID))
 }
 
 func TestEveryPageFitsAPhoneAndADesk(t *testing.T) {
@@ -162,18 +214,16 @@ func TestEveryPageFitsAPhoneAndADesk(t *testing.T) {
 		"overview": "/", "operations": "/operations", "unknown": path(lost), "refund": path(refund), "duplicate": path(twice),
 		"breaks": "/breaks", "break": s.visitor().get("/breaks").find(t, `href="(/breaks/break_\w+)"`), "payouts": "/payouts",
 		"webhooks": "/webhooks", "refusals": "/refusals", "nothing": "/operations?q=none", "missing": "/nowhere",
+		"todo": "/todo", "health": "/health", "payout": s.visitor().get("/payouts").find(t, `href="(/payout\?[^"]+)"`), "found": "/operations?q=42+today",
 	}
-	for device, setUp := range map[string]chromedp.Action[chromedp.Void]{
-		"desk":  chromedp.Steps(chromedp.EmulateViewport(1280, 800), scheme("light")),
-		"phone": chromedp.Steps(chromedp.EmulateViewport(360, 740), scheme("dark")),
-	} {
-		b.do(setUp)
+	for _, device := range []device{desk, tablet, phone} {
+		b.on(device)
 		for name, address := range pages {
 			b.do(chromedp.Navigate(s.projector.URL() + address))
-			b.photograph(device + "-" + name)
+			b.photograph(device.name + "-" + name)
 			faults, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](layoutFaults))
 			require.NoError(t, err)
-			assert.Empty(t, faults, "%s on a %s", name, device)
+			assert.Empty(t, faults, "%s on a %s", name, device.name)
 		}
 	}
 }

@@ -130,7 +130,6 @@ type bar struct {
 	Label string
 	Count int64
 	Width percent
-	Link  string
 }
 
 func scaled(bars []bar) []bar {
@@ -157,21 +156,4 @@ func ageBars(counts []int64) []bar {
 		}
 	}
 	return scaled(bars)
-}
-
-// accountBars shows what share of an account's attempts were retries, and what share ambiguous.
-type accountBars struct {
-	projections.AccountAttempts
-	Bars []bar
-}
-
-func newAccountBars(accounts []projections.AccountAttempts) []accountBars {
-	all := make([]accountBars, len(accounts))
-	for i, a := range accounts {
-		all[i] = accountBars{a, []bar{
-			{Label: "Retries", Count: a.Retries, Width: visible(share(a.Retries, a.Attempts))},
-			{Label: "Ambiguous", Count: a.Ambiguous, Width: visible(share(a.Ambiguous, a.Attempts))},
-		}}
-	}
-	return all
 }

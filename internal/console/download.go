@@ -3,58 +3,105 @@ package console
 import (
 	"io"
 	"net/http"
+	"regexp"
+	"strings"
 	"time"
+
+	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/projections/report"
 )
 
-// maxDownloads leaves most of the database's connections to pages and to the projector.
-const maxDownloads = 2
+const (
+	// maxDownloads leaves most of the database's connections to pages and to the projector.
+	maxDownloads = 2
+	downloadPage = 2000
+)
 
 var (
 	errManyDownloads = &problemError{http.StatusTooManyRequests, "Other downloads are under way", "Try again when they have finished."}
-	errIncomplete    = &problemError{http.StatusServiceUnavailable, "The views are being rebuilt", "A file made now would be incomplete. Try again when they have caught up."}
+	errRebuilding    = &problemError{http.StatusServiceUnavailable, "The views are being rebuilt", "What you asked for may be missing until they have caught up. Try again then."}
+	unsafeInName     = regexp.MustCompile(`[^\w.-]+`)
 )
 
-func (c *Console) download(v *visit, name string, write func(io.Writer) error) error {
+// fileName says what a download holds: the list, then each filter, and the period or else the day.
+func (v *visit) fileName(list string) string {
+	parts := []string{list}
+	for _, name := range []string{"account", "id", "currency", "q", "status", "kind", "code", "state", "type", "attention", "from", "to"} {
+		if value := v.query(name); value != "" && (name == "from" || name == "to") {
+			parts = append(parts, name+"-"+value)
+		} else if value != "" {
+			parts = append(parts, unsafeInName.ReplaceAllString(value[:min(len(value), 40)], "-"))
+		}
+	}
+	if v.query("to") == "" {
+		parts = append(parts, time.Now().UTC().Format("on-2006-01-02"))
+	}
+	return strings.Join(parts, "_") + ".csv"
+}
+
+func (c *Console) download(v *visit, list string, write func(io.Writer) error) error {
+	if _, _, err := v.period(); err != nil {
+		return err
+	}
+	if v.listing("").Backwards() {
+		return errBackwards
+	}
 	if !c.downloads.TryAcquire(1) {
 		return errManyDownloads
 	}
 	defer c.downloads.Release(1)
-	position, err := c.views.Position(v.ctx())
-	if err != nil {
+	if err := c.whole(v); err != nil {
 		return err
 	}
-	if position.Rebuilding {
-		return errIncomplete
-	}
 	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+time.Now().UTC().Format("-2006-01-02")+`.csv"`)
-	// Without the mark, Excel does not read the file as UTF-8.
-	if _, err = io.WriteString(v.w, "\ufeff"); err == nil {
+	v.w.Header().Set("Content-Disposition", `attachment; filename="`+v.fileName(list)+`"`)
+	_, err := io.WriteString(v.w, "\ufeff") // Without the mark, Excel does not read the file as UTF-8.
+	if err == nil {
 		err = write(v.w)
 	}
+	if err == nil {
+		err = c.whole(v)
+	}
 	if err != nil {
-		c.logger.Warn("a download was cut short", "file", name, "error", err)
+		c.logger.Warn("a download was cut short", "file", list, "error", err)
 		panic(http.ErrAbortHandler) // A cut connection keeps the browser from taking half a file for the whole.
 	}
 	return nil
 }
 
-func (c *Console) breaksCSV(v *visit) error {
-	filter, err := v.breakFilter()
-	if err != nil {
-		return err
+// whole fails while the views are being rebuilt.
+func (c *Console) whole(v *visit) error {
+	position, err := c.views.Position(v.ctx())
+	if err == nil && position.Rebuilding {
+		return errRebuilding
 	}
-	return c.download(v, "breaks", func(w io.Writer) error { return c.views.WriteBreaksCSV(v.ctx(), w, filter) })
+	return err
 }
 
-func (c *Console) payoutsCSV(v *visit) error {
-	selection, err := v.selection()
-	if err != nil {
-		return err
-	}
-	return c.download(v, "payouts", func(w io.Writer) error { return c.views.WritePayoutsCSV(v.ctx(), w, selection) })
+// downloadPages writes every page of a list, under columns that are given with spaces between.
+// next returns the following page, and whether there are more.
+func downloadPages[T any](c *Console, v *visit, list, columns string, cells func(*T) report.Cells, next func() ([]T, bool, error)) error {
+	return c.download(v, list, func(w io.Writer) error {
+		return report.WriteCSV(w, strings.Fields(columns), func(visit func(*T) error) error {
+			for {
+				rows, more, err := next()
+				for i := 0; i < len(rows) && err == nil; i++ {
+					err = visit(&rows[i])
+				}
+				if err != nil || !more {
+					return err
+				}
+			}
+		}, cells)
+	})
 }
 
-func (c *Console) webhooksCSV(v *visit) error {
-	return c.download(v, "unmatched-webhooks", func(w io.Writer) error { return c.views.WriteUnmatchedWebhooksCSV(v.ctx(), w) })
+// bySequence turns a list that is paged by sequence into what downloadPages takes.
+func bySequence[T any](read func(projections.Paging) (projections.Page[T], error)) func() ([]T, bool, error) {
+	paging := projections.Paging{Size: downloadPage}
+	return func() ([]T, bool, error) {
+		page, err := read(paging)
+		paging.Before = page.Next
+		return page.Rows, page.Next != 0, err
+	}
 }

@@ -37,9 +37,9 @@ type site struct {
 func password(user string) string { return "secret-" + user }
 
 // openSite has no users, and so no login.
-func openSite(t *testing.T) *site {
+func openSite(t *testing.T, adjust ...func(*config.Config)) *site {
 	t.Parallel()
-	rig := ledgertest.New(t)
+	rig := ledgertest.New(t, adjust...)
 	s := &site{Rig: rig, t: t, operator: rig.Client}
 	s.startProjector(streams.Connection{URL: rig.Server.NATSURL()})
 	return s
@@ -115,6 +115,7 @@ func path(operation client.Operation) string { return "/operations/" + string(op
 // visitor is a person's browser, without the drawing.
 type visitor struct {
 	site   *site
+	origin string
 	client *http.Client
 	header http.Header
 }
@@ -124,7 +125,7 @@ func (s *site) visitor() *visitor {
 	require.NoError(s.t, err)
 	transport := &http.Transport{}
 	s.t.Cleanup(transport.CloseIdleConnections)
-	return &visitor{site: s, client: &http.Client{Jar: jar, Transport: transport}, header: http.Header{}}
+	return &visitor{site: s, origin: s.projector.URL(), client: &http.Client{Jar: jar, Transport: transport}, header: http.Header{}}
 }
 
 func (s *site) signedIn(user string) *visitor {
@@ -162,7 +163,7 @@ func (p page) says(t *testing.T, status int, phrases ...string) {
 
 func (v *visitor) send(method, address string, form url.Values) page {
 	t := v.site.t
-	request, err := http.NewRequestWithContext(t.Context(), method, v.site.projector.URL()+address, strings.NewReader(form.Encode()))
+	request, err := http.NewRequestWithContext(t.Context(), method, v.origin+address, strings.NewReader(form.Encode()))
 	require.NoError(t, err)
 	request.Header, request.Host = v.header.Clone(), v.header.Get("Host")
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")

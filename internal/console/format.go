@@ -25,24 +25,46 @@ var functions = template.FuncMap{
 	"decimal": func(amount events.Amount, currency events.Currency) string {
 		return grouped(events.Money{Amount: amount, Currency: currency})
 	},
-	"breakLabel":  breakLabel,
-	"capitalized": capitalized,
-	"short":       short,
-	"span":        span,
-	"ago":         func(t time.Time) string { return relative(time.Until(t)) },
-	"past":        func(t time.Time) bool { return t.Before(time.Now()) },
-	"iso":         func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"utc":         func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
+	"known": func(amount *events.Amount, currency events.Currency) string {
+		if amount == nil {
+			return notKnown
+		}
+		return money(events.Money{Amount: *amount, Currency: currency})
+	},
+	"less":             func(a, b events.Amount) events.Amount { return a - b },
+	"breakLabel":       breakLabel,
+	"discrepancyLabel": discrepancyLabel,
+	"taskLabel":        taskLabel,
+	"verdictWords":     verdictWords[events.Verdict],
+	"webhookOutcome":   webhookOutcome,
+	"webhookTone":      webhookTone,
+	"capitalized":      capitalized,
+	"sentence":         sentence,
+	"plain":            plain,
+	"orderPath":        orderPath,
+	"payoutPath":       payoutPath,
+	"short":            short,
+	"span":             span,
+	"ago":              func(t time.Time) string { return relative(time.Until(t)) },
+	"past":             past,
+	"iso":              iso,
+	"utc":              utc,
+	"date":             func(t time.Time) string { return t.UTC().Format(dateLayout) },
 }
+
+const dateLayout = "2 Jan 2006"
+
+func past(t time.Time) bool  { return t.Before(time.Now()) }
+func iso(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func utc(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
+
+func sentence(text string) string { return capitalized(strings.TrimSuffix(text, ".")) + "." }
 
 // states are in the order in which the chart stacks them.
 var states = []events.State{
 	events.StateSucceeded, events.StateAuthorized, events.StateProcessing, events.StateRequiresAction, events.StatePending,
 	events.StateCanceled, events.StateRejected, events.StateFailed, events.StateReversed, events.StateUnknown,
 }
-
-// label turns a code such as requires_action into words.
-func label[T ~string](code T) string { return capitalized(strings.ReplaceAll(string(code), "_", " ")) }
 
 func capitalized(text string) string {
 	words := []rune(text)

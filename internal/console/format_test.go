@@ -11,7 +11,7 @@ import (
 	"github.com/opledger/opledger/projections"
 )
 
-func plain(text string) string { return strings.ReplaceAll(text, "\u00a0", " ") }
+func spaced(text string) string { return strings.ReplaceAll(text, "\u00a0", " ") }
 
 func TestMoneyIsExactAndGrouped(t *testing.T) {
 	t.Parallel()
@@ -24,7 +24,7 @@ func TestMoneyIsExactAndGrouped(t *testing.T) {
 		"9,999,999,999.99 USD": {Amount: events.MaxAmount, Currency: "USD"},
 		"—":                    {},
 	} {
-		require.Equal(t, expected, plain(money(m)))
+		require.Equal(t, expected, spaced(money(m)))
 	}
 }
 
@@ -34,7 +34,7 @@ func TestTimesAreToldInWords(t *testing.T) {
 		"now": -time.Millisecond, "59 s ago": -59 * time.Second, "in 2 min": 150 * time.Second,
 		"in 1 h 59 min": 119 * time.Minute, "47 h ago": -47 * time.Hour, "in 7 days": 7 * day,
 	} {
-		require.Equal(t, expected, plain(relative(until)))
+		require.Equal(t, expected, spaced(relative(until)))
 	}
 }
 
@@ -53,5 +53,27 @@ func TestALoginLeadsOnlyToThisConsole(t *testing.T) {
 	require.Equal(t, "/operations?q=a%5Cb", localPath("/operations?q=a%5Cb"))
 	for _, next := range []string{"", "//shop.example", `/\shop.example`, "https://shop.example", "/\t/shop.example", "javascript:1"} {
 		require.Equal(t, "/", localPath(next), next)
+	}
+}
+
+func TestTheLedgersMessagesLoseTheirCodes(t *testing.T) {
+	t.Parallel()
+	for message, expected := range map[string]string{
+		"nothing proves that this payment is not_charged: ask again": "nothing proves that this payment is not charged: ask again",
+		"provider_reference applies only to the outcome charged":     "provider reference applies only to the outcome charged",
+		"cancel before 2026-03-02T10:30:00+01:00: it goes out":       "cancel before 2 Mar 2026, 09:30:00 UTC: it goes out",
+		"pi_3Nx and cus_1 by rule stripe.key_in_use":                 "pi_3Nx and cus_1 by rule stripe.key_in_use",
+	} {
+		require.Equal(t, expected, plain(message))
+	}
+}
+
+func TestARightCoversAVerbAsNATSHasIt(t *testing.T) {
+	t.Parallel()
+	for pattern, covers := range map[string]bool{
+		"ledger.api.resolve": true, "ledger.api.*": true, "ledger.>": true, ">": true, "*.*.resolve": true,
+		"ledger.api.get": false, "ledger.*": false, "ledger.api.resolve.>": false, "ledger.api": false,
+	} {
+		require.Equal(t, covers, subjectMatches(pattern, "ledger.api.resolve"), pattern)
 	}
 }

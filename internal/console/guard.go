@@ -4,6 +4,9 @@ import (
 	"crypto/subtle"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/opledger/opledger/providers"
 )
@@ -26,9 +29,12 @@ func (c *Console) guard(next http.Handler) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 		switch {
-		case c.anybody != nil && !providers.IsLoopback(r.Host):
-			// Another site can point its own name at 127.0.0.1, and would then be the same origin.
-			http.Error(w, "This console has no login, so it answers only at localhost or a loopback address.", http.StatusMisdirectedRequest)
+		case c.anybody != nil && !isLocal(r):
+			http.Error(w, "This console has no login, so it answers only on its own machine, at localhost or a loopback address, "+
+				"and not through a proxy. To share it, give NATS users.", http.StatusMisdirectedRequest)
+		case !isLocal(r) && !isEncrypted(r):
+			http.Error(w, "This console takes passwords, so beyond its own machine it needs HTTPS. "+
+				"Put a proxy with TLS in front that sets X-Forwarded-Proto: https.", http.StatusForbidden)
 		case origins.Check(r) != nil:
 			c.fail(&visit{w: w, r: r}, errForeignForm)
 		case r.ParseForm() != nil:
@@ -39,18 +45,39 @@ func (c *Console) guard(next http.Handler) http.Handler {
 	})
 }
 
+// proxyHeaders are added by proxies and tunnels, and never by a browser.
+var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Cf-Connecting-Ip"}
+
+// isLocal reports whether a request comes straight from a program on this machine. The name counts too:
+// another site can point its own at 127.0.0.1, and would then be the same origin.
+func isLocal(r *http.Request) bool {
+	origin, _ := url.Parse(r.Header.Get("Origin"))
+	return providers.IsLoopback(r.RemoteAddr) && providers.IsLoopback(r.Host) && (origin == nil || origin.Host == "" || providers.IsLoopback(origin.Host)) &&
+		r.ProtoAtLeast(1, 1) && // nginx adds no header unless it is told to, but speaks HTTP/1.0.
+		!slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" })
+}
+
+// isEncrypted believes a proxy: whoever claims HTTPS falsely exposes only their own password.
+func isEncrypted(r *http.Request) bool {
+	first, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Proto"), ",")
+	return strings.EqualFold(strings.TrimSpace(first), "https")
+}
+
 // signedIn runs a page for a person with a session, and a form only with that session's token.
 func (c *Console) signedIn(handle func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{w: w, r: r, session: c.sessionOf(r)}
 		if v.session == nil {
 			next := url.Values{}
-			if r.Method == http.MethodGet && r.URL.Path != "/" {
+			if r.Method == http.MethodPost && r.URL.Path != "/logout" {
+				next = url.Values{"next": {formPage(r.URL)}, "unsent": {"1"}}
+			} else if r.Method == http.MethodGet && r.URL.Path != "/" {
 				next.Set("next", r.URL.RequestURI())
 			}
 			v.redirect(link("/login", next))
 			return
 		}
+		v.health = sync.OnceValue(func() health { return c.health(v.ctx()) })
 		if r.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(r.PostFormValue("token")), []byte(v.session.token)) != 1 {
 			c.fail(v, errStaleForm)
 			return

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,8 +15,8 @@ import (
 const (
 	// askTimeout is how long a page waits for the ledger before it makes do with the views.
 	askTimeout = 5 * time.Second
-	// actTimeout leaves room for a refresh to wait for its provider.
-	actTimeout = 40 * time.Second
+	// actTimeout leaves room for a refresh to wait for its provider, and for a long list to be closed.
+	actTimeout = time.Minute
 )
 
 var errNotConnected = &problemError{http.StatusServiceUnavailable, "The ledger cannot be reached.", "Nothing was done. Try again shortly."}
@@ -29,6 +28,17 @@ func (s *session) ledger() (*client.Client, error) {
 		return nil, errNotConnected
 	}
 	return client.New(s.conn), nil
+}
+
+// ask reads from the ledger as the signed-in person.
+func (v *visit) ask(read func(context.Context, *client.Client) error) error {
+	ledger, err := v.session.ledger()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(v.ctx(), askTimeout)
+	defer cancel()
+	return read(ctx, ledger)
 }
 
 // vouch checks that the ledger sees the user behind a connection.
@@ -70,7 +80,7 @@ func refusal(err error, s *session, action string) *problemError {
 	if refused.Code == client.ErrForbidden {
 		status = http.StatusForbidden
 	}
-	return &problemError{status, "The ledger refused to " + action + ".", capitalized(strings.TrimSuffix(refused.Message, ".")) + "."}
+	return &problemError{status, "The ledger refused to " + action + ".", sentence(plain(refused.Message))}
 }
 
 func (s *session) name() string { return cmp.Or(s.user, "the projector's user") }

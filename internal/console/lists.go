@@ -2,41 +2,11 @@ package console
 
 import (
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/projections"
 )
-
-// choice is a drop-down list of a filter.
-type choice struct {
-	Name, Label, Any, Chosen string
-	Options                  []option
-}
-
-type option struct{ Value, Label string }
-
-func newChoice[T ~string](v *visit, name, title, none string, values []T, words func(T) string) choice {
-	c := choice{Name: name, Label: title, Any: none, Chosen: v.r.FormValue(name)}
-	offered := c.Chosen == ""
-	for _, value := range values {
-		c.Options = append(c.Options, option{string(value), words(value)})
-		offered = offered || string(value) == c.Chosen
-	}
-	if !offered { // A filter from a typed address must show, or the empty list would mislead.
-		c.Options = append(c.Options, option{c.Chosen, c.Chosen})
-	}
-	return c
-}
-
-func verbatim(account events.AccountName) string { return string(account) }
-
-func anyChosen(choices []choice) bool {
-	return slices.ContainsFunc(choices, func(c choice) bool { return c.Chosen != "" })
-}
 
 var attentionWords = map[projections.Attention]string{
 	projections.AttentionDiscrepancy: "Open discrepancy",
@@ -44,39 +14,30 @@ var attentionWords = map[projections.Attention]string{
 	projections.AttentionHold:        "Hold near expiry",
 }
 
+type listPage[T any] struct {
+	listing
+	Rows []T
+}
+
 type operationsPage struct {
-	Text     string
-	Filtered bool
-	Choices  []choice
-	Rows     []projections.Operation
-	Pager    pager
-	// Webhooks and Refusals match the text too: they are what is left of a
-	// charge that has no order, and of an order that has no operation.
-	Webhooks []projections.UnmatchedWebhook
-	Refusals []projections.RefusedIntent
+	listPage[projections.Operation]
+	*findings
 }
 
-// search goes straight to an operation's page when the text names just one.
-func (c *Console) search(v *visit) error {
-	page, err := c.findOperations(v)
-	id := events.OperationID(strings.ToLower(strings.TrimSpace(page.Text)))
-	switch {
-	case len(page.Rows) == 0 && id.Valid(): // The ledger may know it though the views do not.
-		v.redirect(operationPath(id))
-	case err != nil:
-		return err
-	case page.Text != "" && len(page.Rows) == 1 && len(page.Webhooks)+len(page.Refusals) == 0:
-		v.redirect(operationPath(page.Rows[0].ID))
-	default:
-		v.redirect(link("/operations", url.Values{"q": {page.Text}}))
-	}
-	return nil
+func (v *visit) operationFilter() (projections.Filter, error) {
+	from, to, err := v.period()
+	return projections.Filter{
+		Text: v.query("q"), State: events.State(v.query("state")), Account: v.account(), Type: events.Kind(v.query("type")),
+		From: from, To: to, Attention: projections.Attention(v.query("attention")), Now: time.Now(), Paging: v.paging(),
+	}, err
 }
-
-func operationPath(id events.OperationID) string { return "/operations/" + url.PathEscape(string(id)) }
 
 func (c *Console) operations(v *visit) error {
-	page, err := c.findOperations(v)
+	filter, err := v.operationFilter()
+	if err != nil {
+		return err
+	}
+	found, err := c.find(v, filter)
 	if err != nil {
 		return err
 	}
@@ -86,61 +47,76 @@ func (c *Console) operations(v *visit) error {
 	}
 	kinds := []events.Kind{events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund}
 	needs := []projections.Attention{projections.AttentionDiscrepancy, projections.AttentionKey, projections.AttentionHold}
-	page.Choices = []choice{
-		newChoice(v, "state", "State", "Any state", states, label),
-		newChoice(v, "type", "Type", "Any type", kinds, label),
-		accounts,
-		newChoice(v, "attention", "Needs attention", "All", needs, func(a projections.Attention) string { return attentionWords[a] }),
+	page := operationsPage{listPage[projections.Operation]{v.listing(cursor(found.operations.Next),
+		newChoice(v, "state", "State", "Any state", states, label), newChoice(v, "type", "Type", "Any type", kinds, label), accounts,
+		newChoice(v, "attention", "Only", "All", needs, func(a projections.Attention) string { return attentionWords[a] }),
+	), found.operations.Rows}, found}
+	page.Text = filter.Text
+	if filter.Text != "" && (len(page.Rows) == 0 || found.Quote != nil) {
+		unknown, err := c.views.Operations(v.ctx(), projections.Filter{State: events.StateUnknown, Paging: projections.Paging{Size: shortList}})
+		if err != nil {
+			return err
+		}
+		found.Unknown = unknown.Rows
 	}
-	page.Filtered = anyChosen(page.Choices)
 	c.render(v, http.StatusOK, "operations", "Operations", page)
 	return nil
 }
 
-func (c *Console) findOperations(v *visit) (operationsPage, error) {
-	form := v.r.FormValue
-	page := operationsPage{Text: form("q")}
-	found, err := c.views.Operations(v.ctx(), projections.Filter{
-		Text: page.Text, State: events.State(form("state")), Account: events.AccountName(form("account")), Type: events.Kind(form("type")),
-		Attention: projections.Attention(form("attention")), Now: time.Now(), Before: v.before(),
-	})
-	page.Rows, page.Pager = found.Rows, v.pager(cursor(found.Next))
-	text := strings.TrimSpace(page.Text)
-	if err != nil || text == "" {
-		return page, err
+// webhook is an unmatched webhook with the reason that it is one.
+type webhook struct {
+	projections.UnmatchedWebhook
+	Cause string
+}
+
+func (v *visit) withCauses(rows []projections.UnmatchedWebhook) []webhook {
+	all := make([]webhook, len(rows))
+	for i, row := range rows {
+		all[i] = webhook{row, webhookCause(row, v.health().reportFailures())}
 	}
-	webhooks, err := c.views.UnmatchedWebhooks(v.ctx(), events.Reference(text), 0)
+	return all
+}
+
+func (v *visit) webhookFilter() (projections.WebhookFilter, error) {
+	from, to, err := v.period()
+	return projections.WebhookFilter{Account: v.account(), From: from, To: to, Closed: v.query("status") == "closed", Paging: v.paging()}, err
+}
+
+func (c *Console) webhooks(v *visit) error {
+	filter, err := v.webhookFilter()
 	if err != nil {
-		return page, err
+		return err
 	}
-	refusals, err := c.views.RefusedIntents(v.ctx(), events.OrderID(text), 0)
-	page.Webhooks, page.Refusals = webhooks.Rows, refusals.Rows
-	return page, err
+	found, err := c.views.UnmatchedWebhooks(v.ctx(), filter)
+	if err != nil {
+		return err
+	}
+	accounts, err := c.accountChoice(v)
+	if err != nil {
+		return err
+	}
+	status := newChoice(v, "status", "Status", "Open", []string{"closed"}, label)
+	c.render(v, http.StatusOK, "webhooks", "Unmatched webhooks", listPage[webhook]{v.listing(cursor(found.Next), status, accounts), v.withCauses(found.Rows)})
+	return nil
 }
 
-type listPage[T any] struct {
-	Rows  []T
-	Pager pager
-}
-
-func renderList[T any](c *Console, v *visit, name, title string, page projections.Page[T], err error) error {
+func (c *Console) refusals(v *visit) error {
+	from, to, err := v.period()
+	if err != nil {
+		return err
+	}
+	found, err := c.views.RefusedIntents(v.ctx(), from, to, v.paging())
 	if err == nil {
-		c.render(v, http.StatusOK, name, title, listPage[T]{page.Rows, v.pager(cursor(page.Next))})
+		c.render(v, http.StatusOK, "refusals", "Refused intents", listPage[projections.RefusedIntent]{v.listing(cursor(found.Next)), found.Rows})
 	}
 	return err
 }
 
-func (c *Console) webhooks(v *visit) error {
-	page, err := c.views.UnmatchedWebhooks(v.ctx(), "", v.before())
-	return renderList(c, v, "webhooks", "Unmatched webhooks", page, err)
-}
-
-func (c *Console) refusals(v *visit) error {
-	page, err := c.views.RefusedIntents(v.ctx(), "", v.before())
-	return renderList(c, v, "refusals", "Refused intents", page, err)
-}
-
 func (c *Console) damage(v *visit) error {
-	page, err := c.views.DamagedRecords(v.ctx(), v.before())
-	return renderList(c, v, "damage", "Damaged records", page, err)
+	found, err := c.views.DamagedRecords(v.ctx(), v.paging())
+	if err == nil {
+		around := listing{Path: v.r.URL.Path, Pager: v.pager(cursor(found.Next))}
+		c.render(v, http.StatusOK, "damage", "Damaged records", listPage[projections.DamagedRecord]{around, found.Rows})
+	}
+	return err
 }

@@ -31,7 +31,11 @@ func (c *Console) loginForm(w http.ResponseWriter, r *http.Request) {
 		v.redirect(next)
 		return
 	}
-	c.render(v, http.StatusOK, "login", "Sign in", loginPage{Next: next})
+	page := loginPage{Next: next}
+	if r.FormValue("unsent") != "" {
+		page.Problem = "Your session had ended, so your form was not sent and nothing was done. Sign in, and send it again."
+	}
+	c.render(v, http.StatusOK, "login", "Sign in", page)
 }
 
 func (c *Console) login(w http.ResponseWriter, r *http.Request) {
@@ -54,7 +58,7 @@ func (c *Console) login(w http.ResponseWriter, r *http.Request) {
 	}
 	c.logins.forgive(r, form.Name)
 	c.logger.Info("console login", "user", form.Name, "from", r.RemoteAddr)
-	v.setCookie(sessionCookie, "/", c.sessions.start(form.Name, conn), int(sessionLifetime.Seconds()))
+	v.setCookie(sessionCookie, "/", c.sessions.start(form.Name, conn, rightsOf(r.Context(), conn)), int(sessionLifetime.Seconds()))
 	v.redirect(form.Next)
 }
 
@@ -99,7 +103,7 @@ func (v *visit) setCookie(name, path, value string, seconds int) {
 		Name: name, Value: value, Path: path, MaxAge: seconds, HttpOnly: true,
 		// Lax lets a link in an alert open its page. No GET changes anything.
 		SameSite: http.SameSiteLaxMode,
-		Secure:   v.r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(v.r.Header.Get("Origin"), "https://"),
+		Secure:   isEncrypted(v.r),
 	})
 }
 

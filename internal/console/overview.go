@@ -9,8 +9,6 @@ import (
 	"github.com/opledger/opledger/projections"
 )
 
-const day = 24 * time.Hour
-
 // period is a window that the overview offers.
 type period struct {
 	Name, Words string
@@ -30,15 +28,12 @@ var periods = []period{
 
 type overviewPage struct {
 	*projections.Overview
-	Period   period
-	Periods  []period
-	Chart    columnChart
-	Unknown  int64
-	Ages     []bar
-	Accounts []accountBars
-	Breaks   []bar
-	// OpenBreaks is the sum of Breaks.
-	OpenBreaks              int64
+	Period                  period
+	Periods                 []period
+	Chart                   columnChart
+	Unknown                 int64
+	Ages                    []bar
+	Kinds                   []projections.TaskKind
 	KeyWarning, HoldWarning time.Duration
 }
 
@@ -53,11 +48,8 @@ func (c *Console) overview(v *visit) error {
 		Overview: overview, Period: chosen, Periods: periods,
 		Chart:   newColumnChart(chosen, window, overview.Periods),
 		Unknown: overview.Totals[events.StateUnknown], Ages: ageBars(overview.UnknownByAge[:]),
-		Accounts:   newAccountBars(overview.Attempts),
+		Kinds:      projections.TaskKinds()[2:], // Recoveries and pauses show with their accounts.
 		KeyWarning: projections.KeyWarning, HoldWarning: projections.HoldWarning,
-	}
-	if page.Breaks, page.OpenBreaks, err = c.openBreaks(v.ctx()); err != nil {
-		return err
 	}
 	c.render(v, http.StatusOK, "overview", "Overview", page)
 	return nil

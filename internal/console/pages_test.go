@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"encoding/csv"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -23,13 +22,15 @@ func TestEmptyAndMissingPagesExplainThemselves(t *testing.T) {
 	for address, phrase := range map[string]string{
 		"/": "No operations yet", "/?window=nonsense": "the last hour", "/operations": "No operations yet", "/search?q=A-1": "No operation matches",
 		"/operations?state=nonsense&before=x": "No operation matches these filters", "/breaks": "No open breaks", "/payouts": "No payouts yet",
-		"/breaks?before=x&kind=amount": "No break matches", "/webhooks": "Every webhook has its operation",
+		"/breaks?before=x&kind=amount": "No break matches", "/webhooks": "No unmatched webhook is open",
+		"/todo": "Nothing needs a person", "/todo?kind=nonsense&before=x": "Nothing matches", "/health": "Ledger Running",
 		"/refusals": "No intent has been refused", "/damage": "Every record could be read",
 	} {
 		v.get(address).says(t, http.StatusOK, phrase)
 	}
 	for address, phrase := range map[string]string{
 		"/nowhere": "no such page", "/operations/nonsense": "no such operation", "/breaks/nonsense": "no such break",
+		"/order?id=A-1": "no such order", "/order": "no such order", "/payout?id=x": "no such payout",
 		"/search?q=op_00_" + strings.Repeat("0", 32): "no such operation",
 	} {
 		v.get(address).says(t, http.StatusNotFound, phrase)
@@ -38,39 +39,37 @@ func TestEmptyAndMissingPagesExplainThemselves(t *testing.T) {
 	require.Equal(t, http.StatusNotFound, v.get("/static/none.css").status)
 }
 
-func TestAnyIdLeadsToTheAnswer(t *testing.T) {
+func TestWhateverIsQuotedLeadsToTheOrder(t *testing.T) {
 	s := openSite(t)
-	paid := s.pay(ledgertest.Stripe, "A-1042")
+	s.EnableWebhooks()
+	s.pay(ledgertest.Adyen, "other")
+	intent := ledgertest.Payment(ledgertest.Stripe, "A-1042")
+	intent.Customer, intent.Amount = "cus_Quoted", 123456
+	paid := s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+	refund := s.change("A-1042", events.KindRefund, "RMA-7", 1000)
+	v := s.visitor()
+	charge := v.until(path(paid), "Webhook charge.succeeded").find(t, `(ch_\w+)`)
 	s.catchUp()
-	order, err := s.Order(t.Context(), "A-1042")
-	require.NoError(t, err)
-	for _, text := range []string{" A-1042 ", string(paid.ID), string(paid.IdempotencyKey), string(paid.ProviderReference)} {
-		found := s.visitor().get("/search?q=" + url.QueryEscape(text))
-		require.Equal(t, path(paid), found.at)
-		found.says(t, http.StatusOK, "Payment of 42.00 EUR Succeeded", "Yes, the payment was taken", "Your payment is complete",
-			"They must not pay again", string(order.Fulfilment.ID), string(paid.IdempotencyKey), "Key expires", "attempt.classified by")
-		require.NotContains(t, found.text(), "Resend")
+
+	for _, text := range []string{
+		" A-1042 ", "#A-1042", "a-1042", string(paid.ID), string(paid.IdempotencyKey), string(paid.ProviderReference), charge, "“" + charge + "”",
+		"https://dashboard.example/payments/" + string(paid.ProviderReference), string(refund.ProviderReference), "RMA-7", "cus_Quoted",
+	} {
+		v.get("/search?q="+url.QueryEscape(text)).says(t, http.StatusOK, "Order A-1042", "Customer cus_Quoted", "Taken 1,234.56 EUR")
 	}
+	found := v.get("/search?q=" + url.QueryEscape("€1.234,56 on "+time.Now().UTC().Format("2 January")))
+	found.says(t, http.StatusOK, "Read as an amount in EUR on", "A-1042")
+	require.NotContains(t, found.text(), "other")
 }
 
-func TestAnOrdersOperationsAreLinked(t *testing.T) {
+func TestASearchThatFindsNothingPointsToTheUnknowns(t *testing.T) {
 	s := openSite(t)
-	declined := ledgertest.Payment(ledgertest.Adyen, "A-1")
-	declined.PaymentMethod = "pm_declined"
-	first := s.Settle(declined)
-	s.visitor().get(path(first)).says(t, http.StatusOK, "No, nothing was taken", "They may pay again")
-
-	again := ledgertest.Payment(ledgertest.Stripe, "A-1")
-	again.Supersedes = first.ID
-	second := s.UntilState(s.Settle(again).ID, events.StateSucceeded)
-	refund := s.Settle(events.Intent{OrderID: "A-1", Type: events.KindRefund, Reference: "return-7", Amount: 1000, Currency: "EUR"})
+	s.lose(ledgertest.Adyen, "A-1", sandbox.DisconnectAfter)
+	require.NoError(t, s.Publish(t.Context(), "shop", ledgertest.Payment("nowhere", "A-9")))
+	v := s.visitor()
+	v.until("/search?q=A-9", "Refused intents").says(t, http.StatusOK, "A-9 shop None given Invalid request")
 	s.catchUp()
-
-	shown := s.visitor().get(path(first))
-	shown.says(t, http.StatusOK, "Superseded by", "They must not pay again", "Refunded 10.00 EUR", "Refund return-7 10.00 EUR Succeeded")
-	require.Contains(t, shown.body, `href="`+path(second)+`"`)
-	require.Contains(t, shown.body, `href="`+path(refund)+`"`)
-	require.Equal(t, "/operations?q=A-1", s.visitor().get("/search?q=A-1").at)
+	v.get("/search?q="+s.Sandbox.Effects()[0].Reference).says(t, http.StatusOK, "No operation matches", "It may be one of these", "A-1 Unknown 42.00 EUR")
 }
 
 func TestListsArePagedAndFiltered(t *testing.T) {
@@ -89,8 +88,8 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 	require.Equal(t, 2, strings.Count(second.text(), "42.00 EUR"))
 	require.Equal(t, 1, strings.Count(v.get("/operations?state=unknown").text(), "42.00 EUR"))
 	for _, window := range []string{"1h", "24h", "7d", "30d"} {
-		v.get("/?window="+window).says(t, http.StatusOK, "Unknown 1 Oldest", "53 operations created", "Succeeded 52 Unknown 1",
-			"stripe-main 4 attempts Retries 2 Ambiguous 3", "Oldest unknowns See all lost 42.00 EUR")
+		v.get("/?window="+window).says(t, http.StatusOK, "53 operations created", "Succeeded 52 Unknown 1",
+			"52 attempts answered", "3 of 4 attempts failed", "Oldest unknowns See all 1 lost stripe-main 42.00 EUR")
 	}
 }
 
@@ -100,38 +99,11 @@ func TestACallersTextStaysText(t *testing.T) {
 	paid := s.pay(ledgertest.Adyen, order)
 	s.catchUp()
 	v := s.visitor()
-	for _, address := range []string{"/operations", path(paid), "/search?q=" + url.QueryEscape(order), v.get(path(paid)).find(t, `Order <a href="([^"]+)"`)} {
+	for _, address := range []string{"/operations", path(paid), "/search?q=" + url.QueryEscape(order), "/order?id=" + url.QueryEscape(order)} {
 		shown := v.get(address)
 		shown.says(t, http.StatusOK, order, "42.00 EUR")
 		require.NotContains(t, shown.body, "<img src=x")
 	}
-}
-
-func TestAChargeWithoutAnOrderIsFoundByItsReference(t *testing.T) {
-	s := openSite(t)
-	s.EnableWebhooks()
-	reference, err := s.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, Amount: 1999, Currency: "EUR"})
-	require.NoError(t, err)
-	bad := ledgertest.Payment("nowhere", "A-9")
-	require.NoError(t, s.Publish(t.Context(), "shop", bad))
-	v := s.visitor()
-	require.Eventually(t, func() bool {
-		return strings.Contains(v.get("/webhooks").body, reference) && strings.Contains(v.get("/refusals").body, "A-9")
-	}, ledgertest.Patience, poll)
-
-	v.get("/search?q="+reference).says(t, http.StatusOK, "No operation matches", "AUTHORISATION 19.99 EUR")
-	v.get("/search?q=A-9").says(t, http.StatusOK, "Refused intents", "A-9 shop invalid_request")
-	rows := download(t, v, "/webhooks.csv")
-	require.Equal(t, []string{"AUTHORISATION", reference, "19.99", "EUR"}, rows[1][2:6])
-}
-
-func download(t *testing.T, v *visitor, address string) [][]string {
-	file := v.get(address)
-	require.Equal(t, http.StatusOK, file.status)
-	require.Contains(t, file.header.Get("Content-Disposition"), "attachment")
-	rows, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(file.body, "\ufeff"))).ReadAll()
-	require.NoError(t, err)
-	return rows
 }
 
 func TestAPageNeitherFetchesNorShowsTheShoppersSecret(t *testing.T) {
@@ -143,7 +115,7 @@ func TestAPageNeitherFetchesNorShowsTheShoppersSecret(t *testing.T) {
 	s.catchUp()
 	before := s.Sandbox.Totals().Requests
 	shown := s.visitor().get(path(waiting))
-	shown.says(t, http.StatusOK, "The shopper has yet to complete it")
+	shown.says(t, http.StatusOK, "The shopper has yet to complete the payment")
 	require.NotContains(t, shown.body, "_secret_")
 	require.Equal(t, before, s.Sandbox.Totals().Requests)
 }
@@ -156,21 +128,23 @@ func TestPausesAndDamageAreAnnounced(t *testing.T) {
 	require.NoError(t, err)
 	s.catchUp()
 	v := s.visitor()
-	v.get("/").says(t, http.StatusOK, "adyen-main is paused", "an incident", "The log has 1 damaged record")
+	v.get("/").says(t, http.StatusOK, "adyen-main Paused", "An incident", "Not all sending", "The log has 1 damaged record")
 	v.get("/damage").says(t, http.StatusOK, string(paid.ID))
-	v.get(path(paid)).says(t, http.StatusOK, "Part of this operation's history is damaged", "adyen-main is paused")
+	v.get(path(paid)).says(t, http.StatusOK, "Part of the history of the payment of 42.00 EUR is damaged")
+	v.get("/todo").says(t, http.StatusOK, "adyen-main is paused", "an incident")
 }
 
 func TestTheViewsAnswerWhileTheLedgerIsDown(t *testing.T) {
 	s := openSite(t)
 	paid := s.pay(ledgertest.Adyen, "A-1")
 	s.catchUp()
-	s.Stop()
 	v := s.visitor()
+	token := v.token(path(paid))
+	s.Stop()
 
 	v.get("/search?q=A-1").says(t, http.StatusOK, "The log is not answering", "the views' last copy",
-		"Yes, the payment was taken", "Captured 42.00 EUR", "Fulfilment Decided", string(paid.ProviderReference))
-	v.act(path(paid), "refresh").says(t, http.StatusServiceUnavailable, "The ledger cannot be reached. Nothing was done.")
-	v.get("/").says(t, http.StatusOK, "Projection lag — The log is not answering", "Succeeded 1")
+		"Yes, the order is paid", "Taken 42.00 EUR", "Fulfilled Yes", "Actions need the ledger", string(paid.ProviderReference))
+	v.send(http.MethodPost, path(paid)+"/refresh", url.Values{"token": {token}}).says(t, http.StatusServiceUnavailable, "The ledger cannot be reached. Nothing was done.")
+	v.get("/").says(t, http.StatusOK, "Ledger down", "Succeeded 1")
 	v.get("/operations/op_00_"+strings.Repeat("0", 32)).says(t, http.StatusServiceUnavailable, "cannot be shown")
 }

@@ -8,22 +8,10 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"path"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/projections"
-	"github.com/opledger/opledger/streams"
-)
-
-const (
-	// lagTimeout is how long a page waits for a log that is connected but silent.
-	lagTimeout = 2 * time.Second
-	// lagWarning is the lag from which every page says that it is behind.
-	lagWarning = 10 * time.Second
 )
 
 //go:embed templates static
@@ -58,42 +46,20 @@ type visit struct {
 	session *session
 	// self is where the page can be fetched again, if not at the request's address.
 	self string
+	// health is found out once, when it is first wanted.
+	health func() health
 }
 
 func (v *visit) ctx() context.Context { return v.r.Context() }
 
 func (v *visit) redirect(to string) { http.Redirect(v.w, v.r, to, http.StatusSeeOther) }
 
-// before returns where the requested page of a list starts.
-func (v *visit) before() streams.Sequence {
-	before, _ := strconv.ParseUint(v.r.FormValue("before"), 10, 63) // Anything else is the first page.
-	return streams.Sequence(before)
-}
-
-// pager holds the links under a list. An empty one leads nowhere.
-type pager struct{ Newest, Older string }
-
-// cursor returns a page's Next as a link carries it.
-func cursor(next streams.Sequence) string {
-	if next == 0 {
-		return ""
+// missing says that something does not exist, unless the views may only be lacking it for now.
+func (v *visit) missing(problem *problemError) error {
+	if v.health().Rebuilding {
+		return errRebuilding
 	}
-	return strconv.FormatUint(uint64(next), 10)
-}
-
-func (v *visit) pager(next string) (p pager) {
-	query := v.r.URL.Query()
-	if query.Del("before"); v.r.FormValue("before") != "" {
-		p.Newest = link(v.r.URL.Path, query)
-	}
-	if query.Set("before", next); next != "" {
-		p.Older = link(v.r.URL.Path, query)
-	}
-	return p
-}
-
-func link(path string, query url.Values) string {
-	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
+	return problem
 }
 
 // frame is what the layout gets. Page is the page's own data.
@@ -105,38 +71,13 @@ type frame struct {
 	Page                      any
 }
 
-// health is how far the views can be trusted right now.
-type health struct {
-	projections.Position
-	Lag                projections.Lag
-	LogDown, ViewsDown bool
-	Damaged            int64
-}
-
-func (h health) Behind() bool { return h.Lag.Age >= lagWarning }
-
-func (c *Console) health(ctx context.Context) (h health) {
-	var err error
-	if h.Position, err = c.views.Position(ctx); err != nil {
-		return health{ViewsDown: true}
-	}
-	if h.Damaged, err = c.views.CountDamagedRecords(ctx); err != nil {
-		return health{ViewsDown: true}
-	}
-	ctx, cancel := context.WithTimeout(ctx, lagTimeout)
-	defer cancel()
-	h.Lag, err = c.views.Lag(ctx, c.log)
-	h.LogDown = err != nil
-	return h
-}
-
 func (c *Console) render(v *visit, status int, name, title string, page any) {
 	f := frame{Name: name, Title: title, Self: v.self, Search: v.r.URL.Query().Get("q"), Page: page}
 	if f.Self == "" && v.r.Method == http.MethodGet && status == http.StatusOK {
 		f.Self = v.r.URL.RequestURI()
 	}
 	if v.session != nil {
-		f.SignedIn, f.User, f.Token, f.Health = true, v.session.user, v.session.token, c.health(v.ctx())
+		f.SignedIn, f.User, f.Token, f.Health = true, v.session.user, v.session.token, v.health()
 	}
 	var html bytes.Buffer
 	if err := pages[name].ExecuteTemplate(&html, "layout", f); err != nil {

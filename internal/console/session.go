@@ -19,8 +19,9 @@ const (
 
 // session is a signed-in person's own connection to NATS.
 type session struct {
-	user string
-	conn *nats.Conn
+	user   string
+	conn   *nats.Conn
+	rights rights
 	// token must come back with every form.
 	token string
 	// digest is the cookie's, so that the time a look-up takes tells nothing of it.
@@ -35,9 +36,9 @@ type sessions struct {
 
 // start takes over a connection and returns the session's cookie. To make
 // room it ends the user's oldest session, or else anybody's.
-func (s *sessions) start(user string, conn *nats.Conn) string {
+func (s *sessions) start(user string, conn *nats.Conn, may rights) string {
 	cookie := rand.Text()
-	started := &session{user: user, conn: conn, token: rand.Text(), digest: sha256.Sum256([]byte(cookie))}
+	started := &session{user: user, conn: conn, rights: may, token: rand.Text(), digest: sha256.Sum256([]byte(cookie))}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	own := slices.DeleteFunc(slices.Clone(s.open), func(other *session) bool { return other.user != user })

@@ -1,64 +1,134 @@
 package console
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
+	"slices"
+	"time"
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections"
 )
 
-// entry is one event of the timeline.
+// maxEntries bounds a page. ledger history has the rest.
+const maxEntries = 400
+
+// timeline is the events of all an order's operations, oldest first.
+type timeline struct {
+	Entries []entry
+	// Every means that routine steps are shown. Hidden counts those that are not, and Cut the oldest that do not fit.
+	Every       bool
+	Hidden, Cut int64
+}
+
 type entry struct {
-	client.Event
-	// Changed means that the event gave the operation its State.
-	Changed bool
-	// NewDay means that the date differs from the entry's before.
+	Operation events.OperationID
+	Time      time.Time
+	Summary   string
+	// Tone is a class of the style sheet. It lets evidence stand out from bookkeeping.
+	Tone string
+	// State is set if the event changed it.
+	State events.State
+	// Event is nil for an entry that comes from the views.
+	Event   events.Event
+	Type    events.Type
+	Actor   events.Actor
+	Version int
+	// Of names the operation where it differs from the entry's before. NewDay means that the date does.
+	Of     string
 	NewDay bool
 }
 
-// Tone is the entry's class in the style sheet. It lets evidence stand out from bookkeeping.
-func (e entry) Tone() string {
-	if e.Changed {
-		return "s-" + string(e.State)
-	}
-	switch e.Type {
-	case events.TypeOf(events.AttemptClassified{}):
-		var classified events.Classification
-		if json.Unmarshal([]byte(e.Data), &classified) == nil && classified.Class == events.ClassAmbiguous {
-			return "warn"
+const toneRoutine = "routine"
+
+func (t *timeline) add(id events.OperationID, history []client.Event) {
+	for _, told := range history {
+		event, _ := events.DecodeEvent(told.Type, told.Data) // One that cannot be read keeps its summary, and shows no fields.
+		e := entry{Operation: id, Time: told.Time, Summary: plain(told.Summary), Event: event, Type: told.Type, Actor: told.Actor, Version: told.Version}
+		switch event := event.(type) {
+		case events.OperationLinked, events.OrderOpened, events.OrderChanged:
+			continue // These only guard or announce the order.
+		case events.OperationRequested:
+			e.Summary = "Requested a " + operation{Operation: client.Operation{Type: event.Type, Amount: event.Amount, Currency: event.Currency}}.Name() + " on " + string(event.Account)
+		case events.StateChanged:
+			e.State, e.Tone, e.Summary = event.To, "s-"+string(event.To), reasonWords(event.Reason)
+		case events.AttemptClassified:
+			if e.Tone = "warn"; event.Class.Answered() {
+				e.Tone = toneRoutine
+			}
+		case events.WebhookReceived, events.StatusQueried, events.ReportMatched:
+			e.Tone = "note"
+		case events.DiscrepancyRaised, events.DisputesChanged:
+			e.Tone = "bad"
+		case events.FulfilmentDecided:
+			e.Tone, e.Summary = "good", "Decided to fulfil the order"
+		case events.RequestFrozen, events.AttemptStarted, events.ReferenceLearned, events.TotalsChanged:
+			e.Tone = toneRoutine
+		default:
 		}
-		return "note"
-	case events.TypeOf(events.WebhookReceived{}), events.TypeOf(events.StatusQueried{}), events.TypeOf(events.ReportMatched{}):
-		return "note"
-	case events.TypeOf(events.DiscrepancyRaised{}):
-		return "bad"
-	case events.TypeOf(events.RequestFrozen{}), events.TypeOf(events.AttemptStarted{}),
-		events.TypeOf(events.ReferenceLearned{}), events.TypeOf(events.TotalsChanged{}):
-		return "routine"
+		t.Entries = append(t.Entries, e)
 	}
-	return ""
 }
 
-// Fields returns the event's data, indented.
+// milestones is the timeline as far as the views keep it.
+func milestones(order projections.Order) (t timeline) {
+	for _, row := range order.Operations {
+		requested := operation{Operation: operationFromViews(row, nil)}
+		t.Entries = append(t.Entries, entry{Operation: row.ID, Time: row.CreatedAt.Truncate(time.Millisecond), Summary: "Requested a " + requested.Name()})
+		for _, m := range row.Milestones.All() {
+			e := entry{Operation: row.ID, Time: m.At}
+			switch m.Type {
+			case events.TypeOf(events.StateChanged{}):
+				e.State, e.Tone = events.State(m.Detail), "s-"+m.Detail
+			case events.TypeOf(events.AttemptClassified{}):
+				e.Summary, e.Tone = "An attempt got no definitive reply: "+words(m.Detail), "warn"
+			case events.TypeOf(events.WebhookReceived{}):
+				e.Summary, e.Tone = "Webhook "+m.Detail, "note"
+			case events.TypeOf(events.ReportMatched{}):
+				e.Summary, e.Tone = "Report line "+m.Detail, "note"
+			case events.TypeOf(events.DiscrepancyRaised{}):
+				e.Summary, e.Tone = "Discrepancy: "+words(m.Detail), "bad"
+			case events.TypeOf(events.ResendRequested{}):
+				e.Summary = "Resend ordered by " + m.Detail
+			case events.TypeOf(events.ResolutionProposed{}):
+				e.Summary = "Override proposed by " + m.Detail
+			case events.TypeOf(events.OperationResolved{}):
+				e.Summary = "Verdict or review by " + m.Detail
+			}
+			t.Entries = append(t.Entries, e)
+		}
+		if row.FulfilmentID != "" {
+			t.Entries = append(t.Entries, entry{Operation: row.ID, Time: row.FulfilledAt, Summary: "Decided to fulfil the order", Tone: "good"})
+		}
+	}
+	return t
+}
+
+// show puts the entries in order, and keeps those that are to be seen.
+func (t *timeline) show(operations []operation, every bool) {
+	all := len(t.Entries)
+	if t.Every = every; !every {
+		t.Entries = slices.DeleteFunc(t.Entries, func(e entry) bool { return e.Tone == toneRoutine })
+	}
+	slices.SortStableFunc(t.Entries, func(a, b entry) int { return a.Time.Compare(b.Time) })
+	t.Hidden, t.Cut = int64(all-len(t.Entries)), int64(max(0, len(t.Entries)-maxEntries))
+	t.Entries = t.Entries[t.Cut:]
+	names := map[events.OperationID]string{}
+	for _, op := range operations {
+		names[op.ID] = capitalized(op.Name())
+	}
+	var last entry
+	for i := range t.Entries {
+		e := &t.Entries[i]
+		if e.NewDay = !e.Time.Truncate(day).Equal(last.Time.Truncate(day)); e.Operation != last.Operation && len(operations) > 1 {
+			e.Of = names[e.Operation]
+		}
+		last = *e
+	}
+}
+
+// Fields returns the event's data, indented. Personal data is left out, whoever the ledger would show it to.
 func (e entry) Fields() (string, error) {
-	var indented bytes.Buffer
-	err := json.Indent(&indented, []byte(cmp.Or(e.Data, "{}")), "", "  ")
-	return indented.String(), err
-}
-
-func timeline(history []client.Event) []entry {
-	var (
-		entries []entry
-		last    client.Event
-	)
-	for _, event := range history {
-		// A link only guards the order, whose operations the page lists anyway.
-		if event.Type != events.TypeOf(events.OperationLinked{}) {
-			entries = append(entries, entry{event, event.State != last.State, !event.Time.Truncate(day).Equal(last.Time.Truncate(day))})
-			last = event
-		}
-	}
-	return entries
+	data, err := json.MarshalIndent(events.WithoutPersonalData(e.Event), "", "  ")
+	return string(data), err
 }

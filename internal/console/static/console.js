@@ -10,8 +10,14 @@ function inUse(region) {
   const selection = getSelection();
   return (
     (!selection.isCollapsed && selection.containsNode(region, true)) ||
-    region.querySelector("details[open] form, input:focus, textarea:focus") !== null ||
-    [...region.querySelectorAll("textarea")].some((field) => field.value !== "")
+    region.querySelector("input:focus, textarea:focus") !== null ||
+    isFilledIn(region)
+  );
+}
+
+function isFilledIn(region) {
+  return [...region.querySelectorAll("form[method=post] :is(textarea, input:not([type=hidden]))")].some((field) =>
+    field.matches("[type=checkbox], [type=radio]") ? field.checked : field.value !== "",
   );
 }
 
@@ -21,15 +27,23 @@ function replace(region, fresh) {
   const focused = controls(region).includes(document.activeElement) ? identity(document.activeElement) : null;
   const opened = new Set([...region.querySelectorAll("details[open]")].map((details) => details.id));
   region.replaceChildren(...fresh.childNodes);
-  for (const details of region.querySelectorAll("details")) details.open = opened.has(details.id);
+  for (const details of region.querySelectorAll("details")) details.open ||= opened.has(details.id);
   controls(region).find((control) => identity(control) === focused)?.focus({ preventScroll: true });
 }
 
+// refresh returns why the page could not be updated, if it could not.
 async function refresh() {
   const response = await fetch(document.body.dataset.source, { signal: AbortSignal.timeout(patienceMs) });
-  if (response.redirected) return location.assign(response.url); // The session has ended.
-  if (!response.ok) throw new Error(response.statusText);
+  const ended = response.redirected;
+  if (ended && !isFilledIn(document)) return void location.assign(response.url);
+  if (ended) return void (document.getElementById("ended").hidden = false);
+  if (response.status === 404) return void location.assign(document.body.dataset.source); // It is gone, and its page says why.
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!response.ok) return `${page.querySelector("h1").textContent}.`;
+  // After a new login, a form that is half filled in needs the new session's token.
+  const token = page.querySelector("[name=token]");
+  if (token) for (const field of document.querySelectorAll("[name=token]")) field.value = token.value;
+  document.getElementById("ended").hidden = true;
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
     if (!fresh || fresh.innerHTML === served.get(region.id) || inUse(region)) continue;
@@ -40,9 +54,10 @@ async function refresh() {
 
 async function keepCurrent() {
   if (!document.hidden) {
-    const answered = await refresh().then(() => true, () => false);
-    document.getElementById("offline").hidden = answered;
-    document.getElementById("pulse").hidden = !answered;
+    const cause = await refresh().catch(() => "The console is not answering.");
+    document.getElementById("offline-cause").textContent = cause ?? "";
+    document.getElementById("offline").hidden = !cause;
+    document.getElementById("pulse").hidden = Boolean(cause);
   }
   setTimeout(keepCurrent, refreshMs);
 }
@@ -62,6 +77,13 @@ addEventListener("click", async (event) => {
   await navigator.clipboard.writeText(button.dataset.copy);
   button.textContent = "Copied";
   setTimeout(() => (button.textContent = "Copy"), 1500);
+});
+
+addEventListener("click", (event) => {
+  const kind = event.target.closest("[data-tick]")?.dataset.tick;
+  const boxes = [...document.querySelectorAll("[data-kind]")].filter((box) => box.dataset.kind === kind);
+  const tick = boxes.some((box) => !box.checked);
+  for (const box of boxes) box.checked = tick;
 });
 
 addEventListener("keydown", (event) => {

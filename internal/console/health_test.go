@@ -1,0 +1,83 @@
+package console_test
+
+import (
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/internal/console"
+	"github.com/opledger/opledger/projections"
+	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
+	"github.com/opledger/opledger/test/ledgertest"
+)
+
+func TestAnAccountIsDownWithItsCauseUntilItAnswersAgain(t *testing.T) {
+	s := openSite(t, func(c *config.Config) { c.Retry.MaxAttempts = 0 })
+	s.pay(ledgertest.Stripe, "paid")
+	s.Script(sandbox.Fault{Provider: sandbox.Adyen, Kind: sandbox.Unauthorized, Times: sandbox.Always})
+	var waiting []events.OperationID
+	for _, order := range []events.OrderID{"A-1", "A-2", "A-3", "A-4", "A-5", "A-6"} {
+		op, err := s.Submit(t.Context(), ledgertest.Payment(ledgertest.Adyen, order), 0)
+		require.NoError(t, err)
+		waiting = append(waiting, op.ID)
+	}
+	v := s.visitor()
+	v.until("/health", "adyen-main Down 6").says(t, http.StatusOK, "Not all sending", "the provider does not accept the API key", "stripe-main Up 0 0")
+	v.get("/order?id=A-1").says(t, http.StatusOK, "adyen-main is not sending", "does not accept the API key")
+
+	s.Sandbox.ClearFaults()
+	for _, id := range waiting {
+		s.UntilState(id, events.StateSucceeded)
+	}
+	v.until("/", "adyen-main Up 0 0").says(t, http.StatusOK, "Live")
+}
+
+func TestEveryPageSaysThatNoLedgerRuns(t *testing.T) {
+	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir()})
+	require.NoError(t, err)
+	t.Cleanup(server.Close)
+	s := openSite(t, func(c *config.Config) { c.NATS.URL, c.NATS.Listen, c.NATS.DataDir = server.URL(), "", "" })
+	paid := s.pay(ledgertest.Adyen, "A-1")
+	s.Stop()
+	s.catchUp()
+
+	for _, address := range []string{"/", "/todo", "/operations", "/payouts", "/breaks", "/health", path(paid)} {
+		shown := s.visitor().get(address)
+		shown.says(t, http.StatusOK, "Ledger down", "No ledger is answering")
+		require.NotRegexp(t, `\bLive\b|\bUp\b \d|log is not answering`, shown.text(), address)
+	}
+}
+
+func TestDuringARebuildNothingIsSaidToBeMissing(t *testing.T) {
+	s := openSite(t)
+	s.chargeOutside(1000)
+	s.settleAdyen()
+	address := s.visitor().get("/breaks").find(t, `href="(/breaks/break_\w+)"`)
+	v := s.halfRebuilt()
+
+	v.get(address).says(t, http.StatusServiceUnavailable, "The views are being rebuilt")
+	v.get("/breaks.csv").says(t, http.StatusServiceUnavailable, "The views are being rebuilt")
+	for _, address := range []string{"/", "/todo", "/breaks"} {
+		require.NotRegexp(t, `Nothing needs a person|No open breaks|Breaks 0`, v.get(address).text(), address)
+	}
+}
+
+// halfRebuilt serves the console over views that were emptied, and that nobody is filling.
+func (s *site) halfRebuilt() *visitor {
+	views, err := projections.Open(s.t.Context(), filepath.Join(s.t.TempDir(), "views.db"))
+	require.NoError(s.t, err)
+	log := streams.Open(s.Conn)
+	pages := httptest.NewServer(console.New(console.Options{Views: views, Log: log, Logger: slog.Default(), Shared: s.Conn}))
+	s.t.Cleanup(func() { pages.Close(); log.Close(); require.NoError(s.t, views.Close()) })
+	v := s.visitor()
+	v.origin = pages.URL
+	return v
+}

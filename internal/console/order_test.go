@@ -1,0 +1,236 @@
+package console_test
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/test/ledgertest"
+)
+
+// story is one order, and what its page must and must not say, with the ledger up and with it down.
+type story struct {
+	// play returns the operation whose page is opened.
+	play        func(s *site, order events.OrderID) client.Operation
+	says, omits []string
+	// unsure means that the ledger cannot know what the provider's books say.
+	unsure bool
+}
+
+func (s *site) hold(order events.OrderID, amount events.Amount) client.Operation {
+	intent := ledgertest.Payment(ledgertest.Stripe, order)
+	intent.Amount, intent.Capture = amount, events.CaptureManual
+	return s.UntilState(s.Settle(intent).ID, events.StateAuthorized)
+}
+
+func (s *site) change(order events.OrderID, kind events.Kind, reference string, amount events.Amount) client.Operation {
+	intent := events.Intent{OrderID: order, Type: kind, Reference: reference, Amount: amount}
+	if amount > 0 {
+		intent.Currency = "EUR"
+	}
+	return s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+}
+
+// declineThenPay returns a declined card and the one that paid after it.
+func (s *site) declineThenPay(order events.OrderID) (declined, paid client.Operation) {
+	intent := ledgertest.Payment(ledgertest.Adyen, order)
+	intent.PaymentMethod = "pm_declined"
+	declined = s.Settle(intent)
+	intent.PaymentMethod, intent.Supersedes = "pm_card", declined.ID
+	return declined, s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+}
+
+func (s *site) discrepancy(id events.OperationID, kind events.DiscrepancyKind) {
+	s.Until(id, func(op client.Operation) bool {
+		return slices.ContainsFunc(op.Discrepancies, func(d client.Discrepancy) bool { return d.Kind == kind })
+	})
+}
+
+// duplicate has the provider charge an operation a second time.
+func (s *site) duplicate(paid client.Operation) string {
+	reference, err := s.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, OperationID: string(paid.ID), Amount: 4200, Currency: "EUR"})
+	require.NoError(s.t, err)
+	s.discrepancy(paid.ID, events.DiscrepancyDuplicateCharge)
+	return reference
+}
+
+func (s *site) review(id events.OperationID) {
+	_, err := s.operator.Resolve(s.t.Context(), id, events.Resolution{Verdict: events.VerdictReviewed, Reason: "seen"}, false)
+	require.NoError(s.t, err)
+}
+
+var stories = map[events.OrderID]story{
+	"part-refunded": {play: func(s *site, order events.OrderID) client.Operation {
+		held := s.hold(order, 10000)
+		s.change(order, events.KindCapture, "", 6000)
+		s.change(order, events.KindRefund, "return-1", 1000)
+		s.change(order, events.KindRefund, "return-2", 1550)
+		return held
+	}, says: []string{"Paid, and partly refunded", "Taken 60.00 EUR", "Refunded 25.50 EUR", "Net 34.50 EUR", "Fulfilled Yes", "You paid 60.00 EUR, and we have refunded 25.50 EUR"}},
+	"refunded": {play: func(s *site, order events.OrderID) client.Operation {
+		paid := s.pay(ledgertest.Stripe, order)
+		s.change(order, events.KindRefund, "all", 4200)
+		return paid
+	}, says: []string{"Paid, and refunded in full", "Net 0.00 EUR"}, omits: []string{"Your payment is complete"}},
+	"capture-lost": {play: func(s *site, order events.OrderID) client.Operation {
+		held := s.hold(order, 4200)
+		s.Script(sandbox.Fault{Call: sandbox.CallCapture, Match: string(held.ID), Kind: sandbox.DisconnectAfter, Times: sandbox.Always})
+		s.UntilState(s.Settle(events.Intent{OrderID: order, Type: events.KindCapture}).ID, events.StateUnknown)
+		return held
+	}, says: []string{"It may have", "the capture of 42.00 EUR", "See the capture", "Taken Not known"}, omits: []string{"Held, not taken", "capture or cancel", " 0.00"}, unsure: true},
+	"late-success": {play: func(s *site, order events.OrderID) client.Operation {
+		declined, paid := s.declineThenPay(order)
+		require.NoError(s.t, s.Sandbox.SucceedLate(string(declined.ID)))
+		s.discrepancy(declined.ID, events.DiscrepancyDuplicateCharge)
+		return paid
+	}, says: []string{"The customer was charged twice", "paid 42.00 EUR too much", "Taken 84.00 EUR"}, omits: []string{"Your payment is complete"}},
+	"duplicate-reviewed": {play: func(s *site, order events.OrderID) client.Operation {
+		paid := s.pay(ledgertest.Adyen, order)
+		s.duplicate(paid)
+		s.review(paid.ID)
+		return paid
+	}, says: []string{"The customer was charged twice", "Second charge of 42.00 EUR Not returned"}, omits: []string{"Your payment is complete"}},
+	"duplicate-returned": {play: func(s *site, order events.OrderID) client.Operation {
+		paid := s.pay(ledgertest.Adyen, order)
+		second := s.duplicate(paid)
+		s.review(paid.ID)
+		before := s.UntilState(paid.ID, events.StateSucceeded).Version
+		_, err := s.Sandbox.RefundOutside(second, 4200)
+		require.NoError(s.t, err)
+		return s.Until(paid.ID, func(op client.Operation) bool { return op.Version > before })
+	}, says: []string{"Yes, the order is paid", "has had the extra charge back", "Second charge of 42.00 EUR Returned", "Net 42.00 EUR"}},
+	"declined-then-paid": {play: func(s *site, order events.OrderID) client.Operation {
+		declined, _ := s.declineThenPay(order)
+		return declined
+	}, says: []string{"Yes, the order is paid", "Your payment is complete", "Taken 42.00 EUR", "Superseded"}, omits: []string{"didn't go through"}},
+	"canceled": {play: func(s *site, order events.OrderID) client.Operation {
+		s.hold(order, 4200)
+		return s.change(order, events.KindCancel, "", 0)
+	}, says: []string{"No, nothing was taken", "Taken None", "Cancel Succeeded", "Fulfilled No"}, omits: []string{" 0.00"}},
+	"held": {play: func(s *site, order events.OrderID) client.Operation { return s.hold(order, 4200) },
+		says: []string{"Held, not taken", "42.00 EUR is held", "The shop's own service must capture or cancel"}},
+	"disputed": {play: func(s *site, order events.OrderID) client.Operation {
+		paid := s.pay(ledgertest.Adyen, order)
+		require.NoError(s.t, s.Sandbox.OpenDispute(string(paid.ID)))
+		return s.UntilState(paid.ID, events.StateReversed)
+	}, says: []string{"Paid, and then disputed", "Disputed 42.00 EUR", "Net 0.00 EUR"}},
+}
+
+// playStories delivers only Adyen's webhooks, so that what Stripe does not answer stays unknown.
+func (s *site) playStories() map[events.OrderID]client.Operation {
+	require.NoError(s.t, s.Sandbox.SetWebhookURL(sandbox.Adyen, s.Server.HTTPURL()+"/webhooks/"+string(ledgertest.Adyen)))
+	opened := map[events.OrderID]client.Operation{}
+	for order, story := range stories {
+		if !story.unsure {
+			opened[order] = story.play(s, order)
+		}
+	}
+	for order, story := range stories { // A fault may make its account go down.
+		if story.unsure {
+			opened[order] = story.play(s, order)
+		}
+	}
+	s.catchUp()
+	return opened
+}
+
+// books returns the figures that an order's page must show, from the provider's own record.
+func (s *site) books(id events.OrderID) []string {
+	order, err := s.Order(s.t.Context(), id)
+	require.NoError(s.t, err)
+	effects, ours, sums := s.Sandbox.Effects(), map[string]bool{}, map[sandbox.EffectKind]events.Amount{}
+	for _, e := range effects {
+		if slices.ContainsFunc(order.Operations, func(op client.Operation) bool { return string(op.ID) == e.OperationID }) {
+			ours[e.PaymentReference] = true
+		}
+	}
+	for _, e := range effects {
+		if ours[e.PaymentReference] && e.Stands {
+			sums[e.Kind] += events.Amount(e.Amount)
+		}
+	}
+	figure := func(label string, amount events.Amount) string {
+		if amount == 0 {
+			return label + " None"
+		}
+		return label + " " + events.Money{Amount: amount, Currency: "EUR"}.String()
+	}
+	return []string{
+		figure("Taken", sums[sandbox.EffectCharge]+sums[sandbox.EffectCapture]),
+		figure("Refunded", sums[sandbox.EffectRefund]), figure("Disputed", sums[sandbox.EffectDispute]),
+	}
+}
+
+func TestAnOrdersPageTellsWhatTheProviderDid(t *testing.T) {
+	s, b := openSite(t), newBrowser(t)
+	opened, expected := s.playStories(), map[events.OrderID][]string{}
+	for order, story := range stories {
+		if expected[order] = story.says; !story.unsure {
+			expected[order] = slices.Concat(story.says, s.books(order))
+		}
+	}
+	charges := s.Sandbox.Totals().Charges
+	b.on(phone)
+	for _, ledger := range []string{"up", "down"} {
+		if ledger == "down" {
+			s.Stop()
+		}
+		for order, story := range stories {
+			b.open(s.projector.URL() + path(opened[order]))
+			b.photograph("order-" + string(order) + "-" + ledger)
+			text := b.text()
+			for _, phrase := range expected[order] {
+				require.Contains(t, text, phrase, "%s, with the ledger %s", order, ledger)
+			}
+			for _, phrase := range story.omits {
+				require.NotContains(t, text, phrase, "%s, with the ledger %s", order, ledger)
+			}
+			require.Contains(t, text, "Requested a payment", "%s has its timeline, with the ledger %s", order, ledger)
+			if ledger == "up" {
+				b.until(`document.querySelector(".figures").getBoundingClientRect().bottom < innerHeight`)
+			}
+		}
+	}
+	require.Equal(t, charges, s.Sandbox.Totals().Charges)
+}
+
+func TestAnOrderHasOneTimeline(t *testing.T) {
+	s := openSite(t)
+	declined, paid := s.declineThenPay("A-1")
+	s.EnableWebhooks()
+	refund := s.change("A-1", events.KindRefund, "return-7", 1000)
+	s.catchUp()
+
+	shown := s.visitor().get("/search?q=A-1")
+	require.Equal(t, "/order?id=A-1", shown.at)
+	require.Regexp(t, `Timeline .* Requested a payment .* Failed .* Requested a payment .* Succeeded .* Requested a refund of 10.00 EUR .* Succeeded`, shown.text())
+	for _, op := range []client.Operation{declined, paid, refund} {
+		require.Contains(t, shown.body, `href="`+path(op)+`"`)
+	}
+	require.NotContains(t, shown.text(), "Started attempt")
+	s.visitor().get(shown.find(t, `href="([^"]+\?steps)#`)).says(t, http.StatusOK, "Started attempt 1", "Hide routine steps")
+}
+
+func TestNoPageShowsPersonalData(t *testing.T) {
+	s := openSite(t)
+	intent := ledgertest.Payment(ledgertest.Adyen, "A-1")
+	intent.PaymentMethod, intent.ReturnURL, intent.ProviderParams = "pm_3ds", "https://shop.example/back/private-token", `{"shopperEmail":"private@shop.example"}`
+	waiting := s.Settle(intent)
+	require.NotEmpty(t, waiting.NextAction)
+	s.catchUp()
+	for _, address := range []string{path(waiting) + "?steps", "/operations", "/operations.csv", "/search?q=" + url.QueryEscape("private@shop.example")} {
+		shown := s.visitor().get(address)
+		require.Equal(t, http.StatusOK, shown.status)
+		if shown.at == address {
+			require.NotRegexp(t, `private|&#34;(action|body|encrypted_\w+)&#34;`, shown.body, address)
+		} else {
+			shown.says(t, http.StatusOK, "No operation matches")
+		}
+	}
+}
