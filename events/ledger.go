@@ -6,6 +6,8 @@ type LedgerInitialized struct {
 	Store     StoreID   `json:"store_id,omitempty"`
 	// Format is the store's first format level. It is zero in a store of format 1.
 	Format int `json:"format,omitempty"`
+	// Lost is set where the store replaces one that was lost with no backup.
+	Lost *Loss `json:"lost,omitempty"`
 }
 
 func (LedgerInitialized) eventType() Type { return "ledger.initialized" }

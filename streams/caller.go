@@ -13,9 +13,12 @@ import (
 // honest line loses two, and the line that the server adds is longer than this.
 const maxHeaderSlack = 100
 
+// importedReply begins the reply subject of a request from another account.
+const importedReply = "_R_."
+
 // Caller returns the user for whom the server vouches. It does so for
-// requests from another account, as all are under nats.conf; within one account,
-// as on a server without users, the header is whatever the sender wrote.
+// requests from another account, as all are under nats.conf. Within one account the header is
+// whatever the sender wrote, but no sender may give the reply subject that an import gives.
 //
 // The server adds its line at the end of the header block, and nats.go stops
 // reading at the first blank line. A sender could hide the true line behind one
@@ -31,7 +34,7 @@ func Caller(msg *nats.Msg) (events.Actor, bool) {
 			slack -= len(name) + len(":") + len(value) + len("\n")
 		}
 	}
-	if slack > maxHeaderSlack {
+	if slack > maxHeaderSlack || !strings.HasPrefix(msg.Reply, importedReply) {
 		return "", false
 	}
 	return vouchedUser(msg.Header)
@@ -51,5 +54,5 @@ func vouchedUser(header nats.Header) (events.Actor, bool) {
 // IsInbox reports whether a reply subject is a client's inbox, or the server's
 // stand-in for one in another account. A reply to any other could land in a stream.
 func IsInbox(subject string) bool {
-	return strings.HasPrefix(subject, nats.InboxPrefix) || strings.HasPrefix(subject, "_R_.")
+	return strings.HasPrefix(subject, nats.InboxPrefix) || strings.HasPrefix(subject, importedReply)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +47,7 @@ func backupCommand(app *cli.App) *cobra.Command {
 }
 
 func backUp(ctx context.Context, app *cli.App, dir string) (streams.BackupInfo, error) {
-	conn, err := app.Connect()
+	conn, err := app.ConnectToStore(ctx)
 	if err != nil {
 		return streams.BackupInfo{}, err
 	}
@@ -78,8 +77,7 @@ func restoreCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-			if err := server.Restore(cmd.Context(), server.Options{Config: settings, Logger: logger}, args[0]); err != nil {
+			if err := server.Restore(cmd.Context(), server.Options{Config: settings, Logger: warnings(cmd)}, args[0]); err != nil {
 				return err
 			}
 			summary := backupSummary{args[0], info.Began, info.Last}

@@ -61,7 +61,7 @@ func export(cmd *cobra.Command, app *cli.App, dir string) (audit.Manifest, error
 			return audit.Manifest{}, fmt.Errorf("audit.signing_key_file: %w", err)
 		}
 	}
-	conn, err := app.Connect()
+	conn, err := app.ConnectToStore(cmd.Context())
 	if err != nil {
 		return audit.Manifest{}, err
 	}

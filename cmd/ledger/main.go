@@ -33,6 +33,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		devCommand(app),
 		serveCommand(app),
 		sandboxCommand(app),
+		drillCommand(app),
 	)
 	group("payments", "Payments:",
 		submitCommand(app),
@@ -50,6 +51,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		explainCommand(app),
 		pauseCommand(app),
 		resumeCommand(app),
+		repinCommand(app),
 		backupCommand(app),
 		restoreCommand(app),
 	)
@@ -62,7 +64,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 
 // ask makes one request of a running ledger, and prints the reply.
 func ask[Reply any](cmd *cobra.Command, app *cli.App, show func(io.Writer, Reply) error, request func(context.Context, *client.Client) (Reply, error)) error {
-	conn, err := app.Connect()
+	conn, err := app.Connect(cmd.Context())
 	if err != nil {
 		return err
 	}

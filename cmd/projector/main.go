@@ -57,7 +57,7 @@ func (a *app) withViews(ctx context.Context, work func(*projections.Store, *stre
 	if err != nil {
 		return err
 	}
-	conn, err := a.Connect()
+	conn, err := a.ConnectToStore(ctx)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"context"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/opledger/opledger/internal/cli"
@@ -32,6 +34,7 @@ func runCommand(app *app) *cobra.Command {
 			running, err := projector.Start(cmd.Context(), projector.Options{
 				NATS: settings.NATS.Connection(), Database: settings.Projector.Database,
 				Listen: cmp.Or(listen, settings.Projector.Listen), Logger: logger,
+				CheckStore: func(ctx context.Context, conn *nats.Conn) error { return cli.CheckStore(ctx, &settings, conn) },
 			})
 			if err != nil {
 				return err

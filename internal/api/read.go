@@ -141,9 +141,11 @@ func (s *Service) showWithAction(ctx context.Context, view ledger.View) client.O
 type identity struct {
 	Actor events.Actor `json:"actor"`
 	// Authenticated is false where NATS has no users, and every caller is anonymous.
-	Authenticated bool `json:"authenticated"`
+	Authenticated bool          `json:"authenticated"`
+	Ledger        client.Ledger `json:"ledger"`
 }
 
 func (s *Service) whoami(_ context.Context, caller ledger.Caller, _ struct{}) (identity, error) {
-	return identity{caller.Actor, s.Authenticated}, nil
+	store := s.Engine.Identity()
+	return identity{caller.Actor, s.Authenticated, client.Ledger{Namespace: store.Namespace, StoreID: store.Store, Accounts: s.Engine.Modes()}}, nil
 }

@@ -75,7 +75,7 @@ func Table() []Verb {
 		Summary: "Say whether each account is up, down or paused, with the cause and the work that waits.",
 	}, {
 		Name: "whoami", Roles: everyone, Routes: []string{"GET /v1/whoami"}, Handler: handle((*Service).whoami),
-		Summary: "Return the name under which the caller's requests are recorded.",
+		Summary: "Return the name under which the caller's requests are recorded, and which ledger this is.",
 	}, {
 		Name: "refresh", Roles: allButReader, Routes: []string{"POST /v1/operations/{id}/refresh"}, Handler: handle((*Service).refresh),
 		Summary: "Ask the provider where an operation stands. This moves no money.",
@@ -91,6 +91,9 @@ func Table() []Verb {
 	}, {
 		Name: "resume", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/resume"}, Handler: handle((*Service).resume), Urgent: true,
 		Summary: "Lift an account's pause.",
+	}, {
+		Name: "repin", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/repin"}, Handler: handle((*Service).repin),
+		Summary: "Let an account's name stand for another provider account. It takes two operators.",
 	}, {
 		Name: "import", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/import"}, Handler: handle((*Service).importReport), Takes: time.Hour,
 		Summary: "Take one step of importing a provider's report. The command ledger import takes them all.",

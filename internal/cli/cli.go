@@ -15,13 +15,12 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/streams"
 )
 
 const defaultConfig = "ledger.toml"
@@ -34,6 +33,7 @@ type App struct {
 	JSON bool
 
 	configPath, url, user, credentials string
+	connectWait                        time.Duration
 }
 
 // Root returns a program's top command.
@@ -45,6 +45,7 @@ func (a *App) Root(name, short, long string) *cobra.Command {
 	flags.StringVar(&a.url, "nats", "", "the NATS `url`, instead of the settings'")
 	flags.StringVar(&a.user, "user", "", "the NATS user, whose password is in $NATS_PASSWORD (default $NATS_USER, then the settings')")
 	flags.StringVar(&a.credentials, "creds", "", "a NATS credentials `file`, instead of the settings'")
+	flags.DurationVar(&a.connectWait, "connect-wait", 0, "how long to wait for a ledger that is not up yet")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
@@ -93,19 +94,6 @@ func (a *App) Config() (config.Config, error) {
 func (a *App) RequiredConfig() (config.Config, error) {
 	a.configPath = cmp.Or(a.configPath, defaultConfig)
 	return a.Config()
-}
-
-// Connect connects to the ledger's NATS server.
-func (a *App) Connect() (*nats.Conn, error) {
-	settings, err := a.Config()
-	if err != nil {
-		return nil, err
-	}
-	if err := settings.NeedConnection(); err != nil {
-		return nil, err
-	}
-	// The client turns a denied request into an error, so the library need not print it.
-	return streams.Connect(settings.NATS.Connection(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 }
 
 // Logger returns the logger of a long-running command.

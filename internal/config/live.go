@@ -55,13 +55,15 @@ func (c *Config) CheckIdentity(store events.Identity) error {
 // CheckMode fails if these settings show an account in another mode than a ledger has it.
 // They may show none, since a command needs no provider's key.
 func (c *Config) CheckMode(name events.AccountName, mode events.Mode) error {
-	if own := c.Accounts[name].mode(); own != "" && mode != "" && own != mode {
+	if own := c.Mode(name); own != "" && mode != "" && own != mode {
 		return fmt.Errorf("its account %s is a %s account, and the settings have a %s account of that name", name, mode, own)
 	}
 	return nil
 }
 
-func (a Account) mode() events.Mode {
+// Mode returns an account's mode, or nothing if its settings are too incomplete to show it.
+func (c *Config) Mode(name events.AccountName) events.Mode {
+	a := c.Accounts[name]
 	if a.Live != nil {
 		return providers.ModeOf(*a.Live)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
 )
 
@@ -16,7 +17,9 @@ type whenVerified struct {
 
 func (t whenVerified) Send(ctx context.Context, request providers.Outgoing) providers.Reply {
 	if t.verified != nil && !t.verified.Load() {
-		return providers.Reply{Failure: providers.FailureNotSent}
+		return providers.Reply{Failure: providers.FailureNotSent, Unconnected: events.Trouble{
+			Cause: events.CauseNoConnection, Detail: "the key is not yet known to be this account's; /readyz says why",
+		}}
 	}
 	return t.wire.Send(ctx, request)
 }

@@ -61,17 +61,21 @@ func (l *Ledger) RecordLoss(ctx context.Context, loss events.Loss) error {
 		loss.To = l.now()
 	}
 	for _, account := range l.accountNames() {
-		_, err := l.updateRecovery(ctx, account, itself, func(known Recovery) (events.Event, error) {
-			return events.LossRecorded{Account: account, Loss: known.widen(loss)}, nil
-		})
-		if err != nil {
-			return err
-		}
-		if err := l.SetPaused(ctx, itself, account, true, "the log may have lost records: see ledger recovery"); err != nil {
+		if err := l.recordLoss(ctx, account, loss); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (l *Ledger) recordLoss(ctx context.Context, account events.AccountName, loss events.Loss) error {
+	_, err := l.updateRecovery(ctx, account, itself, func(known Recovery) (events.Event, error) {
+		return events.LossRecorded{Account: account, Loss: known.widen(loss)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return l.SetPaused(ctx, itself, account, true, "the log may have lost records: see ledger recovery")
 }
 
 // widen adds this recovery's window to a new loss, unless it ended before that

@@ -52,7 +52,7 @@ func (p *Provider) Identify(ctx context.Context, transport providers.Transport) 
 // Permissions reads one object of each list that the ledger reads, and asks for writes to a payment that does not exist.
 func (p *Provider) Permissions(ctx context.Context, transport providers.Transport) []providers.Permission {
 	var permissions []providers.Permission
-	for _, list := range []string{"payment_intents", "refunds", "balance_transactions", "payouts"} {
+	for _, list := range []string{"payment_intents", "refunds", "disputes", "balance_transactions", "payouts"} {
 		_, err := get[struct{}](ctx, p, transport, "/"+list, url.Values{"limit": {"1"}})
 		permissions = append(permissions, providers.Permission{Name: "read " + list, Err: err})
 	}

@@ -27,6 +27,9 @@ const (
 	embeddedUser = "ledger-embedded"
 )
 
+// ErrInUse marks a data directory that another server has.
+var ErrInUse = errors.New("in use by another process")
+
 // Options configures an embedded server.
 type Options struct {
 	// Listen is host:port, where port 0 is any free one. It overrides ConfigFile's.
@@ -143,6 +146,12 @@ func (s *Server) admitEmbedded(config *server.Options) error {
 // Failed yields an error if the server cannot go on, as after a write that its disk refused.
 func (s *Server) Failed() <-chan error { return s.failed }
 
+// AccountShared reports whether callers must be in the ledger's own account, as it exports its API to no other.
+func (s *Server) AccountShared() bool {
+	account, err := s.nats.LookupAccount(s.account)
+	return err != nil || !account.IsExportService("ledger.api.submit")
+}
+
 // URL returns the address at which other processes reach the server.
 func (s *Server) URL() string { return s.nats.ClientURL() }
 
@@ -179,7 +188,7 @@ func lockDirectory(dir string) (*flock.Flock, error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock the data directory: %w", err)
 	} else if !locked {
-		return nil, fmt.Errorf("the data directory %s is in use by another process", dir)
+		return nil, fmt.Errorf("the data directory %s is %w", dir, ErrInUse)
 	}
 	return lock, nil
 }

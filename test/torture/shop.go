@@ -67,8 +67,11 @@ func refund(order events.OrderID, reference string, amount events.Amount) events
 	return events.Intent{OrderID: order, Type: events.KindRefund, Reference: reference, Amount: amount, Currency: "EUR"}
 }
 
+// space is where ids derive in the store of the run, of which a process has one. join sets it.
+var space = namespace
+
 func idOf(intent events.Intent) events.OperationID {
-	return events.NewOperationID(namespace, intent.OrderID, intent.Type, intent.Reference, 0)
+	return events.NewOperationID(space, intent.OrderID, intent.Type, intent.Reference, 0)
 }
 
 func newShop(c *client.Client, faults *findings, random *rand.Rand, orders int) *shop {

@@ -95,7 +95,7 @@ func (t *trial) run(ctx context.Context) (err error) {
 	if err := t.heal(ctx); err != nil {
 		return err
 	}
-	if err := t.join(); err != nil {
+	if err := t.join(ctx); err != nil {
 		return err
 	}
 	if err := t.trade(ctx); err != nil {
@@ -106,7 +106,7 @@ func (t *trial) run(ctx context.Context) (err error) {
 }
 
 // join connects the shop, the courier, an operator and the checker, each under its own role.
-func (t *trial) join() error {
+func (t *trial) join(ctx context.Context) error {
 	service, serviceErr := t.cluster.connect("service")
 	operator, operatorErr := t.cluster.connect("operator1")
 	auditor, auditorErr := t.cluster.connect("auditor")
@@ -115,6 +115,11 @@ func (t *trial) join() error {
 	if err := errors.Join(serviceErr, operatorErr, auditorErr, adminErr, err); err != nil {
 		return err
 	}
+	ledger, err := client.New(service).Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	space = ledger.Identity().Space()
 	t.shop = newShop(client.New(service), t.findings, rand.New(rand.NewPCG(t.Seed, 1)), t.Orders)
 	t.operator, t.history = client.New(operator), newHistory(streams.Open(auditor), t.findings)
 	t.courier = &courier{from: t.providers.Sandbox, to: t.cluster.ledgerURLs, faults: t.findings, acknowledged: map[events.ReceiptID]bool{}}

@@ -36,6 +36,8 @@ type Options struct {
 	// Listen is host:port, where port 0 is any free one.
 	Listen string
 	Logger *slog.Logger
+	// CheckStore, if not nil, refuses another ledger's store. The projector waits while it returns streams.ErrNoStore.
+	CheckStore func(context.Context, *nats.Conn) error
 }
 
 // Projector is a running projector.
@@ -52,7 +54,7 @@ type Projector struct {
 // Start waits for NATS, and returns once the projector is listening. It runs until ctx ends or it is closed.
 func Start(ctx context.Context, options Options) (*Projector, error) {
 	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	conn, err := awaitNATS(ctx, options.NATS, logger)
+	conn, err := awaitStore(ctx, options, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -80,11 +82,17 @@ func Start(ctx context.Context, options Options) (*Projector, error) {
 	return p, nil
 }
 
-// awaitNATS connects once a server answers: the ledger that embeds it may start later.
-func awaitNATS(ctx context.Context, connection streams.Connection, logger *slog.Logger) (*nats.Conn, error) {
+// awaitStore connects once a server answers: the ledger that embeds it may start later.
+func awaitStore(ctx context.Context, options Options, logger *slog.Logger) (*nats.Conn, error) {
 	for tries := 0; ; tries++ {
-		conn, err := streams.Connect(connection, nats.Name("opledger projector"))
-		if _, unreachable := errors.AsType[*net.OpError](err); !unreachable && !errors.Is(err, nats.ErrNoServers) {
+		conn, err := streams.Connect(options.NATS, nats.Name("opledger projector"))
+		if err == nil && options.CheckStore != nil {
+			if err = options.CheckStore(ctx, conn); err != nil {
+				conn.Close()
+			}
+		}
+		if _, unreachable := errors.AsType[*net.OpError](err); !unreachable && !errors.Is(err, nats.ErrNoServers) &&
+			!errors.Is(err, streams.ErrNoStore) && !errors.Is(err, streams.ErrUnavailable) {
 			return conn, err
 		}
 		if tries%triesPerComplaint == 0 {
