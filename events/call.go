@@ -115,6 +115,8 @@ type Classification struct {
 	Replayed   bool   `json:"replayed,omitempty"`
 	BodyDigest Hash   `json:"body_digest,omitempty"`
 	Trouble
+	// Method is the kind of payment method, on a payment at a provider whose reports leave some kinds out.
+	Method Method `json:"method,omitempty"`
 	// Action is what the shopper must do, from a provider that cannot be asked again.
 	Action JSON `json:"action,omitempty"`
 	// EncryptedAction is stored in place of Action.

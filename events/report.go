@@ -102,6 +102,8 @@ type ReportLine struct {
 	Pending bool `json:"pending,omitempty"`
 	// Installment means that the line is one part of its charge or refund.
 	Installment bool `json:"installment,omitempty"`
+	// Restated means that the line tells of a refund again at a later step, so At is not when that was made.
+	Restated bool `json:"restated,omitempty"`
 	// Final marks a dispute that cannot be contested again.
 	Final bool `json:"final,omitempty"`
 	// Reason says why a hold was released.

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -213,7 +214,7 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 			o.KeyExpiresAt = e.KeyExpiresAt
 		}
 	case events.AttemptClassified:
-		o.LastClass, o.LastRule = e.Class, e.Rule
+		o.LastClass, o.LastRule, o.Method = e.Class, e.Rule, cmp.Or(e.Method, o.Method)
 		b.attempts.count(o, e)
 	case events.TotalsChanged:
 		o.Totals = e.Totals

@@ -124,6 +124,10 @@ func (b *reportBatch) readOperation(record *events.Record, event events.Event, b
 	switch e := event.(type) {
 	case events.OperationRequested:
 		b.operations.add(id)
+	case events.AttemptClassified:
+		if e.Method != "" {
+			b.operations.add(id)
+		}
 	case events.ReferenceLearned:
 		b.operations.add(id)
 		b.nearby.add(strayScope(e.Account, e.Reference))

@@ -31,6 +31,8 @@ type Provider interface {
 	// NextAction fetches what the shopper needs to go on, secrets included. It
 	// is empty for a provider whose replies carry the action.
 	NextAction(ctx context.Context, transport Transport, payment events.Reference) (events.JSON, error)
+	// Reports says how the account's money is reported.
+	Reports() Reports
 	// ReadWebhook verifies a delivery and returns its receipts. It fails with ErrBadSignature or,
 	// for a body it cannot read, another error. Events of another merchant or mode come in a
 	// *ForeignError, beside the receipts of any that are the account's own.

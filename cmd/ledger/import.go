@@ -13,34 +13,45 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/internal/cli"
+	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers"
 )
 
 func importCommand(app *cli.App) *cobra.Command {
 	var (
-		job    reports.Import
-		period cli.PeriodFlags
-		pull   bool
+		job            = reports.Import{Readers: config.ReportReaders()}
+		period         cli.PeriodFlags
+		pull, withdraw bool
+		reason         string
 	)
 	cmd := &cobra.Command{
 		Use:   "import --account NAME FILE...",
 		Short: "Record a provider's reports, for reconciliation",
-		Long: "Records Stripe's itemized reports, and Adyen's settlement details and payment accounting reports.\n" +
+		Long: "Records Stripe's itemized reports and exports, and Adyen's settlement details and payment accounting reports.\n" +
 			"Every file is checked before anything is recorded, and importing a line again changes nothing.\n" +
-			"With --from and --to you vouch that the files list that period in full. What they lack then\n" +
-			"counts as missing, and an unknown operation of the period can be declared not charged.",
+			"With --from and --to you vouch that the files list that period in full, so that an unknown operation\n" +
+			"of the period can be declared not charged. That is refused if they lack a payment that the ledger knows of.",
 		Example: "  ledger import --account adyen-main settlement_detail_report_batch_12.csv\n" +
 			"  ledger import --account stripe-main --from 2026-11-01 --to 2026-12-01 balance.csv\n" +
-			"  ledger import --account stripe-main --pull",
+			"  ledger import --account stripe-main --pull\n" +
+			`  ledger import --account stripe-main --withdraw --from 2026-11-01 --to 2026-12-01 --reason "the file was filtered"`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if pull == (len(paths) > 0) || pull && period.Given() {
+			switch {
+			case withdraw && (len(paths) > 0 || !period.Given()):
+				return errors.New("--withdraw takes --from, --to and --reason, and no files")
+			case !withdraw && (pull == (len(paths) > 0) || pull && period.Given()):
 				return errors.New("give either files, with or without a period, or --pull")
+			case period.Given():
+				job.Period = period.In
 			}
 			return ask(cmd, app, printImport, func(ctx context.Context, c *client.Client) (reports.Imported, error) {
 				job.To = importerOf(c)
-				if pull {
+				switch {
+				case pull:
 					return job.Pull(ctx)
+				case withdraw:
+					return job.Withdraw(ctx, reason)
 				}
 				for _, path := range paths {
 					source, done, err := openSource(path)
@@ -50,9 +61,6 @@ func importCommand(app *cli.App) *cobra.Command {
 					defer done()
 					job.Sources = append(job.Sources, source)
 				}
-				if period.Given() {
-					job.Period = period.In
-				}
 				job.Progress = func(task string) func(done, total int64) { return cli.Progress(cmd.ErrOrStderr(), task) }
 				return job.Run(ctx)
 			})
@@ -60,10 +68,14 @@ func importCommand(app *cli.App) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&job.Account), "account", "", "the account that the reports are of (required)")
-	flags.BoolVar(&pull, "pull", false, "read a Stripe account's balance transactions and payouts now")
+	flags.BoolVar(&pull, "pull", false, "read the balance and the payouts from the provider's API now")
+	flags.BoolVar(&withdraw, "withdraw", false, "take the period's coverage back; the lines stay")
+	flags.StringVar(&reason, "reason", "", "why the period is withdrawn")
 	flags.StringVar((*string)(&job.DateOrder), "date-order", "", "day-first or month-first, for a file whose dates do not show it")
 	flags.StringVar((*string)(&job.DecimalMark), "decimal-mark", "", "point or comma, for a file whose amounts do not show it")
 	period.Add(cmd, "the period that the files list in full")
+	cmd.MarkFlagsMutuallyExclusive("pull", "withdraw")
+	cmd.MarkFlagsRequiredTogether("withdraw", "reason")
 	cobra.CheckErr(cmd.MarkFlagRequired("account"))
 	return cmd
 }
@@ -99,6 +111,13 @@ func openSource(path string) (source reports.Source, done func(), err error) {
 
 func printImport(w io.Writer, imported reports.Imported) error {
 	t := cli.NewTable(w)
+	if imported.Withdrawn {
+		t.Row("No longer covered: " + imported.From.Format(time.RFC3339) + " up to " + imported.To.Format(time.RFC3339) + ".")
+		for _, id := range imported.Verdicts {
+			t.Row("Check " + string(id) + " at the provider: it was declared not charged on the word of reports.")
+		}
+		return t.Flush()
+	}
 	for _, file := range imported.Files {
 		t.Row(file.Name, file.Format, fmt.Sprintf("%d lines", file.Lines))
 	}

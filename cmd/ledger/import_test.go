@@ -40,7 +40,7 @@ func TestImportAndExplain(t *testing.T) {
 		"give either files":                   {"--account", "stripe-main"},
 		`has no account "nobody"`:             {"--account", "nobody", path},
 		"expected Adyen settlement details":   {"--account", "adyen-main", path},
-		"only a Stripe account can be pulled": {"--account", "adyen-main", "--pull"},
+		"has no balance to pull": {"--account", "adyen-main", "--pull"},
 		"needs both its start and its end":    {"--account", "stripe-main", "--from", date(-1), path},
 		"is still to come":                    {"--account", "stripe-main", "--from", date(-1), "--to", date(9), path},
 		"is not a date such as":               {"--account", "stripe-main", "--from", "1/2/26", path},
@@ -56,7 +56,7 @@ func TestImportAndExplain(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, out, "Lines written to the log: 0.\nCovered: ")
 
-	out, err = run("explain", string(events.NewEntityID(events.EntityBreak, "x")), "--reason", "a test charge")
+	out, err = run("explain", string(events.BreakID(events.NewEntityID(events.EntityBreak, "x")).Checked()), "--reason", "a test charge")
 	require.NoError(t, err)
 	assert.Contains(t, out, "recorded under the name anonymous")
 }

@@ -28,7 +28,7 @@ func TestReportFailsWhileABreakIsOpen(t *testing.T) {
 	r.Settle(ledgertest.Payment(ledgertest.Stripe, "A"))
 	_, err := r.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Stripe, Amount: 900, Currency: "EUR"})
 	require.NoError(t, err)
-	_, err = r.Server.Evidence().Pull(t.Context(), ledgertest.Stripe)
+	_, err = r.Server.Reports().Pull(t.Context(), ledgertest.Stripe)
 	require.NoError(t, err)
 
 	out, err := printed("--json")
@@ -40,7 +40,7 @@ func TestReportFailsWhileABreakIsOpen(t *testing.T) {
 	_, err = printed("--account", "stripe-mian")
 	require.ErrorContains(t, err, "is not in the settings")
 
-	_, err = r.Server.Evidence().Explain(t.Context(), "operator", parsed.Breaks[0].ID, "a test charge")
+	_, err = r.Server.Reports().Explain(t.Context(), "operator", "a test charge", parsed.Breaks[0].ID)
 	require.NoError(t, err)
 	out, err = printed()
 	require.NoError(t, err)

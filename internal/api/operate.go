@@ -82,9 +82,8 @@ func (s *Service) coveredUntil(ctx context.Context, id events.OperationID) (time
 	if err != nil {
 		return time.Time{}, err
 	}
-	op := view.Operation
-	from, to := op.Window()
-	if covered, err := s.Evidence.Covers(ctx, op.Account, from, to, op.Capture == events.CaptureManual); !covered {
+	_, to := view.Operation.Window()
+	if covered, err := s.Reports.CoversOperation(ctx, view); !covered {
 		return time.Time{}, err
 	}
 	return to, nil

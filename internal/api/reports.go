@@ -29,7 +29,7 @@ func (step *importStep) ReadRequest(data []byte) error {
 func (s *Service) importReport(ctx context.Context, caller ledger.Caller, step importStep) (reports.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, step.Step.Timeout())
 	defer cancel()
-	reply, err := s.Evidence.Importer(caller.Actor)(ctx, step.Request)
+	reply, err := s.Reports.Importer(caller.Actor)(ctx, step.Request)
 	if err = asRefusal(err); err != nil && step.Step == reports.StepPull && !errors.Is(err, client.ErrInvalidRequest) {
 		// The operator needs to hear what the provider answered.
 		err = &client.Error{Code: client.ErrUnavailable, Message: err.Error()}
@@ -38,14 +38,19 @@ func (s *Service) importReport(ctx context.Context, caller ledger.Caller, step i
 }
 
 type explainRequest struct {
-	ID     events.BreakID `json:"id"`
-	Reason request.Prose  `json:"reason"`
+	ID events.BreakID `json:"id,omitempty"`
+	// IDs closes up to 200 breaks with the one reason, in place of id.
+	IDs    []events.BreakID `json:"ids,omitempty"`
+	Reason request.Prose    `json:"reason"`
 }
 
 func (s *Service) explain(ctx context.Context, caller ledger.Caller, r explainRequest) (reports.Explanation, error) {
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	explanation, err := s.Evidence.Explain(ctx, caller.Actor, r.ID, string(r.Reason))
+	if r.ID != "" {
+		r.IDs = append([]events.BreakID{r.ID}, r.IDs...)
+	}
+	explanation, err := s.Reports.Explain(ctx, caller.Actor, string(r.Reason), r.IDs...)
 	return explanation, asRefusal(err)
 }
 

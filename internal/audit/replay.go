@@ -102,6 +102,9 @@ func (r *replay) checkLedgerWide(e entry) {
 			if first {
 				r.namespace = event.Identity().Space()
 			}
+		case events.CoverageWithdrawn:
+			// The periods that are left follow it.
+			delete(r.coverage, event.Account)
 		case events.CoverageRecorded:
 			r.coverage.add(event)
 		case events.OperationRequested, events.StateChanged, events.TotalsChanged, events.FulfilmentDecided:

@@ -122,7 +122,8 @@ func (s shop) importAccounting() {
 	var report bytes.Buffer
 	require.NoError(s.t, s.Sandbox.WriteReport(&report, sandbox.AdyenPaymentAccounting, 0))
 	_, err := reports.Import{
-		To: s.Server.Evidence().Importer("operator1"), Account: ledgertest.Adyen,
+		Readers: config.ReportReaders(),
+		To:      s.Server.Reports().Importer("operator1"), Account: ledgertest.Adyen,
 		Sources: []reports.Source{{Name: "accounting.csv", Content: io.NewSectionReader(bytes.NewReader(report.Bytes()), 0, int64(report.Len()))}},
 		Period: func(*time.Location) (time.Time, time.Time, error) {
 			return time.Now().Add(-time.Hour), time.Now().Add(5 * time.Hour), nil

@@ -14,7 +14,6 @@ import (
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers"
 )
 
@@ -25,7 +24,6 @@ const (
 	defaultSendWithin     = time.Hour
 	mostAttempts          = 100
 	mostConcurrency       = 10_000
-	defaultSettleMargin   = 14 * 24 * time.Hour
 )
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
@@ -50,6 +48,8 @@ type Account struct {
 	TimeZone     string   `toml:"time_zone"`
 	SettleMargin Duration `toml:"settle_margin"`
 	PullInterval Duration `toml:"pull_interval"`
+	// SettledElsewhere replaces the provider's list, if it is set.
+	SettledElsewhere []string `toml:"settled_elsewhere"`
 	// Pull is true unless it is set.
 	Pull *bool `toml:"pull"`
 
@@ -64,8 +64,7 @@ type OpenAccount struct {
 	Policy                     aggregate.Policy
 	InitialBackoff, MaxBackoff time.Duration
 	Rate, Concurrency          int
-	// Evidence lacks only its Transport.
-	Evidence reports.Account
+	Reports                    ReportSettings
 }
 
 // OpenAccounts checks all that a ledger needs to start, and builds its accounts. It does no I/O.
@@ -137,19 +136,8 @@ func (a Account) open() (OpenAccount, error) {
 	return OpenAccount{
 		Provider: provider, Policy: a.policy(contract), InitialBackoff: min(a.Initial.Duration, a.Max.Duration), MaxBackoff: a.Max.Duration,
 		Rate: cmp.Or(a.Rate, contract.Rate), Concurrency: cmp.Or(a.Concurrency, contract.Concurrency),
-		Evidence: a.evidence(provider, zone),
+		Reports: a.reports(provider, zone),
 	}, a.check(contract)
-}
-
-func (a Account) evidence(provider providers.Provider, zone *time.Location) reports.Account {
-	account := reports.Account{
-		Provider: provider, MerchantAccount: strings.TrimSpace(a.MerchantAccount), TimeZone: zone,
-		SettleMargin: cmp.Or(a.SettleMargin.Duration, defaultSettleMargin),
-	}
-	if a.Pull == nil || *a.Pull {
-		account.PullInterval = cmp.Or(a.PullInterval.Duration, time.Hour)
-	}
-	return account
 }
 
 func (a Account) check(contract providers.Contract) error {

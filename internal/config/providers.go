@@ -6,10 +6,15 @@ import (
 	"github.com/opledger/opledger/providers/stripe"
 )
 
-// adapters is the one place where a provider is registered.
+// adapters and ReportReaders are where a provider is registered.
 var adapters = map[string]adapter{
 	"stripe": register(stripe.New),
 	"adyen":  register(adyen.New),
+}
+
+// ReportReaders returns the readers of each provider's report files, which need no account.
+func ReportReaders() map[string]providers.ReportReader {
+	return map[string]providers.ReportReader{"stripe": stripe.ReadReport, "adyen": adyen.ReadReport}
 }
 
 type adapter func(providers.Settings) (providers.Provider, error)

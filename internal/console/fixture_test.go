@@ -105,7 +105,7 @@ func (s *site) settleAdyen() {
 	})
 	require.NoError(s.t, err)
 	defer done()
-	_, err = reports.Import{To: importer, Account: ledgertest.Adyen, Sources: []reports.Source{source}}.Run(ctx)
+	_, err = reports.Import{Readers: config.ReportReaders(), To: importer, Account: ledgertest.Adyen, Sources: []reports.Source{source}}.Run(ctx)
 	require.NoError(s.t, err)
 	s.catchUp()
 }

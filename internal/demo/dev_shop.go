@@ -146,6 +146,6 @@ func (s *shop) payThenTrouble(ctx context.Context, intent events.Intent, turn in
 func (s *shop) closeBatch(ctx context.Context) error {
 	_, stripeErr := s.providers.Payout(sandbox.Stripe)
 	_, adyenErr := s.providers.Payout(sandbox.Adyen)
-	_, pullErr := s.server.Evidence().Pull(ctx, Stripe)
+	_, pullErr := s.server.Reports().Pull(ctx, Stripe)
 	return errors.Join(stripeErr, adyenErr, pullErr)
 }

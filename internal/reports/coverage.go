@@ -1,12 +1,13 @@
 package reports
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/streams"
 )
 
 const (
@@ -14,24 +15,7 @@ const (
 	bookingDelay = time.Hour
 	// clockSkew is how far the provider's clock may be behind ours.
 	clockSkew = 5 * time.Minute
-	// maxPeriods bounds an account's separate periods. Forgetting the oldest only withholds proof.
-	maxPeriods = 256
 )
-
-// period runs from one time up to, and not including, another.
-type period struct{ from, to time.Time }
-
-func (p period) check(now time.Time) error {
-	switch {
-	case p.from.IsZero() || p.to.IsZero():
-		return invalid("from", "a period needs both its start and its end")
-	case !p.from.Before(p.to):
-		return invalid("to", "a period must end after it starts; its end is not included")
-	case p.to.After(now):
-		return invalid("to", "the period ends at %s, which is still to come", p.to.Format(time.RFC3339))
-	}
-	return nil
-}
 
 // margin is how long evidence of a basis may lag. A short settle margin, as in a test, shortens every allowance.
 func (a Account) margin(basis events.Basis) time.Duration {
@@ -43,80 +27,179 @@ func (a Account) margin(basis events.Basis) time.Duration {
 
 func (a Account) skew() time.Duration { return min(clockSkew, a.SettleMargin) }
 
-// coverageEntity's every record restates all the account's periods, so that only the last is ever read.
+// except returns the payment methods that reports of a basis may leave out.
+func (a Account) except(basis events.Basis) []events.Method {
+	if basis == events.BasisSettlement {
+		return a.SettledElsewhere
+	}
+	return nil
+}
+
+// lists reports whether reports of a basis are sure to list a payment method. One that is not known could be any.
+func (a Account) lists(basis events.Basis, method events.Method) bool {
+	except := a.except(basis)
+	return len(except) == 0 || method != "" && !slices.Contains(except, method)
+}
+
+func (a Account) zoneName() string {
+	if a.TimeZone == nil {
+		return ""
+	}
+	return a.TimeZone.String()
+}
+
+// coverageEntity names an account's coverage. Each of its records restates all the periods, so only the last is ever read.
 func coverageEntity(account events.AccountName) events.EntityID {
 	return reportEntity(account, "coverage", "")
 }
 
-func (e *Evidence) coverage(ctx context.Context, account events.AccountName) ([]events.CoverageRecorded, error) {
-	last, _, err := e.config.Log.Latest(ctx, coverageEntity(account))
+func (s *Service) coverage(ctx context.Context, account events.AccountName) ([]events.CoverageRecorded, error) {
+	last, _, err := s.config.Log.Latest(ctx, coverageEntity(account))
 	return eventsOf[events.CoverageRecorded](last.Record), err
 }
 
-// Covers reports whether an operation whose attempts lie between from and to
-// would by now have shown up, had it taken effect. With holds it might be only
-// an authorisation, which no list of money shows.
-func (e *Evidence) Covers(ctx context.Context, name events.AccountName, from, to time.Time, holds bool) (bool, error) {
-	account, known := e.config.Accounts[name]
+// Covers reports whether a payment of any method whose attempts lie between from and to would by now have
+// shown up, had it taken effect. With holds it might be only an authorisation, which no list of money shows.
+func (s *Service) Covers(ctx context.Context, name events.AccountName, from, to time.Time, holds bool) (bool, error) {
+	return s.covers(ctx, name, period{from, to}, holds, "")
+}
+
+// CoversOperation reports whether an operation would by now have shown up, had it taken effect.
+func (s *Service) CoversOperation(ctx context.Context, view ledger.View) (bool, error) {
+	op := view.Operation
+	method, err := s.methodOf(ctx, view.Order.PaymentOf(op).ID)
+	if err != nil {
+		return false, err
+	}
+	from, to := op.Window()
+	return s.covers(ctx, op.Account, period{from, to}, op.Capture == events.CaptureManual, method)
+}
+
+func (s *Service) covers(ctx context.Context, name events.AccountName, attempts period, holds bool, method events.Method) (bool, error) {
+	account, known := s.config.Accounts[name]
 	if !known {
 		return false, nil
 	}
-	periods, err := e.coverage(ctx, name)
+	periods, err := s.coverage(ctx, name)
 	return slices.ContainsFunc(periods, func(known events.CoverageRecorded) bool {
-		return (!holds || known.Basis == events.BasisAttempts) &&
-			!known.From.After(from.Add(-account.skew())) && to.Add(account.margin(known.Basis)).Before(known.To)
+		return (!holds || known.Basis == events.BasisAttempts) && account.lists(known.Basis, method) &&
+			!known.From.After(attempts.from.Add(-account.skew())) && attempts.to.Add(account.margin(known.Basis)).Before(known.To)
 	}), err
 }
 
-// cover records a period. Every line in it must already be stored and matched.
-func (e *Evidence) cover(ctx context.Context, actor events.Actor, name events.AccountName, basis events.Basis, from, to time.Time) error {
-	// Reports tell time in whole seconds, so a part of one proves nothing.
-	from, to = from.Add(time.Second-1).Truncate(time.Second).UTC(), to.Truncate(time.Second).UTC()
-	if !from.Before(to) {
-		return nil
-	}
-	added := events.CoverageRecorded{Account: name, Basis: basis, From: from, To: to, DueBefore: to.Add(-e.config.Accounts[name].margin(basis))}
-	_, err := e.update(ctx, coverageEntity(name), actor, func(last events.Record) []events.Event {
-		var restated []events.Event
-		for _, known := range join(eventsOf[events.CoverageRecorded](last), added) {
-			restated = append(restated, known)
+// methodOf returns a payment's method, if one of its attempts named it.
+func (s *Service) methodOf(ctx context.Context, payment events.OperationID) (method events.Method, err error) {
+	history, err := s.config.Log.Load(ctx, payment.Entity(), streams.Tip{})
+	for _, stored := range history {
+		for _, attempt := range eventsOf[events.AttemptClassified](stored.Record) {
+			if attempt.Method != "" {
+				method = attempt.Method
+			}
 		}
-		return restated
+	}
+	return method, err
+}
+
+// claim is somebody's word that reports, whose lines are all stored, list a period in full.
+type claim struct {
+	events.CoverageClaim
+	actor events.Actor
+	// lines is how many the claim's files have.
+	lines int
+}
+
+// cover grants a claim, or else records and returns its refusal.
+func (s *Service) cover(ctx context.Context, c claim) (*events.CoverageRefused, error) {
+	account := s.config.Accounts[c.Account]
+	// Reports tell time in whole seconds, so a part of one proves nothing.
+	c.From, c.To, c.TimeZone = c.From.Add(time.Second-1).Truncate(time.Second).UTC(), c.To.Truncate(time.Second).UTC(), account.zoneName()
+	if !c.From.Before(c.To) {
+		return nil, nil
+	}
+	added := events.CoverageRecorded{
+		Account: c.Account, Basis: c.Basis, From: c.From, To: c.To, DueBefore: c.To.Add(-account.margin(c.Basis)), Except: account.except(c.Basis),
+	}
+	// A pull reads the provider's own list to its end, so what that lacks is a break and no sign of a cut file.
+	if c.Origin != events.OriginPulled {
+		refused, err := s.contradiction(ctx, c, added)
+		if err != nil {
+			return nil, err
+		}
+		if refused != nil {
+			return refused, s.noteRefusal(ctx, c.actor, *refused)
+		}
+	}
+	_, err := s.update(ctx, coverageEntity(c.Account), c.actor, func(last events.Record) []events.Event {
+		joined, _ := join(eventsOf[events.CoverageRecorded](last), added)
+		if joined == nil {
+			return nil
+		}
+		return restating(events.CoverageGranted{CoverageClaim: c.CoverageClaim}, joined)
+	})
+	return nil, err
+}
+
+func (s *Service) noteRefusal(ctx context.Context, actor events.Actor, refused events.CoverageRefused) error {
+	_, err := s.update(ctx, coverageEntity(refused.Account), actor, func(last events.Record) []events.Event {
+		if before := eventsOf[events.CoverageRefused](last); len(before) == 1 && before[0].Basis == refused.Basis &&
+			before[0].From.Equal(refused.From) && before[0].To.Equal(refused.To) && slices.Equal(before[0].Omitted, refused.Omitted) {
+			return nil
+		}
+		return restating(refused, eventsOf[events.CoverageRecorded](last))
 	})
 	return err
 }
 
-// join merges a period with those of its basis that it touches. It returns nothing if one of them holds it already.
-func join(periods []events.CoverageRecorded, added events.CoverageRecorded) []events.CoverageRecorded {
-	var joined []events.CoverageRecorded
-	merged := added
+func restating(cause events.Event, periods []events.CoverageRecorded) []events.Event {
+	happened := []events.Event{cause}
 	for _, known := range periods {
-		switch {
-		case known.Basis != added.Basis || known.To.Before(added.From) || added.To.Before(known.From):
-			joined = append(joined, known)
-		case !known.From.After(added.From) && !known.To.Before(added.To):
+		happened = append(happened, known)
+	}
+	return happened
+}
+
+// maxVerdictsNamed bounds the reply to a withdrawal.
+const maxVerdictsNamed = 1000
+
+// withdraw takes a period back, and returns the operations that may have been declared not charged on its word.
+func (s *Service) withdraw(ctx context.Context, actor events.Actor, withdrawn events.CoverageWithdrawn) (verdicts []events.OperationID, err error) {
+	_, err = s.update(ctx, coverageEntity(withdrawn.Account), actor, func(last events.Record) []events.Event {
+		if slices.Contains(eventsOf[events.CoverageWithdrawn](last), withdrawn) {
 			return nil
-		default:
-			merged.From, merged.To, merged.DueBefore = earlier(merged.From, known.From), later(merged.To, known.To), later(merged.DueBefore, known.DueBefore)
+		}
+		return restating(withdrawn, without(eventsOf[events.CoverageRecorded](last), withdrawn))
+	})
+	if err != nil {
+		return nil, err
+	}
+	account := s.config.Accounts[withdrawn.Account]
+	var rested []events.OperationID
+	err = s.readSince(ctx, withdrawn.From, func(record *events.Record) {
+		if slices.ContainsFunc(eventsOf[events.OperationResolved](*record), func(verdict events.OperationResolved) bool { return verdict.Covered }) {
+			rested = append(rested, events.OperationID(record.Entity))
+		}
+	})
+	for _, id := range rested {
+		view, err := s.config.Ledger.Get(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		from, to := view.Operation.Window()
+		if view.Operation.Account == withdrawn.Account && len(verdicts) < maxVerdictsNamed &&
+			from.Add(-account.skew()).Before(withdrawn.To) && to.Add(account.SettleMargin).After(withdrawn.From) {
+			verdicts = append(verdicts, id)
 		}
 	}
-	joined = append(joined, merged)
-	slices.SortFunc(joined, func(a, b events.CoverageRecorded) int {
-		return cmp.Or(a.To.Compare(b.To), cmp.Compare(a.Basis, b.Basis))
+	return verdicts, err
+}
+
+// stateStart records when the ledger took an account over.
+func (s *Service) stateStart(ctx context.Context, actor events.Actor, start events.StartStated) error {
+	_, err := s.update(ctx, reportEntity(start.Account, "start", ""), actor, func(last events.Record) []events.Event {
+		if before := eventsOf[events.StartStated](last); len(before) == 1 && before[0].At.Equal(start.At) {
+			return nil
+		}
+		return []events.Event{start}
 	})
-	return joined[max(0, len(joined)-maxPeriods):]
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
+	return err
 }

@@ -4,79 +4,120 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"time"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
-	"github.com/opledger/opledger/providers/adyen"
 )
 
 const downloadTimeout = 30 * time.Minute
 
 // Download imports a report that a webhook has announced. It passes over a
 // report that is not for reconciliation, or that the account is not set up to fetch.
-func (e *Evidence) Download(ctx context.Context, name events.AccountName, announced string) error {
-	account, report := e.config.Accounts[name], adyen.ReportName(announced)
-	provider, ok := account.Provider.(*adyen.Provider)
-	if !ok || !report.Readable() {
-		e.config.Logger.Info("an announced report is not one that reconciliation reads", "account", name, "report", report)
+func (s *Service) Download(ctx context.Context, name events.AccountName, report string) error {
+	account, err := s.account(name)
+	if err != nil {
+		return err
+	}
+	d := download{Service: s, name: name, account: account, report: report, publisher: account.Provider.Reports().Publisher, asked: s.config.Now()}
+	readable := d.publisher != nil
+	if readable {
+		d.holds, readable = d.publisher.Describe(report, cmp.Or(account.TimeZone, time.UTC))
+	}
+	if !readable {
+		s.config.Logger.Info("an announced report is not one that reconciliation reads", "account", name, "report", report)
 		return nil
 	}
-	asked := e.config.Now()
+	err = d.run(ctx)
+	if errors.Is(err, providers.ErrNoReportAccess) {
+		s.config.Logger.Info("an announced report is left for ledger import", "account", name, "report", report, "cause", err)
+		return nil
+	}
+	if err != nil && ctx.Err() == nil {
+		err = errors.Join(err, d.noteFailure(ctx, err))
+	}
+	return err
+}
+
+// download is one announced report on its way into the log.
+type download struct {
+	*Service
+	name      events.AccountName
+	account   Account
+	publisher providers.Publisher
+	report    string
+	holds     providers.Publication
+	asked     time.Time
+}
+
+func (d download) entity(report string) events.EntityID {
+	return reportEntity(d.name, "download", report)
+}
+
+func (d download) run(ctx context.Context) error {
 	fetching, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	source, done, err := Spool(announced, func(into io.Writer) error { return provider.DownloadReport(fetching, report, into) })
-	if errors.Is(err, adyen.ErrNoReportAccess) {
-		e.config.Logger.Info("an announced report is left for ledger import", "account", name, "report", report, "cause", err)
-		return nil
-	}
+	source, done, err := Spool(d.report, func(into io.Writer) error { return d.publisher.Download(fetching, d.report, into) })
 	if err != nil {
 		return err
 	}
 	defer done()
-	f, err := checkFile(ctx, name, e.describe(account), source, providers.ReportOptions{})
+	f, err := checkFile(ctx, d.describe(d.account), d.account.Provider.Reports().Read, source, providers.ReportOptions{})
 	if err != nil {
 		return err
 	}
-	if _, err := f.sendLines(ctx, e.Importer(reportActor(name)), nil); err != nil {
+	if _, err := (Import{To: d.Importer(reportActor(d.name)), Account: d.name}).sendLines(ctx, []*file{f}); err != nil {
 		return err
 	}
-	return e.coverDownload(ctx, f, asked)
+	return d.coverFile(ctx, f)
 }
 
-func downloadEntity(account events.AccountName, report adyen.ReportName) events.EntityID {
-	return reportEntity(account, "download", string(report))
+// noteFailure records a cause once, however often the download is tried.
+func (d download) noteFailure(ctx context.Context, cause error) error {
+	failed := events.DownloadFailed{Account: d.name, Name: d.report, Cause: fmt.Sprintf("%.500s", cause)}
+	_, err := d.update(ctx, reportEntity(d.name, "failure", d.report), reportActor(d.name), func(last events.Record) []events.Event {
+		const mostCauses = 20
+		if last.Version >= mostCauses || slices.Contains(eventsOf[events.DownloadFailed](last), failed) {
+			return nil
+		}
+		return []events.Event{failed}
+	})
+	return err
 }
 
-// coverDownload trusts a file to be whole because the provider named and served it.
-func (e *Evidence) coverDownload(ctx context.Context, f *file, asked time.Time) error {
+// coverFile takes a file for whole because the provider named and served it.
+func (d download) coverFile(ctx context.Context, f *file) (err error) {
 	if f.ZoneGuessed {
 		f.Unfit = cmp.Or(f.Unfit, "the account has no time_zone")
 	}
-	report, actor := adyen.ReportName(f.Name), reportActor(f.account)
-	imported := events.ReportImported{Account: f.account, Name: f.Name, Basis: f.Basis, Digest: f.digest, Lines: f.Lines}
-	batch, isBatch := report.Batch()
-	if isBatch && f.Unfit == "" {
+	imported := events.ReportImported{Account: d.name, Name: f.Name, Basis: f.Basis, Digest: f.digest, Lines: f.Lines}
+	if d.holds.Batch > 0 && f.Unfit == "" {
 		imported.ClosedAt = f.ClosedAt
 	}
-	if err := e.noteFile(ctx, actor, downloadEntity(f.account, report), imported); err != nil {
+	if err := d.noteFile(ctx, reportActor(d.name), d.entity(d.report), imported); err != nil {
 		return err
 	}
 	var covered period
-	switch day, isDay := report.Day(cmp.Or(f.options.TimeZone, time.UTC)); {
+	switch {
 	case f.Unfit != "":
-		e.config.Logger.Warn("a report covers no period", "account", f.account, "report", f.Name, "cause", f.Unfit)
-	case isDay && f.Basis == events.BasisAttempts && f.Lines > 0:
-		covered = dayCovered(day, f.First, f.Last, asked)
+		d.config.Logger.Warn("a report covers no period", "account", d.name, "report", f.Name, "cause", f.Unfit)
+	case !d.holds.Day.IsZero() && f.Basis == events.BasisAttempts && f.Lines > 0:
+		covered = dayCovered(d.holds.Day, f.First, f.Last, d.asked)
 	case !imported.ClosedAt.IsZero():
-		var err error
-		if covered, err = e.batchesCovered(ctx, f.account, batch); err != nil {
+		if covered, err = d.batchesCovered(ctx, imported.ClosedAt); err != nil {
 			return err
 		}
 	}
-	return e.cover(ctx, actor, f.account, f.Basis, covered.from, earlier(covered.to, asked))
+	refused, err := d.cover(ctx, claim{actor: reportActor(d.name), CoverageClaim: events.CoverageClaim{
+		Account: d.name, Basis: f.Basis, From: covered.from, To: earlier(covered.to, d.asked), Origin: events.OriginDownloaded, Files: []string{f.Name},
+	}})
+	if refused != nil {
+		d.config.Logger.Warn("a report covers no period", "account", d.name, "report", f.Name, "cause", refused.Reason)
+	}
+	return err
 }
 
 // dayCovered is the whole day if that is over and the rows bear the name out.
@@ -93,14 +134,14 @@ func dayCovered(day, first, last, asked time.Time) period {
 	}
 }
 
-// batchesCovered is the time between the closes of an unbroken run of batches.
-// The last close is left out, since more batches may have closed with it.
-func (e *Evidence) batchesCovered(ctx context.Context, account events.AccountName, batch int) (period, error) {
+// batchesCovered is what a batch adds to the time between the closes of an unbroken run of batches. The run's
+// last close is left out, since more batches may have closed with it. Earlier time may have been withdrawn.
+func (d download) batchesCovered(ctx context.Context, closed time.Time) (period, error) {
 	const reach = 64
 	var closes []time.Time
-	for _, run := range []struct{ start, step int }{{batch, -1}, {batch + 1, 1}} {
+	for _, run := range []struct{ start, step int }{{d.holds.Batch, -1}, {d.holds.Batch + 1, 1}} {
 		for i := range reach {
-			last, _, err := e.config.Log.Latest(ctx, downloadEntity(account, adyen.BatchReport(run.start+i*run.step)))
+			last, _, err := d.config.Log.Latest(ctx, d.entity(d.publisher.BatchName(run.start+i*run.step)))
 			if err != nil {
 				return period{}, err
 			}
@@ -115,5 +156,6 @@ func (e *Evidence) batchesCovered(ctx context.Context, account events.AccountNam
 	if closes = slices.CompactFunc(closes, time.Time.Equal); len(closes) < 3 {
 		return period{}, nil
 	}
-	return period{closes[0], closes[len(closes)-2]}, nil
+	own := slices.IndexFunc(closes, closed.Equal)
+	return period{closes[max(0, own-2)], closes[min(own+1, len(closes)-2)]}, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,8 +11,6 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
-	"github.com/opledger/opledger/providers/adyen"
-	"github.com/opledger/opledger/providers/stripe"
 )
 
 // Source is a report's name and bytes, which are read more than once.
@@ -50,26 +47,19 @@ func (s Source) sum() (events.Hash, error) {
 type file struct {
 	Source
 	providers.ReportSummary
-	account events.AccountName
 	digest  events.Hash
 	read    providers.ReportReader
 	options providers.ReportOptions
 }
 
-var readers = map[string]providers.ReportReader{providerStripe: stripe.ReadReport, providerAdyen: adyen.ReadReport}
-
 // checkFile reads a whole file of the described account, and records nothing.
-func checkFile(ctx context.Context, account events.AccountName, d Description, source Source, options providers.ReportOptions) (*file, error) {
-	read, ok := readers[d.Provider]
-	if !ok {
-		return nil, fmt.Errorf("the provider of account %s has no reports", account)
-	}
+func checkFile(ctx context.Context, d Description, read providers.ReportReader, source Source, options providers.ReportOptions) (*file, error) {
 	zone, err := d.zone()
 	if err != nil {
 		return nil, err
 	}
 	options.TimeZone, options.MerchantAccount = zone, d.MerchantAccount
-	f := &file{Source: source, account: account, read: read, options: options}
+	f := &file{Source: source, read: read, options: options}
 	accept := func(events.ReportLine) error { return ctx.Err() }
 	f.ReportSummary, err = read(f.Content, f.options, accept)
 	// A company's report has every merchant account's rows, of which only ours belong here.
@@ -124,40 +114,19 @@ func (f *file) canCover(p period) error {
 	return nil
 }
 
-// send records the file, and returns how many lines were written.
-func (f *file) send(ctx context.Context, to Importer, progress func(bytes int64)) (recorded int, err error) {
-	if recorded, err = f.sendLines(ctx, to, progress); err == nil {
-		name := f.Name[max(0, len(f.Name)-maxNameBytes/3):] // A byte that is not UTF-8 grows to three.
-		_, err = to(ctx, Request{Step: StepFile, Account: f.account, Basis: f.Basis, Name: name, Digest: f.digest, Count: f.Lines})
-	}
-	return recorded, err
-}
-
-func (f *file) sendLines(ctx context.Context, to Importer, progress func(bytes int64)) (recorded int, err error) {
-	var lines []events.ReportLine
-	flush := func() error {
-		reply, err := to(ctx, Request{Step: StepLines, Account: f.account, Basis: f.Basis, Lines: lines})
-		// The log keeps what it is given, so the slice is not used again.
-		recorded, lines = recorded+reply.Recorded, nil
-		return err
-	}
+// each reads the file again. It fails, at the end, if that is no longer the file that was checked.
+func (f *file) each(progress func(bytes int64), visit func(events.ReportLine) error) error {
 	options := f.options
 	options.Progress = progress
-	_, err = f.read(f.Content, options, func(line events.ReportLine) error {
-		if lines = append(lines, line); len(lines) < chunkLines {
-			return nil
-		}
-		return flush()
-	})
-	if err == nil && len(lines) > 0 {
-		err = flush()
-	}
-	if err != nil {
-		return recorded, err
+	if _, err := f.read(f.Content, options, visit); err != nil {
+		return err
 	}
 	digest, err := f.sum()
 	if err == nil && digest != f.digest {
-		err = errors.New("the file changed while it was being read")
+		err = fmt.Errorf("%s changed while it was being read", f.Name)
 	}
-	return recorded, err
+	return err
 }
+
+// storedName fits the limit although a byte that is not UTF-8 grows to three.
+func (f *file) storedName() string { return f.Name[max(0, len(f.Name)-maxNameBytes/3):] }

@@ -6,65 +6,95 @@ import (
 
 // findings returns the facts that a line states, in the words that replies and webhooks use.
 func findings(line events.ReportLine, basis events.Basis) []events.Finding {
-	money := events.Money{Amount: max(line.Gross.Amount, -line.Gross.Amount), Currency: line.Gross.Currency}
-	payment := func(status events.Status, reason events.Reason) []events.Finding {
-		return []events.Finding{{
-			Kind: events.KindPayment, Status: status, Operation: line.Operation, Reference: line.Payment, Money: money, Reason: reason,
-		}}
-	}
-	change := func(kind events.Kind, status events.Status, reason events.Reason) []events.Finding {
-		// With neither id, it could not be told from the same change heard of by webhook, and would count twice.
-		if line.Reference == "" && line.Operation == "" && kind != events.KindDispute {
-			return nil
-		}
-		found := events.Finding{
-			Kind: kind, Status: status, Operation: line.Operation, Reference: line.Reference, Payment: line.Payment, Money: money, Reason: reason,
-		}
-		if kind == events.KindCapture {
-			found.At = line.At
-		}
-		return []events.Finding{found}
+	l := statement{ReportLine: line, byCapture: basis != events.BasisBalance}
+	if !line.Installment {
+		l.money = events.Money{Amount: max(line.Gross.Amount, -line.Gross.Amount), Currency: line.Gross.Currency}
 	}
 	done := events.StatusSucceeded
 	if line.Pending {
 		done = events.StatusProcessing
 	}
-	// A balance lists a payment's charge; the other reports list each capture under an id of its own.
-	byCapture := basis != events.BasisBalance
 	switch line.Type {
 	case events.LineCharge:
-		if byCapture && line.Reference != "" {
-			return append(payment(done, ""), change(events.KindCapture, done, "")...)
+		if l.byCapture && line.Reference != "" {
+			return append(l.payment(done, ""), l.change(events.KindCapture, done, "")...)
 		}
-		return payment(done, "")
+		return l.payment(done, "")
 	case events.LineCapture:
-		return change(events.KindCapture, done, "")
+		return l.change(events.KindCapture, done, "")
 	case events.LineChargeReversal:
-		if byCapture {
-			return change(events.KindCapture, events.StatusUndone, events.ReasonCaptureFailed)
+		if l.byCapture {
+			return l.change(events.KindCapture, events.StatusUndone, events.ReasonCaptureFailed)
 		}
-		return payment(events.StatusFailed, "charge_failed")
+		return l.payment(events.StatusFailed, "charge_failed")
+	case events.LineUncaptured:
+		return l.change(events.KindRefund, events.StatusReleased, "")
 	case events.LineRefund:
-		return change(events.KindRefund, done, "")
+		return l.change(events.KindRefund, done, "")
 	case events.LineRefundReversal:
-		return change(events.KindRefund, events.StatusUndone, "refund_failed")
-	case events.LineDispute:
-		if line.Name == "secondchargeback" {
-			return change(events.KindDispute, events.StatusLost, "")
-		}
-		return change(events.KindDispute, events.StatusSucceeded, "")
-	case events.LineDisputeReversal:
-		return change(events.KindDispute, events.StatusUndone, "")
+		return l.change(events.KindRefund, events.StatusUndone, "refund_failed")
+	case events.LineDispute, events.LineDisputeReversal:
+		return l.dispute()
 	case events.LineHold:
-		return payment(events.StatusAuthorized, "")
+		return l.payment(events.StatusAuthorized, "")
 	case events.LineDecline:
-		return payment(events.StatusFailed, "refused")
+		return l.payment(events.StatusFailed, "refused")
 	case events.LineRelease:
-		if line.Name == "expired" {
-			return payment(events.StatusCanceled, events.ReasonExpired)
-		}
-		return payment(events.StatusCanceled, "")
-	default:
+		return l.payment(events.StatusCanceled, line.Reason)
+	case events.LineUnrecognized:
+		return []events.Finding{unrecognized(line)}
+	case events.LineFee, events.LinePayout, events.LineOther, events.LineAttempt, events.LineNote:
+	}
+	return nil
+}
+
+func unrecognized(line events.ReportLine) events.Finding {
+	return events.Finding{Kind: events.KindPayment, Status: events.StatusUnrecognized, Operation: line.Operation, Reason: events.Reason(line.Name)}
+}
+
+// statement is a line that is being put into findings.
+type statement struct {
+	events.ReportLine
+	// money is empty where the line does not give the whole amount.
+	money events.Money
+	// byCapture is false for a balance, which lists a payment's charge. Other reports list each capture under an id of its own.
+	byCapture bool
+}
+
+func (l statement) payment(status events.Status, reason events.Reason) []events.Finding {
+	found := events.Finding{Kind: events.KindPayment, Status: status, Operation: l.Operation, Reference: l.Payment, Money: l.money, Reason: reason}
+	if !l.byCapture {
+		found.Try.Charge = l.Reference
+	}
+	return []events.Finding{found}
+}
+
+func (l statement) change(kind events.Kind, status events.Status, reason events.Reason) []events.Finding {
+	// With neither id, it could not be told from the same change heard of by webhook, and would count twice.
+	if l.Reference == "" && l.Operation == "" && kind != events.KindDispute {
 		return nil
+	}
+	found := events.Finding{
+		Kind: kind, Status: status, Operation: l.Operation, Reference: l.Reference, Payment: l.Payment, Money: l.money, Reason: reason,
+	}
+	if kind == events.KindCapture || kind == events.KindRefund && l.byCapture && !l.Restated {
+		found.At = l.At
+	}
+	return []events.Finding{found}
+}
+
+func (l statement) dispute() []events.Finding {
+	as := func(status events.Status) []events.Finding { return l.change(events.KindDispute, status, "") }
+	switch {
+	case l.Final:
+		return as(events.StatusLost)
+	case l.Type == events.LineDispute:
+		return as(events.StatusSucceeded)
+	case l.byCapture:
+		// The money may yet be taken a second time.
+		return as(events.StatusUndone)
+	default:
+		// A balance gets a dispute's money back only when it is won.
+		return append(as(events.StatusSucceeded), as(events.StatusWon)...)
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/config"
+	"github.com/opledger/opledger/internal/health"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers"
@@ -28,9 +30,9 @@ const day = 24 * time.Hour
 
 var began = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
-// desk is Evidence on a real log and the sandbox, whose clock it shares. It notes what it would tell orders.
+// desk is the service on a real log and the sandbox, whose clock it shares. It notes what it would tell orders.
 type desk struct {
-	*reports.Evidence
+	*reports.Service
 	updater
 	t       *testing.T
 	config  reports.Config
@@ -56,13 +58,13 @@ func newDesk(t *testing.T) *desk {
 	require.NoError(t, err)
 	d.updater = ledger.New(ledger.Config{Log: d.log, Clock: sandboxClock{now: d.sandbox.Now}})
 	d.config = reports.Config{
-		Log: d.log, Now: d.sandbox.Now, Logger: slog.New(slog.DiscardHandler), Ledger: d,
+		Log: d.log, Now: d.sandbox.Now, Logger: slog.New(slog.DiscardHandler), Ledger: d, Health: health.NewMonitor(slog.New(slog.DiscardHandler), time.Now),
 		Accounts: map[events.AccountName]reports.Account{
 			"stripe": {Provider: viaStripe, Transport: transport, SettleMargin: 3 * day, PullInterval: 10 * time.Millisecond},
-			"adyen":  {Provider: viaAdyen, MerchantAccount: sandbox.DefaultAdyenMerchantAccount, SettleMargin: 3 * day},
+			"adyen":  {Provider: viaAdyen, SettleMargin: 3 * day},
 		},
 	}
-	d.Evidence = reports.New(d.config)
+	d.Service = reports.New(d.config)
 	return d
 }
 
@@ -87,6 +89,7 @@ func newLog(t *testing.T) *streams.Log {
 }
 
 type updater interface {
+	Get(ctx context.Context, id events.OperationID) (ledger.View, error)
 	Update(ctx context.Context, entity events.EntityID, caller ledger.Caller, next func(events.Record) []events.Event) (events.Record, error)
 }
 
@@ -153,7 +156,7 @@ func reportOf(t *testing.T, sb *sandbox.Sandbox, report sandbox.Report) []byte {
 }
 
 func importOf(to reports.Importer, account events.AccountName, contents ...[]byte) reports.Import {
-	job := reports.Import{To: to, Account: account}
+	job := reports.Import{To: to, Account: account, Readers: config.ReportReaders()}
 	for _, content := range contents {
 		job.Sources = append(job.Sources, reports.Source{Name: "report.csv", Content: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))})
 	}

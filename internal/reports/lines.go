@@ -23,20 +23,20 @@ const (
 
 // record stores lines under their digest, so that a repeat adds nothing. They
 // are matched first: that they are stored then proves that they were.
-func (e *Evidence) record(ctx context.Context, actor events.Actor, chunk events.LinesRecorded) (fresh bool, err error) {
+func (s *Service) record(ctx context.Context, actor events.Actor, chunk events.LinesRecorded) (fresh bool, err error) {
 	content, err := json.Marshal(chunk)
 	if err != nil || len(chunk.Lines) == 0 {
 		return false, err
 	}
 	entity := reportEntity(chunk.Account, "lines", string(events.Sum(content)))
-	_, stored, err := e.config.Log.Latest(ctx, entity)
+	_, stored, err := s.config.Log.Latest(ctx, entity)
 	if err != nil {
 		return false, err
 	}
-	if err := e.match(ctx, chunk, stored); err != nil || stored {
+	if err := s.match(ctx, chunk, stored); err != nil || stored {
 		return false, err
 	}
-	_, err = e.update(ctx, entity, actor, func(last events.Record) []events.Event {
+	_, err = s.update(ctx, entity, actor, func(last events.Record) []events.Event {
 		if fresh = len(last.Events) == 0; !fresh {
 			return nil
 		}
@@ -46,41 +46,28 @@ func (e *Evidence) record(ctx context.Context, actor events.Actor, chunk events.
 }
 
 // match shows every order its lines, since a finished one can still learn of
-// a duplicate or a reversal. On a repeat only those that need attention can.
-func (e *Evidence) match(ctx context.Context, chunk events.LinesRecorded, repeat bool) error {
+// a duplicate or a reversal. On a repeat only those can that need attention,
+// or that have since adopted the payment.
+func (s *Service) match(ctx context.Context, chunk events.LinesRecorded, repeat bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(matchers)
+	mayBeNews := func(line events.ReportLine) bool {
+		return line.Operation == "" || s.config.Ledger.NeedsAttention(line.Operation)
+	}
 	for _, lines := range byPayment(chunk.Lines) {
-		if repeat && !slices.ContainsFunc(lines, func(line events.ReportLine) bool { return e.config.Ledger.NeedsAttention(line.Operation) }) {
+		if paymentKey(lines[0]) == "" || repeat && !slices.ContainsFunc(lines, mayBeNews) {
 			continue
 		}
-		group.Go(func() error { return e.matchPayment(ctx, chunk, lines) })
+		group.Go(func() error { return s.matchPayment(ctx, chunk, lines) })
 	}
 	return group.Wait()
-}
-
-// byPayment keeps a payment's lines together, so that its order weighs a charge and its undoing at once.
-func byPayment(lines []events.ReportLine) [][]events.ReportLine {
-	var groups [][]events.ReportLine
-	positions := map[string]int{}
-	for _, line := range lines {
-		key := cmp.Or(string(line.Payment), string(line.Operation))
-		if key == "" {
-			continue
-		}
-		if _, seen := positions[key]; !seen {
-			positions[key], groups = len(groups), append(groups, nil)
-		}
-		groups[positions[key]] = append(groups[positions[key]], line)
-	}
-	return groups
 }
 
 // Receipts returns what a report's lines tell each payment's order.
 func Receipts(lines []events.ReportLine, basis events.Basis) ([]events.Receipt, error) {
 	var receipts []events.Receipt
 	for _, group := range byPayment(lines) {
-		if receipt := receiptOf(group, basis); len(receipt.Findings) > 0 {
+		if receipt := receiptOf(group, basis); len(receipt.Findings) > 0 && paymentKey(group[0]) != "" {
 			if err := identify(&receipt, group[0]); err != nil {
 				return nil, err
 			}
@@ -110,30 +97,39 @@ func identify(receipt *events.Receipt, first events.ReportLine) error {
 	return err
 }
 
-func (e *Evidence) matchPayment(ctx context.Context, chunk events.LinesRecorded, lines []events.ReportLine) error {
+func (s *Service) matchPayment(ctx context.Context, chunk events.LinesRecorded, lines []events.ReportLine) error {
 	receipt := receiptOf(lines, chunk.Basis)
-	if len(receipt.Findings) == 0 && slices.ContainsFunc(lines, func(line events.ReportLine) bool { return line.Type == events.LineAttempt }) {
-		// A payment that reached the provider and has no outcome yet must not be declared "not charged".
-		last, _, err := e.latestOf(ctx, receipt.Operation)
-		damaged := errors.Is(err, streams.ErrDamaged)
-		if err != nil && !damaged {
-			return err
+	for _, line := range lines {
+		// A line that names an operation and states no outcome must still keep it from being declared "not charged".
+		stated := slices.ContainsFunc(receipt.Findings, func(f events.Finding) bool { return f.Operation == line.Operation })
+		if line.Operation == "" || stated {
+			continue
 		}
-		if watch := last.Record.Watch; damaged || watch != nil && (watch.State == events.StateUnknown || watch.State == events.StatePending) {
-			receipt.Findings = []events.Finding{{
-				Kind: events.KindPayment, Status: events.StatusProcessing, Operation: receipt.Operation, Reference: receipt.Payment,
-			}}
+		inDoubt, err := s.inDoubt(ctx, line.Operation)
+		switch {
+		case err != nil:
+			return err
+		case !inDoubt:
+		case line.Type == events.LineAttempt:
+			receipt.Findings = append(receipt.Findings, events.Finding{
+				Kind: events.KindPayment, Status: events.StatusProcessing, Operation: line.Operation, Reference: line.Payment,
+			})
+		default:
+			receipt.Findings = append(receipt.Findings, unrecognized(line))
 		}
 	}
 	if err := identify(&receipt, lines[0]); err != nil || len(receipt.Findings) == 0 {
 		return err
 	}
-	return e.config.Ledger.MatchReport(ctx, chunk.Account, receipt)
+	return s.config.Ledger.MatchReport(ctx, chunk.Account, receipt)
 }
 
-func (e *Evidence) latestOf(ctx context.Context, operation events.OperationID) (streams.Stored, bool, error) {
-	if operation == "" {
-		return streams.Stored{}, false, nil
+// inDoubt reports whether the ledger may not know that the provider has an operation.
+func (s *Service) inDoubt(ctx context.Context, operation events.OperationID) (bool, error) {
+	last, _, err := s.config.Log.Latest(ctx, operation.Entity())
+	if errors.Is(err, streams.ErrDamaged) {
+		return true, nil
 	}
-	return e.config.Log.Latest(ctx, operation.Entity())
+	watch := last.Record.Watch
+	return watch != nil && (watch.State == events.StateUnknown || watch.State == events.StatePending), err
 }

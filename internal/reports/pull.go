@@ -11,7 +11,6 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
-	"github.com/opledger/opledger/providers/stripe"
 )
 
 const (
@@ -23,12 +22,12 @@ const (
 	pageTimeout    = time.Minute
 )
 
-// puller reads one Stripe account's balance. Its position is the account's coverage, which all nodes share.
+// puller reads one account's balance. Its position is the account's coverage, which all nodes share.
 type puller struct {
-	*Evidence
-	name     events.AccountName
-	account  Account
-	provider *stripe.Provider
+	*Service
+	name    events.AccountName
+	account Account
+	balance providers.Balance
 
 	// turn admits one pull at a time, and guards the rest.
 	turn     chan struct{}
@@ -37,13 +36,13 @@ type puller struct {
 	recent map[events.LineID]time.Time
 }
 
-func newPullers(e *Evidence) map[events.AccountName]*puller {
+func newPullers(s *Service) map[events.AccountName]*puller {
 	pullers := map[events.AccountName]*puller{}
-	for name, account := range e.config.Accounts {
-		if provider, ok := account.Provider.(*stripe.Provider); ok {
+	for name, account := range s.config.Accounts {
+		if balance := account.Provider.Reports().Balance; balance != nil {
 			account.Transport = timed{account.Transport}
 			pullers[name] = &puller{
-				Evidence: e, name: name, account: account, provider: provider,
+				Service: s, name: name, account: account, balance: balance,
 				turn: make(chan struct{}, 1), recent: map[events.LineID]time.Time{},
 			}
 		}
@@ -59,10 +58,10 @@ func (t timed) Send(ctx context.Context, request providers.Outgoing) providers.R
 	return t.Transport.Send(ctx, request)
 }
 
-// Run pulls each Stripe account at its interval, until ctx ends. Without one it returns at once.
-func (e *Evidence) Run(ctx context.Context) {
+// Run pulls each account at its interval, until ctx ends. With none to pull it returns at once.
+func (s *Service) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, p := range e.pullers {
+	for _, p := range s.pullers {
 		if p.account.PullInterval > 0 {
 			running.Go(func() { p.run(ctx) })
 		}
@@ -71,6 +70,7 @@ func (e *Evidence) Run(ctx context.Context) {
 }
 
 func (p *puller) run(ctx context.Context) {
+	loop := p.config.Health.RemoteLoop("pull " + string(p.name))
 	ticker := time.NewTicker(min(p.account.PullInterval, pullCheck))
 	defer ticker.Stop()
 	for {
@@ -79,20 +79,20 @@ func (p *puller) run(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if _, err := p.pull(ctx, p.account.PullInterval); err != nil && ctx.Err() == nil {
-			p.config.Logger.Error("the balance could not be pulled", "account", p.name, "error", err)
+		if _, err := p.pull(ctx, p.account.PullInterval); ctx.Err() == nil {
+			loop.Report(err)
 		}
 	}
 }
 
-// Pull reads a Stripe account's new balance transactions and payouts now, and returns how many lines it wrote.
-func (e *Evidence) Pull(ctx context.Context, name events.AccountName) (int, error) {
-	if _, err := e.account(name); err != nil {
+// Pull reads an account's new lines and payouts now, and returns how many lines it wrote.
+func (s *Service) Pull(ctx context.Context, name events.AccountName) (int, error) {
+	if _, err := s.account(name); err != nil {
 		return 0, err
 	}
-	p, ok := e.pullers[name]
+	p, ok := s.pullers[name]
 	if !ok {
-		return 0, invalid("account", "only a Stripe account can be pulled; import the files of %s", name)
+		return 0, invalid("account", "the provider of %s has no balance to pull: import its files", name)
 	}
 	return p.pull(ctx, 0)
 }
@@ -124,7 +124,7 @@ func (p *puller) pull(ctx context.Context, interval time.Duration) (recorded int
 		}
 		return err
 	}
-	// Stripe may list a transaction a while after the time that it gives it, so coverage stays behind.
+	// A provider may list a line a while after the time that it gives it, so coverage stays behind.
 	err = errors.Join(p.pullBalance(ctx, position, now.Add(-lag).Truncate(time.Second), store),
 		p.pullPayouts(ctx, later(start, position.Add(-payoutLookback)), store))
 	if err != nil {
@@ -153,29 +153,31 @@ func (p *puller) position(ctx context.Context) (start, position time.Time, err e
 	return start, start, err
 }
 
-// pullBalance reads from a time to the present, and covers as far as settled.
-func (p *puller) pullBalance(ctx context.Context, from, settled time.Time, store func([]events.ReportLine) error) error {
+// pullBalance reads from a time to the present, and covers as far as complete.
+func (p *puller) pullBalance(ctx context.Context, from, complete time.Time, store func([]events.ReportLine) error) error {
 	maps.DeleteFunc(p.recent, func(_ events.LineID, at time.Time) bool { return at.Before(from) })
 	for {
-		query := stripe.BalanceQuery{From: from}
-		to := earlier(from.Add(pullWindow), settled)
-		if to.Before(settled) {
+		query := providers.BalanceQuery{From: from}
+		to := earlier(from.Add(pullWindow), complete)
+		if to.Before(complete) {
 			query.To = to
 		}
-		err := p.provider.BalanceTransactions(ctx, p.account.Transport, query, func(lines []events.ReportLine) error {
+		err := p.balance.Lines(ctx, p.account.Transport, query, func(lines []events.ReportLine) error {
 			lines = slices.DeleteFunc(lines, func(line events.ReportLine) bool { return !p.recent[line.ID].IsZero() })
 			if err := store(lines); err != nil {
 				return err
 			}
 			for _, line := range lines {
-				if !line.At.Before(settled) {
+				if !line.At.Before(complete) {
 					p.recent[line.ID] = line.At
 				}
 			}
 			return nil
 		})
 		if err == nil {
-			err = p.cover(ctx, reportActor(p.name), p.name, events.BasisBalance, from, to)
+			_, err = p.cover(ctx, claim{actor: reportActor(p.name), CoverageClaim: events.CoverageClaim{
+				Account: p.name, Basis: events.BasisBalance, From: from, To: to, Origin: events.OriginPulled,
+			}})
 		}
 		if from = to; err != nil || query.To.IsZero() {
 			return err
@@ -185,7 +187,7 @@ func (p *puller) pullBalance(ctx context.Context, from, settled time.Time, store
 
 // pullPayouts records a payout as itemized only after its lines.
 func (p *puller) pullPayouts(ctx context.Context, since time.Time, store func([]events.ReportLine) error) error {
-	return p.provider.Payouts(ctx, p.account.Transport, since, func(payout events.PayoutRecorded) error {
+	return p.balance.Payouts(ctx, p.account.Transport, since, func(payout events.PayoutRecorded) error {
 		payout.Account = p.name
 		entity := reportEntity(p.name, "payout", string(payout.ID))
 		last, _, err := p.config.Log.Latest(ctx, entity)
@@ -195,14 +197,15 @@ func (p *puller) pullPayouts(ctx context.Context, since time.Time, store func([]
 		known := eventsOf[events.PayoutRecorded](last.Record)
 		itemized := len(known) == 1 && known[0].Itemized
 		if payout.Itemized && !itemized {
-			if err := p.provider.BalanceTransactions(ctx, p.account.Transport, stripe.BalanceQuery{Payout: payout.ID}, store); err != nil {
+			if err := p.balance.Lines(ctx, p.account.Transport, providers.BalanceQuery{Payout: payout.ID}, store); err != nil {
 				return err
 			}
 		}
 		payout.Itemized = payout.Itemized || itemized
 		_, err = p.update(ctx, entity, reportActor(p.name), func(last events.Record) []events.Event {
 			known := eventsOf[events.PayoutRecorded](last)
-			if len(known) == 1 && known[0].Status == payout.Status && known[0].Money == payout.Money && known[0].Itemized == payout.Itemized {
+			if len(known) == 1 && known[0].Status == payout.Status && known[0].Money == payout.Money && known[0].Itemized == payout.Itemized &&
+				known[0].ArrivesAt.Equal(payout.ArrivesAt) {
 				return nil
 			}
 			return []events.Event{payout}

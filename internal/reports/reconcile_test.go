@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 // plant makes one break of each kind out of five payments, and returns them as named does.
 func (s *shop) plant() (planted []string) {
 	t := s.t
+	s.omits = true
 	for kind, wrong := range map[string]sandbox.Misreport{"ours_only": {Omit: true}, "amount": {Amount: 4100}, "currency": {Currency: "GBP"}} {
 		payment := s.pay(kind)
 		require.NoError(t, s.Sandbox.Misreport(string(payment.ID), wrong))
@@ -87,6 +89,8 @@ func TestOneBreakOfEachKindAmongTenThousandPayments(t *testing.T) {
 		}
 		summary, _ = s.reconcile()
 		assert.Zero(t, summary.OpenBreaks)
+		s.omits = false
+		s.gatherAgain()
 	}
 }
 
@@ -169,7 +173,15 @@ func TestAnOrdinaryLifeHasNoBreak(t *testing.T) {
 func (s *shop) lose(call sandbox.Call, kind sandbox.FaultKind, submit func() client.Operation) client.Operation {
 	s.Script(sandbox.Fault{Call: call, Kind: kind, Times: -1})
 	defer s.Sandbox.ClearFaults()
-	return s.UntilState(submit().ID, events.StateUnknown)
+	// It must have spent its attempts too. One that waits for its account to be up would be sent again.
+	id, sent := submit().ID, 3
+	s.Until(id, func(op client.Operation) bool {
+		if op.Type == events.KindPayment && s.provider == sandbox.Stripe {
+			sent = 4
+		}
+		return op.Attempts >= sent && (op.NextStep == nil || !strings.Contains(op.NextStep.What, "under way"))
+	})
+	return s.UntilState(id, events.StateUnknown)
 }
 
 func TestEvidenceEndsWhatIsUnknown(t *testing.T) {
@@ -178,7 +190,6 @@ func TestEvidenceEndsWhatIsUnknown(t *testing.T) {
 		charged := s.lose(sandbox.CallCharge, sandbox.DisconnectAfter, func() client.Operation { return s.pay("charged") })
 		refund := s.lose(sandbox.CallRefund, sandbox.DisconnectAfter, func() client.Operation { return s.change(paid, events.KindRefund, 500) })
 		lost := s.lose(sandbox.CallCharge, sandbox.DisconnectBefore, func() client.Operation { return s.pay("lost") })
-		notCharged := events.Resolution{Verdict: events.VerdictNotCharged, Reason: "absent", Evidence: "reconciliation"}
 		_, err := s.Resolve(t.Context(), lost.ID, notCharged, false)
 		require.ErrorIs(t, err, client.ErrInvalidState)
 
@@ -220,7 +231,7 @@ func TestAnAnnouncedReportIsDownloaded(t *testing.T) {
 		require.True(t, time.Now().Before(deadline), "the report never came")
 		summary, _ = s.reconcile()
 	}
-	assert.EqualValues(t, payouts[0].Amount, summary.Payouts[0].Paid)
+	assert.EqualValues(t, payouts[0].Amount, *summary.Payouts[0].Paid)
 	assert.Equal(t, tally(1), summary.Ours[0].Matched)
 }
 

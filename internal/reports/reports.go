@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/health"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
@@ -18,12 +19,13 @@ import (
 type Account struct {
 	Provider  providers.Provider
 	Transport providers.Transport
-	// MerchantAccount is Adyen's. TimeZone is nil unless one is configured.
-	MerchantAccount string
-	TimeZone        *time.Location
+	// TimeZone is nil unless one is configured.
+	TimeZone *time.Location
 	// SettleMargin is the longest that money may take to settle.
 	SettleMargin time.Duration
-	// PullInterval is how often Stripe's balance is read. Zero is never.
+	// SettledElsewhere are the payment methods that settlement reports may leave out.
+	SettledElsewhere []events.Method
+	// PullInterval is how often the balance is read, where the provider lists it. Zero is never.
 	PullInterval time.Duration
 }
 
@@ -31,29 +33,31 @@ type Account struct {
 type Ledger interface {
 	Update(ctx context.Context, entity events.EntityID, caller ledger.Caller, next func(last events.Record) []events.Event) (events.Record, error)
 	MatchReport(ctx context.Context, account events.AccountName, receipt events.Receipt) error
+	Get(ctx context.Context, id events.OperationID) (ledger.View, error)
 	NeedsAttention(id events.OperationID) bool
 }
 
-// Config is what Evidence works with. It only reads Log.
+// Config is what a Service works with. It only reads Log.
 type Config struct {
 	Log      *streams.Log
 	Ledger   Ledger
 	Accounts map[events.AccountName]Account
 	Now      func() time.Time
 	Logger   *slog.Logger
+	Health   *health.Monitor
 }
 
-// Evidence is safe for concurrent use, also by several nodes.
-type Evidence struct {
+// Service is safe for concurrent use, also by several nodes.
+type Service struct {
 	config  Config
 	pullers map[events.AccountName]*puller
 }
 
 // New starts nothing; see Run.
-func New(config Config) *Evidence {
-	e := &Evidence{config: config}
-	e.pullers = newPullers(e)
-	return e
+func New(config Config) *Service {
+	s := &Service{config: config}
+	s.pullers = newPullers(s)
+	return s
 }
 
 // InvalidError names the field of a request that cannot be carried out.
@@ -65,8 +69,8 @@ func invalid(field, format string, arguments ...any) error {
 	return &InvalidError{Field: field, Message: fmt.Sprintf(format, arguments...)}
 }
 
-func (e *Evidence) account(name events.AccountName) (Account, error) {
-	account, ok := e.config.Accounts[name]
+func (s *Service) account(name events.AccountName) (Account, error) {
+	account, ok := s.config.Accounts[name]
 	if !ok {
 		return account, invalid("account", "the ledger has no account %.64q", name)
 	}
@@ -81,8 +85,8 @@ func reportEntity(account events.AccountName, what, name string) events.EntityID
 
 // update appends what decide makes of an entity's last record, unless that is
 // nothing, and returns the record that is last afterwards.
-func (e *Evidence) update(ctx context.Context, entity events.EntityID, actor events.Actor, decide func(last events.Record) []events.Event) (events.Record, error) {
-	return e.config.Ledger.Update(ctx, entity, ledger.Caller{Actor: actor}, decide)
+func (s *Service) update(ctx context.Context, entity events.EntityID, actor events.Actor, decide func(last events.Record) []events.Event) (events.Record, error) {
+	return s.config.Ledger.Update(ctx, entity, ledger.Caller{Actor: actor}, decide)
 }
 
 // eventsOf returns a record's events of one type.

@@ -36,7 +36,7 @@ func TestAnInterruptedImportCarriesOnAndARepeatWritesNothing(t *testing.T) {
 	d.refuse, d.matched = nil, nil
 	imported, err := job.Run(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []int{300, 300, 500}, []int{imported.Recorded, len(d.matched), d.linesLogged()})
+	assert.Equal(t, []int{300, 500, 500}, []int{imported.Recorded, len(d.matched), d.linesLogged()})
 
 	before := d.records()
 	_, err = job.Run(t.Context())
@@ -133,7 +133,7 @@ func TestAPullStoresEachLineOnceAndCoversBehindThePresent(t *testing.T) {
 	assert.Equal(t, before, d.records())
 	assert.Equal(t, []events.PayoutRecorded{{
 		Account: "stripe", ID: events.PayoutID(payouts[0].ID), Money: events.Money{Amount: events.Amount(payouts[0].Amount), Currency: "EUR"},
-		Status: "paid", CreatedAt: payouts[0].Time, Itemized: true,
+		Status: "paid", CreatedAt: payouts[0].Time, ArrivesAt: payouts[0].Time, Itemized: true,
 	}}, logged[events.PayoutRecorded](d))
 }
 
@@ -162,7 +162,7 @@ func TestTwoNodesPullOnSchedule(t *testing.T) {
 	var nodes sync.WaitGroup
 	defer nodes.Wait()
 	defer cancel()
-	for _, node := range []*reports.Evidence{d.Evidence, reports.New(d.config)} {
+	for _, node := range []*reports.Service{d.Service, reports.New(d.config)} {
 		nodes.Go(func() { node.Run(ctx) })
 	}
 	require.Eventually(t, func() bool { return d.covers("stripe", began, false) }, time.Minute, 10*time.Millisecond)
@@ -236,17 +236,17 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 		_, refused := errors.AsType[*reports.InvalidError](err)
 		assert.True(t, refused, "%+v", request)
 	}
-	id := events.BreakID(events.NewEntityID(events.EntityBreak, "x"))
-	_, err := d.Explain(t.Context(), "operator", id, " ")
+	id := events.BreakID(events.NewEntityID(events.EntityBreak, "x")).Checked()
+	_, err := d.Explain(t.Context(), "operator", " ", id)
 	require.ErrorContains(t, err, "needs a reason")
-	_, err = d.Explain(t.Context(), "operator", "op_01_00000000000000000000000000000001", "why")
+	_, err = d.Explain(t.Context(), "operator", "why", "op_01_00000000000000000000000000000001")
 	require.ErrorContains(t, err, "is not a break's id")
 	assert.EqualValues(t, 1, d.records())
 
 	for range 2 {
-		explained, err := d.Explain(t.Context(), "operator", id, "a test charge")
+		explained, err := d.Explain(t.Context(), "operator", "a test charge", id)
 		require.NoError(t, err)
-		assert.Equal(t, reports.Explanation{ID: id, Reason: "a test charge", Actor: "operator", Time: began}, explained)
+		assert.Equal(t, reports.Explanation{ID: id, Count: 1, Reason: "a test charge", Actor: "operator", Time: began}, explained)
 	}
 	assert.EqualValues(t, 2, d.records())
 }

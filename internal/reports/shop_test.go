@@ -29,6 +29,8 @@ type shop struct {
 	provider sandbox.Provider
 	opened   time.Time
 	views    *projections.Store
+	// omits means that a payment is missing from the files, which therefore cover nothing.
+	omits bool
 }
 
 // eachShop runs a test at each provider.
@@ -42,13 +44,21 @@ func eachShop(t *testing.T, test func(t *testing.T, s *shop)) {
 	}
 }
 
-func newShop(t *testing.T) *shop {
+// withDefaultMethods leaves it open whether the provider settles every payment method.
+func withDefaultMethods(account *config.Account) { account.SettledElsewhere = nil }
+
+func newShop(t *testing.T, adjust ...func(*config.Account)) *shop {
 	s := &shop{t: t, opened: time.Now().Add(-time.Hour)}
 	s.Rig = ledgertest.New(t, func(settings *config.Config) {
 		settings.Retry.CancelAfter = config.For(100 * day)
+		settings.Retry.Budget = config.For(30 * day)
 		settings.Retry.FirstQuery = config.For(100 * day)
 		for name, account := range settings.Accounts {
 			account.Rate, account.Pull, account.SettleMargin = 100_000, new(false), config.For(day)
+			account.SettledElsewhere = []string{}
+			for _, each := range adjust {
+				each(&account)
+			}
 			settings.Accounts[name] = account
 		}
 	})
@@ -89,7 +99,11 @@ func (s *shop) importAll(reports ...sandbox.Report) {
 		contents = append(contents, reportOf(s.t, s.Sandbox.Sandbox, report))
 	}
 	_, err := during(importOf(s.importer, s.account, contents...), s.opened, s.Sandbox.Now().Add(-time.Minute)).Run(s.t.Context())
-	require.NoError(s.t, err)
+	if s.omits {
+		require.ErrorContains(s.t, err, "the reports lack 1 of the operations")
+	} else {
+		require.NoError(s.t, err)
+	}
 }
 
 // gather has the provider pay out, waits until all is due, and brings in the evidence as its users would.
@@ -124,7 +138,7 @@ func (s *shop) reconcile() (report.Summary, []reconcile.Break) {
 	require.NoError(s.t, err)
 	page, err := s.views.Breaks(s.t.Context(), projections.BreakFilter{Selection: selection, Status: report.BreakOpen})
 	require.NoError(s.t, err)
-	summary.Sequence, summary.Coverage = 0, nil
+	summary.Sequence, summary.Coverage, summary.CoverageHistory = 0, nil, nil
 	return summary, page.Rows
 }
 

@@ -127,11 +127,11 @@ func TestEvidenceBeforeTheResumeStopsASecondCharge(t *testing.T) {
 	restore(t, r, backup, false)
 	r.Advance(8 * 24 * time.Hour)
 	ids := []events.OperationID{submit(t, r, intents[0]).ID, submit(t, r, intents[1]).ID}
-	_, err := r.Server.Evidence().Pull(t.Context(), stripe)
+	_, err := r.Server.Reports().Pull(t.Context(), stripe)
 	require.NoError(t, err)
 	payouts, err := r.Sandbox.Payout(sandbox.Adyen)
 	require.NoError(t, err)
-	require.NoError(t, r.Server.Evidence().Download(t.Context(), adyen, payouts[0].ID))
+	require.NoError(t, r.Server.Reports().Download(t.Context(), adyen, payouts[0].ID))
 	turn(t, r, "resume", bothAccounts...)
 	for i, id := range ids {
 		succeed(t, r, ledgertest.Payment(intents[i].Account, "after "+intents[i].OrderID))

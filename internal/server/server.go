@@ -43,7 +43,7 @@ type Server struct {
 	conn     *nats.Conn
 	log      *streams.Log
 	engine   *engine.Engine
-	evidence *reports.Evidence
+	reports  *reports.Service
 	api      *api.Service
 	metrics  *metrics.Metrics
 	health   *health.Monitor
@@ -86,7 +86,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		Namespace: settings.Namespace, NewStore: events.NewStoreID(), Health: s.health, Accounts: s.engineAccounts(), Log: s.log, Observer: s.metrics,
 		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(), StoreFailed: s.storeFailed,
 	})
-	s.evidence = s.newEvidence()
+	s.reports = s.newReports()
 	// Registered first, so that waiting callers are answered only after the attempts under way have ended.
 	s.onStop(s.finishRequests)
 	s.onStop(s.engine.Stop)
@@ -98,7 +98,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.pullOnSchedule(ctx)
 	s.api, err = api.Start(api.Options{
-		Conn: s.conn, Log: s.log, Engine: s.engine, Evidence: s.evidence, Logger: s.options.Logger,
+		Conn: s.conn, Log: s.log, Engine: s.engine, Reports: s.reports, Logger: s.options.Logger,
 		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers, Answered: s.metrics.Answered,
 	})
 	if err != nil {

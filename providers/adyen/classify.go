@@ -14,6 +14,12 @@ import (
 
 // Classify reads a reply by Adyen's idempotency contract. Adyen does not mark replays.
 func (p *Provider) Classify(call providers.Call, reply providers.Reply) events.Classification {
+	result := p.classify(call, reply)
+	result.Method = methodOf(call, reply)
+	return result
+}
+
+func (p *Provider) classify(call providers.Call, reply providers.Reply) events.Classification {
 	if reply.Failure != "" {
 		return adapter.Unanswered(reply.Failure)
 	}

@@ -3,6 +3,8 @@ package adyen
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -12,6 +14,15 @@ import (
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/providers/internal/reportcsv"
 )
+
+// Reports gives the account's reports, which are files. Unless the merchant says otherwise, any
+// of these methods may be paid out by its own company, under a contract of the merchant's with it.
+func (p *Provider) Reports() providers.Reports {
+	return providers.Reports{
+		Read: ReadReport, MerchantAccount: p.merchantAccount, Publisher: publisher{p},
+		SettledElsewhere: []events.Method{"amex", "giftcard", "paypal"},
+	}
+}
 
 // The columns that both reports have.
 const (
@@ -36,6 +47,9 @@ type reportReader struct {
 // payment accounting reports.
 func ReadReport(file *io.SectionReader, options providers.ReportOptions, visit func(events.ReportLine) error) (providers.ReportSummary, error) {
 	table, err := reportcsv.Open(file, options, settlementReport, accountingReport)
+	if _, unknown := errors.AsType[*reportcsv.HeaderError](err); unknown {
+		err = fmt.Errorf("this report is not one that the ledger reads: download Settlement details or Payment accounting, as CSV (%w)", err)
+	}
 	if err != nil {
 		return providers.ReportSummary{}, err
 	}
@@ -91,11 +105,10 @@ func (r *reportReader) identify(parts ...string) events.LineID {
 
 // startLine reads what both reports say of a row's type and payment.
 func (r *reportReader) startLine(typeColumn, referenceColumn reportcsv.Column, fallback events.LineType) events.ReportLine {
-	line := events.ReportLine{Name: strings.ToLower(r.RequiredID(typeColumn)), Type: fallback}
-	if known, ok := reportTypes[reportTypeStem(line.Name)]; ok {
-		line.Type = known
-	}
-	if line.Type.OfPayment() {
+	name := strings.ToLower(r.RequiredID(typeColumn))
+	means := typeOf(name, r.Text(columnPSP) != "" || r.Operation(columnModificationOperation, columnOperation) != "", fallback)
+	line := events.ReportLine{Name: name, Type: means.line, Installment: means.installment, Final: means.final, Reason: means.reason}
+	if line.Type.OfPayment() && line.Type != events.LineUnrecognized {
 		r.RequiredID(columnPSP)
 		line.Reference = events.Reference(r.ID(referenceColumn))
 	}
@@ -106,33 +119,11 @@ func (r *reportReader) startLine(typeColumn, referenceColumn reportcsv.Column, f
 		line.Type = events.LineCapture
 	}
 	// With no name of its own, a capture or refund must not pass for one that can be told from others.
-	if line.Type.OfPayment() && line.Type != events.LineCharge && line.Type != events.LineChargeReversal && line.Reference == "" {
+	if line.Type.OfPayment() && line.Type != events.LineCharge && line.Type != events.LineChargeReversal &&
+		line.Type != events.LineUnrecognized && line.Reference == "" {
 		line.Operation = r.Operation(columnModificationOperation)
 	}
 	return line
-}
-
-var reportTypes = map[string]events.LineType{
-	"sentforsettle": events.LineCharge, "settled": events.LineCharge,
-	"capturefailed": events.LineChargeReversal, "settledreversed": events.LineChargeReversal,
-	"sentforrefund": events.LineRefund, "refunded": events.LineRefund,
-	"refundfailed": events.LineRefundReversal, "refundedreversed": events.LineRefundReversal,
-	"chargeback": events.LineDispute, "secondchargeback": events.LineDispute,
-	"chargebackreversed": events.LineDisputeReversal,
-	"fee":                events.LineFee, "invoicededuction": events.LineFee, "misccosts": events.LineFee, "paymentcost": events.LineFee,
-	"merchantpayout": events.LinePayout,
-	"received":       events.LineAttempt,
-	"authorised":     events.LineHold,
-	"refused":        events.LineDecline, "error": events.LineDecline,
-	"cancelled": events.LineRelease, "expired": events.LineRelease,
-}
-
-// reportTypeStem drops what only says by which route the money went.
-func reportTypeStem(name string) string {
-	for _, suffix := range []string{"withinfo", "externally", "bulk"} {
-		name = strings.TrimSuffix(name, suffix)
-	}
-	return name
 }
 
 // zone prefers the configured zone, because Adyen writes CET and PST in summer too.
@@ -140,6 +131,7 @@ func (r *reportReader) zone() *time.Location {
 	name := strings.ToUpper(r.Text(columnZone))
 	switch {
 	case name == "UTC":
+		r.summary.InUTC = true
 		return time.UTC
 	case r.options.TimeZone != nil:
 		return r.options.TimeZone

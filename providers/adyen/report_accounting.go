@@ -1,6 +1,7 @@
 package adyen
 
 import (
+	"strings"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -14,16 +15,23 @@ const (
 	columnAuthorised      reportcsv.Column = "Authorised (PC)"
 	columnCaptured        reportcsv.Column = "Captured (PC)"
 	columnModificationPSP reportcsv.Column = "Modification Psp Reference"
+	columnPayableCurrency reportcsv.Column = "Settlement Currency"
+	columnPayable         reportcsv.Column = "Payable (SC)"
+	columnCommission      reportcsv.Column = "Commission (SC)"
 )
+
+var accountingFees = []reportcsv.Column{columnCommission, "Markup (SC)", "Scheme Fees (SC)", "Interchange (SC)"}
 
 var accountingReport = &reportcsv.Format{
 	Name: "Adyen payment accounting",
 	Required: []reportcsv.Column{
 		columnPSP, columnOperation, columnBooked, columnRecordType, columnPaymentCurrency, columnAuthorised, columnCaptured,
 	},
-	Optional: []reportcsv.Column{columnMerchant, columnZone, columnModificationOperation, columnModificationPSP},
-	Amounts:  []reportcsv.Column{columnAuthorised, columnCaptured},
-	Times:    []reportcsv.Column{columnBooked},
+	Optional: append([]reportcsv.Column{
+		columnMerchant, columnZone, columnModificationOperation, columnModificationPSP, columnPayableCurrency, columnPayable,
+	}, accountingFees...),
+	Amounts: []reportcsv.Column{columnAuthorised, columnCaptured, columnPayable},
+	Times:   []reportcsv.Column{columnBooked},
 }
 
 // accountingLine reads one step of a payment. The account's own rows are left
@@ -31,7 +39,7 @@ var accountingReport = &reportcsv.Format{
 func (r *reportReader) accountingLine(string) events.ReportLine {
 	line := r.startLine(columnRecordType, columnModificationPSP, events.LineNote)
 	local := r.Time(columnBooked, r.zone())
-	line.At = local.UTC()
+	line.At, line.Restated = local.UTC(), line.Type == events.LineRefund && line.Name != "sentforrefund"
 	// Main Amount will not do: on a Settled row it is net of fees.
 	switch line.Type {
 	case events.LineCharge, events.LineCapture, events.LineRefundReversal, events.LineDisputeReversal:
@@ -43,11 +51,32 @@ func (r *reportReader) accountingLine(string) events.ReportLine {
 		line.Gross = r.register(columnAuthorised)
 	case events.LineFee, events.LinePayout:
 		line.Type = events.LineNote
-	default:
+	case events.LineUncaptured, events.LineUnrecognized, events.LineOther, events.LineAttempt, events.LineDecline, events.LineRelease, events.LineNote:
 	}
 	// The modification's psp reference is an optional column, so it is no part of the identity.
 	line.ID = r.identify(local.Format(time.DateOnly), line.Name, string(line.Payment), string(r.Operation(columnModificationOperation)), line.Gross.String())
+	if line.Gross.Currency == "" && line.Type.OfPayment() && line.Type != events.LineUnrecognized {
+		line.Gross = r.beforeFees()
+	}
 	return line
+}
+
+// beforeFees returns the amount of a row that moves no register, such as a chargeback. It is
+// empty if the file lacks the fees, or gives them in another currency than the shopper's.
+func (r *reportReader) beforeFees() events.Money {
+	if r.Text(columnPayable) == "" || r.Text(columnPaymentCurrency) == "" || !r.Has(columnCommission) ||
+		!strings.EqualFold(r.Text(columnPayableCurrency), r.Text(columnPaymentCurrency)) {
+		return events.Money{}
+	}
+	money := events.Money{Currency: r.Currency(columnPaymentCurrency)}
+	money.Amount = r.Amount(columnPayable, money.Currency)
+	for _, column := range accountingFees {
+		money.Amount += r.Amount(column, money.Currency)
+	}
+	if money.Amount == 0 {
+		return events.Money{}
+	}
+	return money
 }
 
 // register returns the size of a move between registers, whose sign depends on the step.

@@ -41,6 +41,7 @@ func (r *reportReader) settlementLine(foreignMerchant string) events.ReportLine 
 	net := r.balance(columnNetCurrency, columnNetCredit, columnNetDebit)
 	line.Booked = net
 	switch {
+	case line.Type == events.LineUnrecognized:
 	case line.Type.OfPayment():
 		line.Gross = r.balance(columnGrossCurrency, columnGrossCredit, columnGrossDebit)
 		if r.Text(columnGrossCredit) == "" && r.Text(columnGrossDebit) == "" {
@@ -62,7 +63,12 @@ func (r *reportReader) settlementLine(foreignMerchant string) events.ReportLine 
 	if closes && line.At.After(r.summary.ClosedAt) {
 		r.summary.ClosedAt = line.At
 	}
-	line.ID = r.identify(string(line.Payout), line.Name, string(line.Payment), string(line.Reference), line.Gross.String(), net.String())
+	reference, gross := line.Reference, line.Gross
+	if line.Installment {
+		// Stores hold installments under ids that were made without these.
+		reference, gross = "", events.Money{}
+	}
+	line.ID = r.identify(string(line.Payout), line.Name, string(line.Payment), string(reference), gross.String(), net.String())
 	return line
 }
 

@@ -130,8 +130,9 @@ func TestAReportComesFromTheConfiguredAddressOnly(t *testing.T) {
 	provider, err := adyen.New(providers.Settings{BaseURL: server.URL, APIKey: "pay", MerchantAccount: "Shop", ReportURL: server.URL, ReportAPIKey: "read"})
 	require.NoError(t, err)
 	var into bytes.Buffer
-	require.ErrorContains(t, provider.DownloadReport(t.Context(), adyen.BatchReport(7), &into), "status 302")
-	require.Error(t, provider.DownloadReport(t.Context(), "settlement_detail_report_/../../x.csv", &into))
+	publisher := provider.Reports().Publisher
+	require.ErrorContains(t, publisher.Download(t.Context(), publisher.BatchName(7), &into), "status 302")
+	require.Error(t, publisher.Download(t.Context(), "settlement_detail_report_/../../x.csv", &into))
 	require.Len(t, paths, 1)
 	assert.Equal(t, "/reports/download/MerchantAccount/Shop/settlement_detail_report_batch_7.csv read", <-paths)
 }

@@ -43,6 +43,24 @@ func (a *adyenAccount) note(kind *recordType, m *movement) {
 func (a *adyenAccount) book(record *recordType, kind lineKind, m *movement) {
 	a.note(record, m)
 	m.line = a.s.book(kind, m)
+	// Such money is in no batch of Adyen's.
+	m.line.void = m.payment.settledElsewhere()
+}
+
+func (p *payment) settledElsewhere() bool { return p.methodIs("paypal") || p.methodIs("amex") }
+
+// adyenMethod is a payment's method as a reply names it.
+func (p *payment) adyenMethod() map[string]string {
+	switch {
+	case p.methodIs("paypal"):
+		return map[string]string{"type": "paypal"}
+	case p.methodIs("ideal"):
+		return map[string]string{"type": "ideal"}
+	case p.methodIs("amex"):
+		return map[string]string{"type": "scheme", "brand": "amex"}
+	default:
+		return map[string]string{"type": "scheme", "brand": "visa"}
+	}
 }
 
 // unbook takes a failed capture or refund out of the open batch, or reverses it if it has been paid out.

@@ -85,9 +85,7 @@ func adyenPaymentReply(p *payment) reply {
 		view.ResultCode = "Received"
 	case stateHeld, statePaid:
 		view.ResultCode, view.Amount = "Authorised", adyenAmount{p.currency, p.amount}
-		if view.AdditionalData = p.adyenRemarks(); p.methodIs("ideal") {
-			view.PaymentMethod = map[string]string{"type": "ideal"}
-		}
+		view.PaymentMethod, view.AdditionalData = p.adyenMethod(), p.adyenRemarks()
 	case stateCanceled:
 		if view.ResultCode = "Cancelled"; p.methodIs("fraud") {
 			view.RefusalReason, view.RefusalReasonCode = "FRAUD-CANCELLED", "22"

@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,12 +14,8 @@ import (
 	"github.com/opledger/opledger/providers/internal/adapter"
 )
 
-// BalanceQuery picks balance transactions: those of a payout, or those created
-// from From up to To. A zero time sets no bound.
-type BalanceQuery struct {
-	From, To time.Time
-	Payout   events.PayoutID
-}
+// balance lists an account's balance transactions and payouts.
+type balance struct{ provider *Provider }
 
 type balanceTransaction struct {
 	ID       string `json:"id"`
@@ -36,6 +33,7 @@ type balancePayout struct {
 	Amount         int64  `json:"amount"`
 	Currency       string `json:"currency"`
 	Created        int64  `json:"created"`
+	Arrival        int64  `json:"arrival_date"`
 	Status         string `json:"status"`
 	Reconciliation string `json:"reconciliation_status"`
 }
@@ -43,14 +41,14 @@ type balancePayout struct {
 func (t balanceTransaction) cursor() string { return t.ID }
 func (p balancePayout) cursor() string      { return p.ID }
 
-// BalanceTransactions hands visit one page of lines after another, newest first.
-func (p *Provider) BalanceTransactions(ctx context.Context, transport providers.Transport, query BalanceQuery, visit func([]events.ReportLine) error) error {
+// Lines hands visit one page of lines after another, newest first.
+func (b balance) Lines(ctx context.Context, transport providers.Transport, query providers.BalanceQuery, visit func([]events.ReportLine) error) error {
 	values := createdBetween(query.From, query.To)
 	values.Set("expand[]", "data.source")
 	if query.Payout != "" {
 		values.Set("payout", string(query.Payout))
 	}
-	return eachPage(ctx, p, transport, "/balance_transactions", values, func(transactions []balanceTransaction) error {
+	return eachPage(ctx, b.provider, transport, "/balance_transactions", values, func(transactions []balanceTransaction) error {
 		lines := make([]events.ReportLine, len(transactions))
 		for i, transaction := range transactions {
 			var ok bool
@@ -63,10 +61,9 @@ func (p *Provider) BalanceTransactions(ctx context.Context, transport providers.
 	})
 }
 
-// Payouts visits the payouts created since a time, with no account set.
-// Itemized says that BalanceTransactions can list one's lines.
-func (p *Provider) Payouts(ctx context.Context, transport providers.Transport, since time.Time, visit func(events.PayoutRecorded) error) error {
-	return eachPage(ctx, p, transport, "/payouts", createdBetween(since, time.Time{}), func(payouts []balancePayout) error {
+// Payouts visits the payouts created since a time.
+func (b balance) Payouts(ctx context.Context, transport providers.Transport, since time.Time, visit func(events.PayoutRecorded) error) error {
+	return eachPage(ctx, b.provider, transport, "/payouts", createdBetween(since, time.Time{}), func(payouts []balancePayout) error {
 		for _, payout := range payouts {
 			money, ok := adapter.ReadMoney(payout.Amount, payout.Currency, exponent)
 			if !ok || !adapter.IsToken(payout.ID) || payout.Created <= 0 {
@@ -74,7 +71,8 @@ func (p *Provider) Payouts(ctx context.Context, transport providers.Transport, s
 			}
 			err := visit(events.PayoutRecorded{
 				ID: events.PayoutID(payout.ID), Money: money, Status: string(adapter.Reason(payout.Status, "unknown")),
-				CreatedAt: time.Unix(payout.Created, 0).UTC(), Itemized: payout.Reconciliation == "completed",
+				CreatedAt: time.Unix(payout.Created, 0).UTC(), ArrivesAt: time.Unix(cmp.Or(payout.Arrival, payout.Created), 0).UTC(),
+				Itemized: payout.Reconciliation == "completed",
 			})
 			if err != nil {
 				return err
@@ -115,7 +113,7 @@ func eachPage[Item interface{ cursor() string }](ctx context.Context, p *Provide
 	return errTooManyPages
 }
 
-// line gives what reportLine gives for the same transaction in a CSV report.
+// line gives what itemizedLine gives for the same transaction in a CSV report.
 func (t balanceTransaction) line() (events.ReportLine, bool) {
 	booked, ok := adapter.ReadMoney(t.Amount, t.Currency, exponent)
 	net, netOK := adapter.ReadMoney(t.Net, t.Currency, exponent)
@@ -124,18 +122,27 @@ func (t balanceTransaction) line() (events.ReportLine, bool) {
 		return events.ReportLine{}, false
 	}
 	line := events.ReportLine{
-		ID: events.LineID(t.ID), Type: balanceLineType(t.Category), Name: string(adapter.Reason(t.Category, "unknown")),
+		ID: events.LineID(t.ID), Name: string(adapter.Reason(t.Category, "unknown")),
 		At: time.Unix(t.Created, 0).UTC(), Reference: sourceID.reference(), Booked: booked, Fee: booked.Amount - net.Amount,
 	}
-	if !line.Type.OfPayment() || sourceID == "" {
+	var source struct {
+		object
+		Charge expandable `json:"charge"`
+	}
+	expanded := json.Unmarshal(t.Source, &source) == nil
+	// A charge from before payment intents is its own payment.
+	payment := cmp.Or(source.PaymentIntent, source.Charge).reference()
+	if source.is(objectCharge) {
+		payment = cmp.Or(payment, source.reference())
+	}
+	if line.Type = lineType(t.Category, payment != ""); !line.Type.OfPayment() || sourceID == "" {
 		return line, true
 	}
 	// Without its source the line would name nobody, and its operation would seem absent.
-	var source object
-	if json.Unmarshal(t.Source, &source) != nil {
+	if !expanded {
 		return line, false
 	}
-	line.Payment = source.PaymentIntent.reference()
+	line.Payment = payment
 	if source.is(objectCharge) || source.is(objectRefund) {
 		line.Operation = source.operation()
 	}

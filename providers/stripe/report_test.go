@@ -56,7 +56,7 @@ func TestTheAPIAndTheCSVGiveTheSameLines(t *testing.T) {
 		require.NoError(t, err)
 		transport := providers.NewHTTPTransport(1)
 		var fromAPI []events.ReportLine
-		require.NoError(t, provider.BalanceTransactions(t.Context(), transport, stripe.BalanceQuery{}, func(page []events.ReportLine) error {
+		require.NoError(t, provider.Reports().Balance.Lines(t.Context(), transport, providers.BalanceQuery{}, func(page []events.ReportLine) error {
 			fromAPI = append(fromAPI, page...)
 			return nil
 		}))

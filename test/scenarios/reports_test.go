@@ -26,6 +26,7 @@ func (s *shop) importReport() {
 	now := s.Sandbox.Now()
 	s.NoError(s.Sandbox.WriteReport(&report, either(s, sandbox.StripeBalanceChanges, sandbox.AdyenPaymentAccounting), 0))
 	job := reports.Import{
+		Readers: config.ReportReaders(),
 		Account: s.account,
 		Sources: []reports.Source{{Name: "report.csv", Content: io.NewSectionReader(bytes.NewReader(report.Bytes()), 0, int64(report.Len()))}},
 		Period:  func(*time.Location) (from, to time.Time, err error) { return now.Add(-day), now, nil },

@@ -27,6 +27,11 @@ type Format struct {
 	Amounts, Times []Column
 }
 
+// HeaderError means that a file has none of the formats.
+type HeaderError struct{ message string }
+
+func (e *HeaderError) Error() string { return e.message }
+
 type header struct {
 	format    *Format
 	line      int
@@ -74,13 +79,13 @@ func findHeader(text io.Reader, formats []*Format) (header, error) {
 		return header{}, err
 	}
 	if best.format != nil {
-		return header{}, fmt.Errorf("line %d: the %s report lacks the columns %q", best.line, best.format.Name, bestMissing)
+		return header{}, &HeaderError{fmt.Sprintf("line %d: the %s report lacks the columns %q", best.line, best.format.Name, bestMissing)}
 	}
 	wanted := make([]string, len(formats))
 	for i, format := range formats {
 		wanted[i] = fmt.Sprintf("%s (columns %q)", format.Name, format.Required)
 	}
-	return header{}, fmt.Errorf("no header in the first %d lines: expected %s", maxTitleLines, strings.Join(wanted, " or "))
+	return header{}, &HeaderError{fmt.Sprintf("no header in the first %d lines: expected %s", maxTitleLines, strings.Join(wanted, " or "))}
 }
 
 func splitNames(line string, delimiter rune) []string {
