@@ -54,7 +54,7 @@ func TestAPayoutLeadsToItsOrdersAndBack(t *testing.T) {
 	require.Equal(t, address, v.get("/search?q="+url.QueryEscape(query.Get("id"))).at)
 	v.get("/search?q="+outside).says(t, http.StatusOK, "Lines of the provider's reports", "No order 15.00 EUR")
 	require.Len(t, download(t, v, payout.find(t, `href="(/payout.csv[^"]+)"`)), 1+strings.Count(payout.body, `data-label="Booked"`))
-	require.Regexp(t, `adyen-main .* (now|ago) More lists`, v.get("/health").text())
+	require.Regexp(t, `adyen-main .* (now|ago) stripe-main`, v.get("/health").text())
 }
 
 func TestEveryListDownloadsAsShown(t *testing.T) {
