@@ -34,6 +34,7 @@ var scenarios = []scenario{
 	{"views", (*bench).views},
 	{"backlog", (*bench).backlog},
 	{"flood", (*bench).flood},
+	{"outage", (*bench).outage},
 }
 
 // roles are the servers that the benchmark runs as further processes of its own binary.
@@ -44,7 +45,7 @@ var roles = map[string]func(ctx context.Context, args []string) error{
 type options struct {
 	scenarios                       []scenario
 	rounds, callers, inFlight       int
-	duration                        time.Duration
+	duration, outageFor             time.Duration
 	tablePool, dbosPool             int
 	sizes                           []int
 	intents, accountRate            int
@@ -83,10 +84,11 @@ func parseOptions(args []string) (options, error) {
 	}
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	names := flags.String("scenarios", "pools,throughput,latency,slow,stripe,projector,replicas", "which to run; there are also store, views, backlog and flood")
+	names := flags.String("scenarios", "pools,throughput,latency,slow,stripe,projector,replicas", "which to run; there are also store, views, backlog, flood and outage")
 	sizes := flags.String("sizes", "100000,1000000", "stored operations at which store measures; views uses the last")
 	flags.IntVar(&o.rounds, "rounds", 3, "measured rounds of each contender")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "measured time of a round")
+	flags.DurationVar(&o.outageFor, "outage", 10*time.Minute, "how long the providers are down in the scenario outage")
 	flags.IntVar(&o.callers, "callers", 256, "concurrent callers")
 	flags.IntVar(&o.inFlight, "in-flight", 2000, "concurrent callers of the slow provider")
 	flags.IntVar(&o.tablePool, "table-pool", 32, "the table's connections, unless pools runs")
@@ -103,8 +105,8 @@ func parseOptions(args []string) (options, error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	if min(o.rounds, o.callers, o.inFlight, o.tablePool, o.dbosPool, o.intents, o.accountRate) < 1 || o.duration <= 0 {
-		return o, errors.New("counts and the duration must be above zero")
+	if min(o.rounds, o.callers, o.inFlight, o.tablePool, o.dbosPool, o.intents, o.accountRate) < 1 || min(o.duration, o.outageFor) <= 0 {
+		return o, errors.New("counts and durations must be above zero")
 	}
 	for name := range strings.SplitSeq(*names, ",") {
 		i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == strings.TrimSpace(name) })

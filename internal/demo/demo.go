@@ -95,6 +95,9 @@ func (d *demo) playWindows(ctx context.Context) ([]Result, error) {
 				return results, fmt.Errorf("%s at %s: %w", window.title, account, err)
 			}
 			results = append(results, Result{Window: window.title, Account: account, OrderID: order, Operation: p.op.ID})
+			for _, other := range p.others {
+				results = append(results, Result{Window: window.title, Account: account, OrderID: other.OrderID, Operation: other.ID})
+			}
 		}
 	}
 	return results, nil

@@ -23,7 +23,7 @@ listen = "127.0.0.1:0"
 [http]
 listen = "127.0.0.1:0"
 [retry]
-max_attempts = 3
+%[7]s
 initial = "100ms"
 timeout = "2s"
 first_query = "1h"
@@ -48,6 +48,8 @@ time_zone = "UTC"
 type service struct {
 	program, dir string
 	providers    *Playground
+	// waitsOut leaves out the limit on attempts, which brings the earlier windows to unknown quickly.
+	waitsOut bool
 
 	process *exec.Cmd
 	conn    *nats.Conn
@@ -61,8 +63,12 @@ func (s *service) start(ctx context.Context, keyRetention time.Duration) error {
 	if keyRetention > 0 {
 		retention = fmt.Sprintf("key_retention = %q", keyRetention)
 	}
+	attempts := "max_attempts = 3"
+	if s.waitsOut {
+		attempts = ""
+	}
 	text := fmt.Appendf(nil, settings, s.providers.StripeURL, sandbox.DefaultStripeWebhookSecret,
-		s.providers.AdyenURL, sandbox.DefaultAdyenMerchantAccount, sandbox.DefaultAdyenWebhookSecret, retention)
+		s.providers.AdyenURL, sandbox.DefaultAdyenMerchantAccount, sandbox.DefaultAdyenWebhookSecret, retention, attempts)
 	if err := os.WriteFile(filepath.Join(s.dir, "ledger.toml"), text, 0o600); err != nil {
 		return err
 	}

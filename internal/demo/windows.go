@@ -26,6 +26,7 @@ var windows = []struct {
 	{"A 401 after an ambiguous attempt", unauthorizedAfterDoubt},
 	{"A delayed webhook", delayedWebhook},
 	{"A restart after the key has expired", expiredKey},
+	{"An outage", outage},
 }
 
 // play is one window at one provider.
@@ -33,6 +34,8 @@ type play struct {
 	*demo
 	intent events.Intent
 	op     client.Operation
+	// others are further orders of the same window.
+	others []client.Operation
 }
 
 func timeoutBefore(ctx context.Context, p *play) error {
