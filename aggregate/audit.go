@@ -117,6 +117,10 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 		if !op.Waits() {
 			a.flag(op.ID, ruleLog, "its wait ends, but it was not waiting")
 		}
+	case events.AccountFound:
+		if len(op.Calls) > 0 {
+			a.flag(op.ID, ruleFrozen, "it moves to another account after a request was frozen")
+		}
 	case events.DoubtRaised, events.KeyDoubted, events.DoubtLifted, events.CreateForgotten, events.SendingBarred:
 	case events.StatusQueried, events.ForeignWebhook, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
 		events.TotalsChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,

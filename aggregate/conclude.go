@@ -142,7 +142,7 @@ func (op *Operation) outcomeOfDecisions() outcome {
 		return outcome{events.StateAuthorized, events.ReasonResolved}
 	case op.vouched():
 		return outcome{events.StateSucceeded, events.ReasonResolved}
-	case op.closedUnsent():
+	case op.closedUnsent() && op.barred == "":
 		return outcome{events.StateCanceled, op.closing.Reason}
 	case op.resolvedAs(events.VerdictNotCharged):
 		return outcome{events.StateFailed, events.ReasonResolved}

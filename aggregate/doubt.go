@@ -41,6 +41,8 @@ func (op *Operation) applyLoss(record *events.Record, event events.Event) {
 		op.doubt = nil
 	case events.CreateForgotten:
 		op.createForgotten = true
+	case events.AccountFound:
+		op.Account = event.Account
 	case events.SendingBarred:
 		op.barred = event.Reason
 	default:
@@ -163,6 +165,10 @@ func (k Kept) otherAccount(account events.AccountName) events.AccountName {
 	return ""
 }
 
+func (k Kept) has(account events.AccountName) bool {
+	return slices.ContainsFunc(k.Evidence, func(e KeptEvidence) bool { return e.Account == account && len(e.Receipt.Findings) > 0 })
+}
+
 // Recall brings an order up to date with its accounts' recoveries. It comes first in a decision,
 // and its Kept also serves an operation that a later command of that decision records.
 type Recall struct {
@@ -215,13 +221,13 @@ func (d *Decision) noteLosses() {
 }
 
 func (d *Decision) takeKept(op *Operation, kept Kept) {
+	if other := kept.otherAccount(op.Account); other != "" {
+		d.foundElsewhere(op, other, kept.has(op.Account))
+	}
 	for _, e := range kept.Evidence {
 		if e.Account == op.Account {
 			_ = d.receive(e.Account, e.Receipt, e.Event) // It names the operation, so it is not refused.
 		}
-	}
-	if other := kept.otherAccount(op.Account); other != "" {
-		d.foundElsewhere(op, other)
 	}
 	if kept.Superseded && op.closing == nil && op.undecided() {
 		d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonSuperseded, Unsent: op.unsent()})
@@ -237,15 +243,21 @@ type FoundElsewhere struct {
 func (c FoundElsewhere) decide(d *Decision) error {
 	op, err := d.find(c.Operation)
 	if err == nil && op.admitted() && op.Account != c.Account {
-		d.foundElsewhere(op, c.Account)
+		d.foundElsewhere(op, c.Account, false)
 	}
 	return err
 }
 
-func (d *Decision) foundElsewhere(op *Operation, account events.AccountName) {
+// foundElsewhere lets a payment that has not touched its own account meet its effect at the other. Any other is for a person.
+func (d *Decision) foundElsewhere(op *Operation, account events.AccountName, alsoHere bool) {
+	acted := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool { return other.Payment == op.ID })
+	if op.Type == events.KindPayment && len(op.Calls)+len(op.findings) == 0 && op.verdict == nil && op.barred == "" && !acted && !alsoHere {
+		d.emit(op.ID, events.AccountFound{Account: account})
+		return
+	}
 	d.raiseOnce(op, events.DiscrepancyDuplicateCharge, "", fmt.Sprintf(
 		"this %s was sent to %s before the log lost it, and was then submitted again for %s", op.Type, account, op.Account))
-	if op.undecided() && op.barred == "" {
+	if (op.undecided() || op.State.Void()) && op.barred == "" {
 		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonOtherAccount})
 	}
 }

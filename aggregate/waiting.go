@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/opledger/opledger/events"
 )
@@ -49,6 +50,12 @@ func (o *Order) place(op *Operation, event events.Event) {
 		op.Refusal = event.Message
 	default:
 	}
+}
+
+// SetAside shows an intent that no order can record yet as the waiting operation that it will be.
+func SetAside(id events.OperationID, intent events.Intent, at time.Time) *Operation {
+	requested := events.OperationRequested{Intent: intent, Key: id.Key(events.CallID{Step: events.StepExecute}), Wait: &events.Wait{}}
+	return &Operation{ID: id, OperationRequested: requested, State: events.StatePending, CreatedAt: at, UpdatedAt: at, Since: at, doubt: &doubt{}}
 }
 
 // asSubmitted returns a waiting operation's intent without the defaults that were presumed for it.

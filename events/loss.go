@@ -101,6 +101,15 @@ func (CreateForgotten) eventType() Type { return "create.forgotten" }
 
 var _ = register[CreateForgotten]()
 
+// AccountFound moves a payment that was never sent to the account whose provider has it from before a loss.
+type AccountFound struct {
+	Account AccountName `json:"account"`
+}
+
+func (AccountFound) eventType() Type { return "account.found" }
+
+var _ = register[AccountFound]()
+
 // SendingBarred says that the operation may have run in a way that no recovery
 // can rule out. It is never sent, and is unknown until evidence or a person ends that.
 type SendingBarred struct {

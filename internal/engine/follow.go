@@ -103,12 +103,15 @@ func (e *Engine) react(record *events.Record, sequence streams.Sequence) {
 		e.arm(record.Entity, Watched{Watch: *record.Watch, Sequence: sequence}, takeoverGrace+rand.N(takeoverSpread))
 	}
 	e.waiters.wake(record.Entity, sequence, nil)
-	if !e.board.hasUnmatched() {
+	if !e.board.hasUnmatched() && !e.HadLoss() {
 		return
 	}
 	for _, event := range record.Events {
 		switch event := event.(type) {
 		case events.OperationRequested:
+			e.rematch(event.Account, string(record.Entity))
+			e.wake(ledger.EarlyID(event.OrderID), "")
+		case events.WaitEnded:
 			e.rematch(event.Account, string(record.Entity))
 		case events.ReferenceLearned:
 			e.rematch(event.Account, string(event.Reference))
@@ -129,7 +132,11 @@ func (e *Engine) arm(entity events.EntityID, watched Watched, grace time.Duratio
 
 // rematch wakes the webhooks that were waiting for an id or a reference.
 func (e *Engine) rematch(account events.AccountName, awaited string) {
-	if entity := ledger.UnmatchedID(account, awaited); e.board.has(entity) {
+	e.wake(ledger.UnmatchedID(account, awaited), account)
+}
+
+func (e *Engine) wake(entity events.EntityID, account events.AccountName) {
+	if e.board.has(entity) {
 		e.timers.hasten(job{entity: entity, account: account}, e.options.Clock.Now())
 	}
 }

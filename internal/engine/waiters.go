@@ -74,7 +74,8 @@ func (w *waiter) nudge() {
 
 // Await returns an operation once done accepts it or, failing that, as it is when the time is up.
 func (e *Engine) Await(ctx context.Context, view ledger.View, wait time.Duration, done func(*aggregate.Operation) bool) ledger.View {
-	if wait <= 0 || done(view.Operation) {
+	// An intent that is set aside has no order to hear from.
+	if wait <= 0 || done(view.Operation) || view.Order.Root() == nil {
 		return view
 	}
 	w := e.waiters.add(view)

@@ -54,6 +54,8 @@ func (e *Engine) advance(lane *lane, j job, prepaid bool) {
 	err := survive(func() (err error) {
 		if j.entity.Kind() == events.EntityUnmatched {
 			next, err = e.deliver(j)
+		} else if j.entity.Kind() == events.EntityEarly {
+			err = e.TakeUp(e.working, j.entity, j.sequence)
 		} else {
 			next, err = e.Advance(e.working, events.OperationID(j.entity), j.sequence, pacer)
 		}

@@ -36,7 +36,7 @@ func (l *Ledger) Gather(ctx context.Context, name events.AccountName, loss event
 	if !loss.From.IsZero() {
 		since = loss.From.Add(-account.Policy.KeyRetention)
 	}
-	err := lister.ListSince(ctx, eachWithin{account.Reads, account.Policy.Timeout}, since, func(receipt events.Receipt) error {
+	err := lister.ListSince(ctx, paging{account, l.config.Clock}, since, func(receipt events.Receipt) error {
 		return l.MatchReport(ctx, name, receipt)
 	})
 	if err != nil {
@@ -66,14 +66,22 @@ func (l *Ledger) lookAgain(ctx context.Context, id events.OperationID, since tim
 	return err
 }
 
-// eachWithin bounds each request of a long listing, rather than the whole.
-type eachWithin struct {
-	providers.Transport
-	timeout time.Duration
+// pageTries is how often a page is asked for before its listing fails, and has to begin again.
+const pageTries = 6
+
+// paging bounds and repeats each request of a long listing, rather than the whole.
+type paging struct {
+	account Account
+	clock   Clock
 }
 
-func (t eachWithin) Send(ctx context.Context, request providers.Outgoing) providers.Reply {
-	ctx, cancel := context.WithTimeout(ctx, t.timeout)
-	defer cancel()
-	return t.Transport.Send(ctx, request)
+func (p paging) Send(ctx context.Context, request providers.Outgoing) providers.Reply {
+	for try := 1; ; try++ {
+		sending, cancel := context.WithTimeout(ctx, p.account.Policy.Timeout)
+		reply := p.account.Reads.Send(sending, request)
+		cancel()
+		if reply.Trouble().Cause == "" || try == pageTries || p.clock.Sleep(ctx, p.account.InitialBackoff<<try) != nil {
+			return reply
+		}
+	}
 }

@@ -54,7 +54,7 @@ func (s *snapshot) setTip(id events.OperationID, tip streams.Tip) {
 func (l *Ledger) Get(ctx context.Context, id events.OperationID) (View, error) {
 	s, err := l.current(ctx, id)
 	if err != nil {
-		return View{}, err
+		return l.getSetAside(ctx, id, err)
 	}
 	return s.view(id), nil
 }

@@ -21,7 +21,7 @@ func (l *Ledger) Resolve(ctx context.Context, caller Caller, command aggregate.R
 	if err != nil {
 		return View{}, err
 	}
-	if !command.CoveredUntil.IsZero() {
+	if !command.CoveredUntil.IsZero() && view.Operation.Wait == nil {
 		if err := l.deliverKept(ctx, view); err != nil {
 			return View{}, err
 		}

@@ -30,6 +30,9 @@ func (l *Ledger) Recoveries() map[events.AccountName]Recovery {
 // Recovery returns one of Recoveries, or the zero Recovery.
 func (l *Ledger) Recovery(account events.AccountName) Recovery { return l.knownRecoveries()[account] }
 
+// HadLoss reports whether a provider may have operations that the log lacks.
+func (l *Ledger) HadLoss() bool { return len(l.knownRecoveries()) > 0 }
+
 // policies returns the accounts' policies as they are now, so that no recovery ends in the middle of a decision.
 func (l *Ledger) policies() func(events.AccountName) aggregate.Policy {
 	known := l.knownRecoveries()

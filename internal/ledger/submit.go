@@ -25,6 +25,14 @@ type Submission struct {
 
 // Submit records an intent. If the pacer allows, the same append also records the first attempt.
 func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent, pacer Pacer) (Submission, error) {
+	result, err := l.submit(ctx, caller, intent, pacer)
+	if err != nil {
+		return l.setAside(ctx, caller, intent, err)
+	}
+	return result, nil
+}
+
+func (l *Ledger) submit(ctx context.Context, caller Caller, intent events.Intent, pacer Pacer) (Submission, error) {
 	var result Submission
 	var reconsidered bool
 	pacer = once(pacer)
@@ -35,7 +43,7 @@ func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent
 		}
 		op, err := l.request(ctx, d, caller, intent, result.Repeat)
 		if err != nil || result.Repeat || op == nil {
-			return err
+			return markEarly(d.Order(), intent, err)
 		}
 		// A cancel takes work away, so it is never refused for the lack of room.
 		if err := pacer.Room(op.Account); err != nil && op.Type != events.KindCancel {
@@ -49,7 +57,7 @@ func (l *Ledger) Submit(ctx context.Context, caller Caller, intent events.Intent
 	}
 	if reconsidered {
 		// An order is reconsidered once, so this does not recur.
-		return l.Submit(ctx, caller, intent, pacer)
+		return l.submit(ctx, caller, intent, pacer)
 	}
 	if op := s.order.Match(intent); op != nil {
 		result.View = s.view(op.ID)

@@ -33,7 +33,7 @@ func (s *orderSubject) decide(ctx context.Context) ([]events.Record, error) {
 	s.decision = aggregate.NewDecision(s.snapshot.order, aggregate.Env{
 		Namespace: l.config.Namespace, Now: l.now(), Actor: s.caller.Actor, Trace: s.caller.Trace, PublishedAt: s.caller.PublishedAt, Policy: l.policies(),
 	})
-	if s.recalled = false; len(l.knownRecoveries()) > 0 {
+	if s.recalled = false; l.HadLoss() {
 		if err := l.recall(ctx, s.decision); err != nil {
 			return nil, err
 		}
