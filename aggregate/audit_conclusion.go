@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/opledger/opledger/events"
@@ -81,9 +80,14 @@ func (a *audit) checkAnnouncement() {
 	each(a.decision, func(_ events.OperationID, event events.OrderChanged) { last = &event })
 	each(a.decision, func(events.OperationID, events.TotalsChanged) { changed = true })
 	each(a.decision, func(events.OperationID, events.DisputesChanged) { changed = true })
-	if summary := a.order.Summary(); changed != (last != nil) || changed && !reflect.DeepEqual(*last, summary) {
+	if summary := a.order.Summary(); changed != (last != nil) || changed && !sameSummary(*last, summary) {
 		a.flag(a.order.Root().ID, ruleAmounts, "the order's totals and disputes are not announced as they stand: %+v", summary)
 	}
+}
+
+func sameSummary(a, b events.OrderChanged) bool {
+	return a.OrderID == b.OrderID && a.Currency == b.Currency && a.OrderAmount == b.OrderAmount && a.Totals == b.Totals &&
+		a.Refundable == b.Refundable && slices.Equal(a.Disputes, b.Disputes)
 }
 
 func (a *audit) checkConclusions() {

@@ -37,6 +37,13 @@ type Operation struct {
 	// SendBy is an open payment's deadline, if its intent gave send_within.
 	SendBy time.Time `json:"send_by,omitzero"`
 
+	// OrderAmount is the total of the order of which a payment is a part.
+	OrderAmount events.Amount `json:"order_amount,omitempty"`
+	// SavedPaymentMethod is the provider's token for the card or mandate that a payment stored.
+	SavedPaymentMethod string `json:"saved_payment_method,omitempty"`
+	// HoldExpiresAt is when what a payment still holds is expected to lapse.
+	HoldExpiresAt time.Time `json:"hold_expires_at,omitzero"`
+
 	// PaymentID is the payment that a capture, cancel or refund acts on.
 	PaymentID    events.OperationID `json:"payment_id,omitempty"`
 	Supersedes   events.OperationID `json:"supersedes"`
@@ -61,12 +68,6 @@ type Operation struct {
 	UpdatedAt time.Time `json:"updated_at"`
 }
 
-// NextStep says in words what happens next, and when if the ledger does it by itself.
-type NextStep struct {
-	What string    `json:"what"`
-	At   time.Time `json:"at,omitzero"`
-}
-
 // Discrepancy is a fact at the provider that a person must look at.
 type Discrepancy struct {
 	Kind      events.DiscrepancyKind `json:"kind"`
@@ -74,30 +75,6 @@ type Discrepancy struct {
 	Detail    string                 `json:"detail"`
 	RaisedAt  time.Time              `json:"raised_at"`
 	Reviewed  bool                   `json:"reviewed"`
-}
-
-// Order is an order's operations, oldest first, and where its money stands.
-type Order struct {
-	OrderID    events.OrderID `json:"order_id"`
-	Operations []Operation    `json:"operations"`
-	Fulfilment *Fulfilment    `json:"fulfilment"`
-	Totals     Totals         `json:"totals"`
-	// CustomerMessage and MayPayAgain are those of the payment that stands for the order.
-	CustomerMessage string `json:"customer_message"`
-	MayPayAgain     bool   `json:"may_pay_again"`
-}
-
-// Totals is where an order's money stands.
-type Totals struct {
-	Currency   events.Currency `json:"currency"`
-	Authorized events.Amount   `json:"authorized"`
-	Captured   events.Amount   `json:"captured"`
-	Refunded   events.Amount   `json:"refunded"`
-	Disputed   events.Amount   `json:"disputed"`
-	// Capturing and Refunding are reserved by what is in flight or unknown.
-	Capturing  events.Amount `json:"capturing"`
-	Refunding  events.Amount `json:"refunding"`
-	Refundable events.Amount `json:"refundable"`
 }
 
 // Fulfilment is an order's one decision to deliver. Its ID never changes.
@@ -146,6 +123,8 @@ type Outcome struct {
 	ProviderReference events.Reference   `json:"provider_reference,omitempty"`
 	CustomerMessage   string             `json:"customer_message"`
 	MayPayAgain       bool               `json:"may_pay_again"`
+	// SavedPaymentMethod is the token of what the payment stored, if that was known by then.
+	SavedPaymentMethod string `json:"saved_payment_method,omitempty"`
 	// Version rises with each of an operation's outcomes.
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`

@@ -24,6 +24,7 @@ var intentFlags = map[string]string{
 	"order": "order_id", "type": "type", "reference": "reference", "account": "account", "amount": "amount", "currency": "currency",
 	"customer": "customer", "payment-method": "payment_method", "destination": "destination", "return-url": "return_url",
 	"capture": "capture", "supersedes": "supersedes", "send-within": "send_within", "provider-params": "provider_params",
+	"order-amount": "order_amount", "payment-id": "payment_id",
 }
 
 func submitCommand(app *cli.App) *cobra.Command {
@@ -57,7 +58,9 @@ func submitCommand(app *cli.App) *cobra.Command {
 	flags := cmd.Flags()
 	flags.String("order", "", "your `id` of the order")
 	flags.String("type", string(events.KindPayment), "payment, capture, cancel or refund")
-	flags.String("reference", "", "tells one refund or capture of the order from another")
+	flags.String("reference", "", "your name for this refund, capture or part, unique within the order")
+	flags.String("order-amount", "", "the whole order's amount in minor `units`, for a payment that is one part of it")
+	flags.String("payment-id", "", "the `id` of the part that a capture, cancel or refund acts on")
 	flags.String("account", "", "the provider account's `name` in the settings")
 	flags.String("amount", "", "the amount in minor `units`: 4200 is 42.00 EUR")
 	flags.String("currency", "", "the ISO 4217 `code`")
@@ -78,7 +81,7 @@ func intentJSON(cmd *cobra.Command, args []string) ([]byte, error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		field, value := intentFlags[flag.Name], flag.Value.String()
 		switch {
-		case (field == "amount" || field == "provider_params") && json.Valid([]byte(value)):
+		case (field == "amount" || field == "order_amount" || field == "provider_params") && json.Valid([]byte(value)):
 			fields[field] = json.RawMessage(value)
 		case field != "":
 			fields[field], _ = json.Marshal(value) // A string always encodes.

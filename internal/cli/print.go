@@ -11,6 +11,7 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api/present"
 )
 
 const timeLayout = "2006-01-02 15:04:05 MST"
@@ -53,6 +54,10 @@ func PrintOperation(w io.Writer, op client.Operation) error {
 		t.Field("May pay again", map[bool]string{true: "yes, with --supersedes " + string(op.ID), false: "no"}[op.MayPayAgain])
 	}
 	t.Field("Provider reference", string(op.ProviderReference))
+	t.Field("Saved payment method", op.SavedPaymentMethod)
+	if !op.HoldExpiresAt.IsZero() {
+		t.Field("Hold expires", op.HoldExpiresAt.UTC().Format(timeLayout))
+	}
 	t.Field("Key", string(op.IdempotencyKey))
 	if op.KeyExpiresAt != nil {
 		t.Field("Key expires", op.KeyExpiresAt.UTC().Format(timeLayout))
@@ -94,11 +99,22 @@ func PrintOrder(w io.Writer, order client.Order) error {
 	}
 	totals := order.Totals
 	t.Field("Captured", money(totals.Captured))
-	labels := []string{"Authorized", "Being captured", "Refunded", "Being refunded", "Disputed", "Refundable"}
-	for i, amount := range []events.Amount{totals.Authorized, totals.Capturing, totals.Refunded, totals.Refunding, totals.Disputed, totals.Refundable} {
-		if amount != 0 {
-			t.Field(labels[i], money(amount))
+	t.Field("Net", money(totals.Net))
+	for _, total := range []struct {
+		label  string
+		amount events.Amount
+	}{
+		{"Order amount", order.OrderAmount}, {"Outstanding", order.Outstanding},
+		{"Authorized", totals.Authorized}, {"Held", totals.Held}, {"Released", totals.Released}, {"Being captured", totals.Capturing},
+		{"Refunded", totals.Refunded}, {"Being refunded", totals.Refunding}, {"Disputed", totals.Disputed}, {"Refundable", totals.Refundable},
+		{"Taken by duplicates", totals.Duplicated}, {"Duplicates returned", totals.DuplicatesReturned},
+	} {
+		if total.amount != 0 {
+			t.Field(total.label, money(total.amount))
 		}
+	}
+	for _, dispute := range order.Disputes {
+		t.Field("Dispute", present.Dispute(dispute))
 	}
 	t.Row()
 	t.Row("OPERATION", "WHAT", "ACCOUNT", "STATE")

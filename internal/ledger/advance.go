@@ -168,8 +168,12 @@ func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, pacer P
 
 func target(order *aggregate.Order, op *aggregate.Operation) providers.Target {
 	payment := order.PaymentOf(op)
+	review, _ := payment.OpenReview()
 	return providers.Target{
 		Operation: op.ID, Intent: op.Intent, Reference: op.ProviderReference(),
-		Payment: providers.Payment{Operation: payment.ID, Intent: payment.Intent, Reference: payment.ProviderReference()},
+		Payment: providers.Payment{
+			Operation: payment.ID, Intent: payment.Intent, Reference: payment.ProviderReference(),
+			Processing: payment.State == events.StateProcessing, Review: review,
+		},
 	}
 }

@@ -51,7 +51,7 @@ func TestPartialCaptureLimitsRefunds(t *testing.T) {
 		}
 
 		s.complete(refund("all", 1500))
-		s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Captured: 1500, Refunded: 1500}, s.order().Totals)
+		s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Released: 2700, Captured: 1500, Refunded: 1500}, s.order().Totals)
 		s.Empty(s.discrepancies(payment))
 		s.EqualValues(1500, s.moved(sandbox.EffectCapture))
 		s.EqualValues(1500, s.moved(sandbox.EffectRefund))

@@ -2,8 +2,6 @@
 package present
 
 import (
-	"slices"
-
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
@@ -26,7 +24,8 @@ func Operation(order *aggregate.Order, op *aggregate.Operation, outlook Outlook)
 		IdempotencyKey: op.Key, Fingerprint: op.Fingerprint, ProviderReference: op.ProviderReference(), Attempts: op.Attempts(),
 		PaymentID: op.Payment, Supersedes: op.Supersedes, SupersededBy: op.SupersededBy,
 		CustomerMessage: aggregate.CustomerMessage(op.Type, op.State, mayPayAgain), MayPayAgain: mayPayAgain,
-		NextStep: nextStep(op, outlook), OverrideProposedBy: op.ProposedBy,
+		OrderAmount: op.OrderAmount, SavedPaymentMethod: op.SavedPaymentMethod(), HoldExpiresAt: op.HoldExpiresAt(outlook.Policy),
+		NextStep: nextStep(order, op, outlook), OverrideProposedBy: op.ProposedBy,
 		Version: op.Version, CreatedAt: op.CreatedAt, UpdatedAt: op.UpdatedAt,
 	}
 	if call := op.MainCall(); call != nil && !call.KeyExpiresAt.IsZero() {
@@ -47,19 +46,22 @@ func Operation(order *aggregate.Order, op *aggregate.Operation, outlook Outlook)
 
 // Order returns an order that has at least one operation, as the API gives it.
 func Order(order *aggregate.Order, outlook func(events.AccountName) Outlook) client.Order {
-	currency, totals := order.Totals()
-	reply := client.Order{OrderID: order.Operations[0].OrderID, Totals: client.Totals{
-		Currency: currency, Authorized: totals.Authorized, Captured: totals.Captured, Refunded: totals.Refunded, Disputed: totals.Disputed,
-		Capturing: totals.Capturing, Refunding: totals.Refunding, Refundable: aggregate.Refundable(totals),
-	}}
+	money := client.ChangeOf(order.Summary())
+	reply := client.Order{
+		OrderID: money.OrderID, Totals: money.Totals, Disputes: money.Disputes, OrderAmount: money.OrderAmount, Outstanding: order.Outstanding(),
+	}
 	paid := false
 	for _, op := range order.All() {
 		shown := Operation(order, op, outlook(op.Account))
 		reply.Operations = append(reply.Operations, shown)
-		// The latest payment stands for the order, unless an earlier one has paid it.
+		if op.OrderAmount > 0 && reply.MayPayAgain {
+			// A part that can be tried again matters more than a later one.
+			continue
+		}
+		// The latest payment stands for the order, unless an earlier one has paid all of it.
 		if op.Type == events.KindPayment && !paid && (op.Wait == nil || op.Waits()) {
 			reply.CustomerMessage, reply.MayPayAgain = shown.CustomerMessage, shown.MayPayAgain
-			paid = op.State == events.StateSucceeded || op.State == events.StateAuthorized
+			paid = op.OrderAmount == 0 && (op.State == events.StateSucceeded || op.State == events.StateAuthorized)
 		}
 	}
 	if f := order.Fulfilment; f != nil {
@@ -68,58 +70,4 @@ func Order(order *aggregate.Order, outlook func(events.AccountName) Outlook) cli
 		}
 	}
 	return reply
-}
-
-func nextStep(op *aggregate.Operation, outlook Outlook) *client.NextStep {
-	work := op.Next(outlook.Policy)
-	step := func(what string) *client.NextStep { return &client.NextStep{What: what, At: work.At} }
-	switch sending := work.Kind == aggregate.WorkPrepare || work.Kind == aggregate.WorkSend; {
-	case sending && outlook.Paused:
-		return &client.NextStep{What: "It is sent once an operator resumes the account."}
-	case sending && outlook.Policy.Scope == "":
-		return &client.NextStep{What: "Its account is not in the settings. Put it back, or cancel a payment that was never sent."}
-	case (sending || work.Kind == aggregate.WorkQuery) && outlook.Outage.Cause != "":
-		return &client.NextStep{What: "It goes on by itself once the account is up. It is down, as " + outlook.Outage.Explain() + "."}
-	case work.Kind == aggregate.WorkExpire:
-		return step("Its deadline passes, and the ledger then cancels it.")
-	case sending && work.Call.Step == events.StepClose, work.Kind == aggregate.WorkClose:
-		return step("The ledger cancels the payment at the provider, so that it can take no money.")
-	case sending && op.Call(work.Call) != nil && op.Call(work.Call).Attempts() > 0:
-		return step("The ledger sends it again, under the same key.")
-	case sending:
-		return step("The ledger sends it to the provider.")
-	case work.Kind == aggregate.WorkAwait:
-		return step("An attempt is under way, and is given up if it is not answered in time.")
-	case work.Kind == aggregate.WorkQuery && op.State == events.StateAuthorized:
-		return step("Capture or cancel the payment before its hold expires; the ledger then asks the provider.")
-	case work.Kind == aggregate.WorkQuery:
-		return step("The ledger asks the provider where it stands, unless a webhook tells first.")
-	}
-	if what := waitingFor(op); what != "" {
-		return step(what)
-	}
-	return nil
-}
-
-func waitingFor(op *aggregate.Operation) string {
-	switch {
-	case op.ProposedBy == "" && awaited(op) != "":
-		return awaited(op)
-	case op.ProposedBy != "":
-		return "A second operator must approve the override that " + string(op.ProposedBy) + " proposed."
-	case slices.ContainsFunc(op.Discrepancies, func(d aggregate.Discrepancy) bool { return !d.Reviewed }):
-		return "An operator must review the discrepancy."
-	case op.State == events.StateUnknown && op.Call(events.CallID{Step: events.StepClose, Round: 1}) != nil:
-		return "The provider has not confirmed the ledger's cancel. A webhook or a report ends the doubt, or an operator can resolve it."
-	case op.State == events.StateUnknown:
-		return "A webhook or a report settles it. An operator can resend it while its key is safe, or resolve it."
-	case op.State == events.StateProcessing:
-		return "The provider's webhook brings the outcome."
-	case op.State == events.StateRequiresAction:
-		return "The shopper must act."
-	case op.State == events.StateAuthorized:
-		return "Capture or cancel the payment before its hold expires."
-	default:
-		return ""
-	}
 }

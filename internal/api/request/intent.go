@@ -10,10 +10,10 @@ import (
 )
 
 var (
-	paymentOnly  = []string{"customer", "payment_method", "destination", "return_url", "capture", "send_within"}
+	paymentOnly  = []string{"order_amount", "customer", "payment_method", "destination", "return_url", "capture", "send_within"}
 	intentFields = slices.Concat(
 		[]string{"order_id", "type", "reference", "account", "amount", "currency"},
-		paymentOnly, []string{"supersedes", "provider_params", "wait"})
+		paymentOnly, []string{"payment_id", "supersedes", "provider_params", "wait"})
 )
 
 // IntentFields names what a caller may give of an intent. The ledger fills in the rest.
@@ -51,6 +51,8 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 		ReturnURL:      f.returnURL(),
 		Capture:        OneOf(f, "capture", events.CaptureAutomatic, events.CaptureManual),
 		Supersedes:     f.OperationID("supersedes"),
+		OrderAmount:    events.Amount(f.Count("order_amount", 1, int64(events.MaxAmount), "minor units")),
+		PaymentID:      f.OperationID("payment_id"),
 		ProviderParams: f.Object("provider_params"),
 		SendWithin:     f.sendWithin(),
 	}
@@ -70,9 +72,13 @@ func (f *Fields) checkShape(kind events.Kind) {
 	foreign := paymentOnly
 	switch kind {
 	case events.KindPayment:
-		// A reference would let one order have two payments.
-		foreign = []string{"reference"}
+		foreign = []string{"payment_id"}
 		f.Require("account", "amount", "currency")
+		if f.Has("reference") && !f.Has("order_amount") {
+			f.Refuse("reference", "makes a payment one part of an order, which needs order_amount")
+		} else if f.Has("order_amount") {
+			f.Require("reference")
+		}
 	case events.KindRefund:
 		f.Require("reference", "amount")
 	case events.KindCancel:
