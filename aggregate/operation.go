@@ -122,7 +122,9 @@ func (op *Operation) twoStep() bool {
 }
 
 // inBrowser reports whether the shopper's browser, not the ledger, confirms.
-func (op *Operation) inBrowser() bool { return op.twoStep() && op.PaymentMethod == "" }
+func (op *Operation) inBrowser() bool {
+	return op.twoStep() && op.PaymentMethod == "" && !op.Calls[0].ThenExecute
+}
 
 // unsent reports whether the log alone proves that no money can have moved.
 func (op *Operation) unsent() bool { return op.doubt == nil && op.barred == "" && op.noSendKnown() }

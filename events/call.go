@@ -41,6 +41,8 @@ func (c CallID) String() string {
 // Request is a provider call as it is frozen before its first send. It is
 // always a POST, and holds no credential.
 type Request struct {
+	// ThenExecute, on a create, says that the ledger will confirm the payment though its intent names no method.
+	ThenExecute bool `json:"then_execute,omitempty"`
 	// Path is the whole URL path, with any version in it.
 	Path string `json:"path"`
 	// APIVersion is the version, for a provider that takes it in a header.

@@ -94,7 +94,7 @@ func (p *Provider) Prepare(call providers.Call) (events.Request, error) {
 		form.Set("amount", amount)
 		setOwner(form, call)
 	}
-	return events.Request{Path: p.root + path, APIVersion: sdk.APIVersion, Body: form.Encode()}, nil
+	return events.Request{Path: p.root + path, APIVersion: sdk.APIVersion, Body: form.Encode(), ThenExecute: act == actionCreate && params.Has(confirmationToken)}, nil
 }
 
 func (p *Provider) describePayment(form url.Values, call providers.Call, params adapter.Value) {
