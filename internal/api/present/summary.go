@@ -1,6 +1,7 @@
 package present
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -30,6 +31,14 @@ func summary(op *aggregate.Operation, event events.Event) string {
 		return fmt.Sprintf("Superseded by %s", e.By)
 	case events.TotalsChanged:
 		return totals(e.Totals, op.Currency)
+	case events.ReasonChanged:
+		return "The reason is now " + string(e.Reason)
+	case events.DisputesChanged:
+		return disputes(e.Disputes)
+	case events.OrderOpened:
+		return fmt.Sprintf("Opened order %q, to be paid in parts", e.OrderID)
+	case events.OrderChanged:
+		return "Announced the order's totals: " + events.Money{Amount: e.Net(), Currency: e.Currency}.String() + " net"
 	case events.FulfilmentDecided:
 		return fmt.Sprintf("Decided to fulfil the order for %s (%s)", e.Money, e.ID)
 	case events.DiscrepancyRaised:
@@ -136,8 +145,13 @@ func grounds(r events.Resolution) string {
 
 func totals(t events.Totals, currency events.Currency) string {
 	var parts []string
-	names := []string{"authorized", "captured", "refunded", "disputed", "reserved for captures", "reserved for refunds"}
-	for i, amount := range []events.Amount{t.Authorized, t.Captured, t.Refunded, t.Disputed, t.Capturing, t.Refunding} {
+	names := []string{
+		"authorized", "held", "released", "captured", "refunded", "disputed", "reserved for captures", "reserved for refunds",
+		"taken by duplicates", "of duplicates returned",
+	}
+	for i, amount := range []events.Amount{
+		t.Authorized, t.Held, t.Released, t.Captured, t.Refunded, t.Disputed, t.Capturing, t.Refunding, t.Duplicated, t.DuplicatesReturned,
+	} {
 		if amount != 0 {
 			parts = append(parts, events.Money{Amount: amount, Currency: currency}.String()+" "+names[i])
 		}
@@ -146,6 +160,14 @@ func totals(t events.Totals, currency events.Currency) string {
 		return "Totals: nothing held or taken"
 	}
 	return "Totals: " + strings.Join(parts, ", ")
+}
+
+func disputes(all []events.Dispute) string {
+	var parts []string
+	for _, d := range all {
+		parts = append(parts, Dispute(d))
+	}
+	return "Disputes: " + cmp.Or(strings.Join(parts, "; "), "none")
 }
 
 func findings(all []events.Finding) string {
