@@ -21,6 +21,8 @@ const (
 	operationsToClose = 3
 	// idleProbes is how many of the longest waits pass with no job to probe with before a ping takes its place.
 	idleProbes = 3
+	// graceProbes is for how many of the first waits an untried job is spared, so that its caller can still cancel it and pay elsewhere.
+	graceProbes = 4
 )
 
 // Ping stands in for the operation of a probe that is only a read of the account.
@@ -33,6 +35,11 @@ type Job struct {
 	Sequence streams.Sequence
 	// Untried means that nothing was sent for the operation yet.
 	Untried bool
+}
+
+type entry struct {
+	Job
+	heldAt time.Time
 }
 
 // Options configures a Gate. Changed is optional.
@@ -145,12 +152,12 @@ func (g *Gate) Hold(job Job) bool {
 		return false
 	}
 	if old := g.held[job.Operation]; old != nil {
-		if jobOf(old).Sequence >= job.Sequence {
+		if entryOf(old).Sequence >= job.Sequence {
 			return true
 		}
 		g.remove(old)
 	}
-	g.held[job.Operation] = g.queueOf(job).PushBack(job)
+	g.held[job.Operation] = g.queueOf(job).PushBack(entry{job, g.options.Now()})
 	return true
 }
 
@@ -158,7 +165,7 @@ func (g *Gate) Hold(job Job) bool {
 func (g *Gate) Forget(id events.OperationID, sequence streams.Sequence) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if held := g.held[id]; held != nil && jobOf(held).Sequence < sequence {
+	if held := g.held[id]; held != nil && entryOf(held).Sequence < sequence {
 		g.remove(held)
 	}
 }
@@ -205,7 +212,16 @@ func (g *Gate) probeAt() time.Time {
 	for n := 0; n < g.probes && wait < g.options.LongestProbe; n++ {
 		wait *= 2
 	}
-	return g.probedAt.Add(min(wait, g.options.LongestProbe))
+	at := g.probedAt.Add(min(wait, g.options.LongestProbe))
+	if g.tried.Len() == 0 && g.untriedAt().After(at) {
+		return g.untriedAt()
+	}
+	return at
+}
+
+// untriedAt returns when the oldest untried job may be a probe. There must be one.
+func (g *Gate) untriedAt() time.Time {
+	return entryOf(g.untried.Front()).heldAt.Add(min(graceProbes*g.options.FirstProbe, g.options.LongestProbe))
 }
 
 // Probe hands back the job that is to test the account, if one is due. The
@@ -224,7 +240,7 @@ func (g *Gate) Probe() (Job, bool) {
 	// A probe can put an untried operation in doubt, so the tried ones go first.
 	// But they may be failing for reasons of their own, so they never take every turn.
 	queue := &g.tried
-	if queue.Len() == 0 || (g.probes%2 == 1 && g.untried.Len() > 0) {
+	if queue.Len() == 0 || (g.probes%2 == 1 && g.untried.Len() > 0 && !now.Before(g.untriedAt())) {
 		queue = &g.untried
 	}
 	job := g.remove(queue.Front())
@@ -251,13 +267,13 @@ func (g *Gate) queueOf(job Job) *list.List {
 }
 
 func (g *Gate) remove(held *list.Element) Job {
-	job := jobOf(held)
+	job := entryOf(held).Job
 	g.queueOf(job).Remove(held)
 	delete(g.held, job.Operation)
 	return job
 }
 
-func jobOf(held *list.Element) Job {
-	job, _ := held.Value.(Job)
-	return job
+func entryOf(held *list.Element) entry {
+	e, _ := held.Value.(entry)
+	return e
 }

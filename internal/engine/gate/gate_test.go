@@ -124,6 +124,8 @@ func TestOperationsThatKeepFailingNeverTakeEveryProbe(t *testing.T) {
 	for _, name := range "abc" {
 		a.Hold(gate.Job{Operation: events.OperationID(name)})
 	}
+	a.now = a.now.Add(4 * time.Second)
+	a.Probed("an earlier probe", a.now)
 	var order events.OperationID
 	for range 6 {
 		id, _ := a.probe(t, events.CauseServerError)
@@ -172,4 +174,14 @@ func TestAnAccountWithNoWorkIsPinged(t *testing.T) {
 	assert.Equal(t, gate.Ping, id)
 	assert.Equal(t, 30*time.Second, wait)
 	assert.False(t, a.Down())
+}
+
+func TestANewOperationCanStillBeCancelledUnsentBeforeItBecomesAProbe(t *testing.T) {
+	t.Parallel()
+	a := down()
+	a.now = a.now.Add(20 * time.Second)
+	a.Hold(gate.Job{Operation: "new", Untried: true})
+	id, wait := a.probe(t, "")
+	assert.EqualValues(t, "new", id)
+	assert.Equal(t, 4*time.Second, wait)
 }
