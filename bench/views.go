@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opledger/opledger/client"
@@ -27,8 +28,23 @@ var consolePages = []struct {
 	{"search by operation", func(op client.Operation) (string, string) { return search(op.ID), string(op.OrderID) }},
 	{"search by provider's reference", func(op client.Operation) (string, string) { return search(op.ProviderReference), string(op.OrderID) }},
 	{"search that finds nothing", func(client.Operation) (string, string) { return search("no-such-order"), "no-such-order" }},
+	{"search by customer", func(op client.Operation) (string, string) {
+		return search(strings.Replace(string(op.OrderID), "order-", "cus_", 1)), string(op.OrderID)
+	}},
+	{"search by amount and day", func(op client.Operation) (string, string) { return search("42.00 " + day(op)), "order-" }},
+	{"order", func(op client.Operation) (string, string) {
+		return "/order?id=" + url.QueryEscape(string(op.OrderID)), "Requested a payment"
+	}},
+	{"to do", func(client.Operation) (string, string) { return "/todo", "the most urgent first" }},
+	{"health", func(client.Operation) (string, string) { return "/health", "Running" }},
+	{"payouts", func(client.Operation) (string, string) { return "/payouts", "from gross to net" }},
+	{"list by day", func(op client.Operation) (string, string) {
+		return "/operations?from=" + day(op) + "&to=" + day(op), "order-"
+	}},
 	{"list by state", func(client.Operation) (string, string) { return "/operations?state=succeeded", "order-" }},
 }
+
+func day(op client.Operation) string { return op.CreatedAt.UTC().Format(time.DateOnly) }
 
 func search[T ~string](text T) string { return "/search?q=" + url.QueryEscape(string(text)) }
 
@@ -78,7 +94,7 @@ func (b *bench) rebuild(ctx context.Context, l *ledger) error {
 	return err
 }
 
-// visitConsole follows redirects, as a browser does: a search with one match ends on that operation's page.
+// visitConsole follows redirects, as a browser does: a search with one match ends on that order's page.
 func (b *bench) visitConsole(ctx context.Context, l *ledger) error {
 	for _, page := range consolePages {
 		var times []time.Duration

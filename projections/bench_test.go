@@ -30,7 +30,9 @@ func traffic(yield func([]streams.Stored) bool) {
 		}
 		for n := first; n < min(first+atOnce, *benchOperations); n++ {
 			log.now = at(n)
-			open = append(open, log.request(paymentOf(benchOrder(n), accounts[n%len(accounts)])))
+			requested := paymentOf(benchOrder(n), accounts[n%len(accounts)])
+			requested.Customer, requested.Destination = fmt.Sprint("cus_", n/4), "acct_1"
+			open = append(open, log.request(requested))
 		}
 		for i, operation := range open {
 			switch log.now = at(first + i); {
@@ -117,8 +119,10 @@ func BenchmarkQueries(b *testing.B) {
 					batch = nil
 				}
 			}
+			addReports(b, store)
 			require.NoError(b, store.write(b.Context(), func(db session) error { return finishRebuild(b.Context(), db, 1) }))
 			benchmarkQueries(b, store)
+			benchmarkPages(b, store)
 		})
 	}
 }
@@ -126,13 +130,18 @@ func BenchmarkQueries(b *testing.B) {
 func benchmarkQueries(b *testing.B, store *Store) {
 	now, id := epoch.Add(benchSpan), events.NewOperationID("test", benchOrder(3), events.KindPayment, "", 0)
 	for name, filter := range map[string]Filter{
-		"order":     {Text: string(benchOrder(3))},
-		"key":       {Text: string(id.Key(execute))},
-		"reference": {Text: string(benchReference(3)), State: events.StateSucceeded, Account: "adyen", Type: events.KindPayment},
-		"newest":    {},
-		"account":   {Account: "adyen", Paging: Paging{Before: 1000}},
-		"unknown":   {State: events.StateUnknown},
-		"keys":      {Attention: AttentionKey, Now: now.Add(-24 * time.Hour)},
+		"order":       {Text: string(benchOrder(3))},
+		"key":         {Text: string(id.Key(execute))},
+		"reference":   {Text: string(benchReference(3)), State: events.StateSucceeded, Account: "adyen", Type: events.KindPayment},
+		"customer":    {Text: "cus_3"},
+		"destination": {Text: "acct_1"},
+		"amount":      {Text: "42"},
+		"amount-day":  {Text: "42.00 EUR 2026-03-04"},
+		"period":      {From: epoch, To: epoch.Add(24 * time.Hour)},
+		"newest":      {},
+		"account":     {Account: "adyen", Paging: Paging{Before: 1000}},
+		"unknown":     {State: events.StateUnknown},
+		"keys":        {Attention: AttentionKey, Now: now.Add(-24 * time.Hour)},
 	} {
 		b.Run("search-"+name, func(b *testing.B) {
 			for b.Loop() {
@@ -156,3 +165,54 @@ func benchmarkQueries(b *testing.B, store *Store) {
 		}
 	})
 }
+
+// addReports lists the payments of one account, with a payout for each day. One line in a hundred is an outsider's, and so a break.
+func addReports(b *testing.B, store *Store) {
+	const perRecord = 200
+	after := streams.Sequence(2 * *benchOperations)
+	for first := 0; first < *benchOperations; first += 3 * perRecord {
+		var lines []events.ReportLine
+		for n := first; n < min(first+3*perRecord, *benchOperations); n += 3 {
+			at, money := epoch.Add(benchSpan/time.Duration(*benchOperations)*time.Duration(n)), events.Money{Amount: 4200, Currency: "EUR"}
+			line := events.ReportLine{
+				ID: events.LineID(fmt.Sprint("txn_", n)), Type: events.LineCharge, At: at, Payment: benchReference(n), Reference: events.Reference(fmt.Sprint("ch_", n)),
+				Gross: money, Booked: money, Payout: events.PayoutID(at.Format("po_20060102")),
+			}
+			if n%100 == 1 || n%20 != 2 { // The others were declined.
+				lines = append(lines, line)
+			}
+		}
+		log := newScriptedLog()
+		log.add(events.NewEntityID(events.EntityReport, fmt.Sprint(first)), events.LinesRecorded{Account: "adyen", Basis: events.BasisBalance, Lines: lines})
+		log.records[0].Sequence = after + 1
+		require.NoError(b, store.apply(b.Context(), after, log.records))
+		after++
+	}
+}
+
+// benchmarkPages times the other queries that the console's pages make.
+func benchmarkPages(b *testing.B, store *Store) {
+	ctx, now, payout := b.Context(), epoch.Add(benchSpan), PayoutKey{"adyen", "po_20260310", "EUR"}
+	for name, query := range map[string]func() error{
+		"order":         func() error { return failure(store.Order(ctx, benchOrder(3))) },
+		"order-lines":   func() error { return failure(store.OrderLines(ctx, benchOrder(3))) },
+		"order-breaks":  func() error { return failure(store.OrderBreaks(ctx, benchOrder(3))) },
+		"nothing":       func() error { return failure(store.Operations(ctx, Filter{Text: "no such order"})) },
+		"mentions":      func() error { return failure(store.Mentions(ctx, "ch_3", now)) },
+		"accounts":      func() error { return failure(store.Activity(ctx, now)) },
+		"task-counts":   func() error { return failure(store.CountTasks(ctx, TaskFilter{Now: now})) },
+		"tasks":         func() error { return failure(store.Tasks(ctx, TaskFilter{Now: now})) },
+		"tasks-breaks":  func() error { return failure(store.Tasks(ctx, TaskFilter{Now: now, Kind: TaskBreak})) },
+		"payout-counts": func() error { return failure(store.CountPayoutBreaks(ctx)) },
+		"payout-lines":  func() error { return failure(store.PayoutLines(ctx, payout, "")) },
+		"payout-breaks": func() error { return failure(store.PayoutBreaks(ctx, payout)) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				require.NoError(b, query())
+			}
+		})
+	}
+}
+
+func failure[T any](_ T, err error) error { return err }
