@@ -24,6 +24,8 @@ type Order struct {
 	// CustomerMessage and MayPayAgain are those of the payment that stands for the order.
 	CustomerMessage string `json:"customer_message"`
 	MayPayAgain     bool   `json:"may_pay_again"`
+	// AsOf is the moment to which the order was replayed, if one was asked for.
+	AsOf time.Time `json:"as_of,omitzero"`
 }
 
 // Totals is where an order's money stands. What was authorised is held, released or captured.

@@ -87,24 +87,29 @@ type Fulfilment struct {
 	DecidedAt   time.Time           `json:"decided_at"`
 }
 
-// History is one page of an operation's events.
+// History is one page of the events of an operation, or of a whole order.
 type History struct {
 	Events []Event `json:"events"`
-	// State is the state after the page's last event.
-	State events.State `json:"state"`
-	// Next, if not zero, is the After of the next page.
+	// State is the operation's state after the page's last event. An order's history has none.
+	State events.State `json:"state,omitempty"`
+	// Next, if not zero, is the `after` of the next page.
 	Next int `json:"next,omitempty"`
+	// AsOf is the moment at which the history stops, if one was asked for.
+	AsOf time.Time `json:"as_of,omitzero"`
 }
 
 // Event is one step of a history.
 type Event struct {
+	// OperationID is absent from the events that belong to an order in parts itself.
+	OperationID events.OperationID `json:"operation_id,omitempty"`
+	// Version counts the events of that operation.
 	Version int          `json:"version"`
 	Type    events.Type  `json:"type"`
 	Time    time.Time    `json:"time"`
 	Actor   events.Actor `json:"actor"`
 	Data    events.JSON  `json:"data"`
 	// State is the operation's state after the event, and Summary tells the event in words.
-	State   events.State `json:"state"`
+	State   events.State `json:"state,omitempty"`
 	Summary string       `json:"summary"`
 }
 

@@ -85,26 +85,43 @@ func (c *Client) Resolve(ctx context.Context, id events.OperationID, resolution 
 
 // Order returns an order.
 func (c *Client) Order(ctx context.Context, id events.OrderID) (Order, error) {
+	return c.OrderAsOf(ctx, id, "")
+}
+
+// OrderAsOf replays an order from the log. asOf is an RFC 3339 time, or a date,
+// which stands for its first moment in the time zone of the order's account.
+func (c *Client) OrderAsOf(ctx context.Context, id events.OrderID, asOf string) (Order, error) {
 	var order Order
-	err := c.Call(ctx, "order", map[string]events.OrderID{"order_id": id}, &order)
+	err := c.Call(ctx, "order", replayRequest{OrderID: id, AsOf: asOf}, &order)
 	return order, err
 }
 
+type replayRequest struct {
+	ID      events.OperationID `json:"id,omitempty"`
+	OrderID events.OrderID     `json:"order_id,omitempty"`
+	AsOf    string             `json:"as_of,omitempty"`
+	After   int                `json:"after,omitempty"`
+}
+
 // History returns an operation's events, from all pages. asOf is empty for all
-// of them, or the RFC 3339 time or the version at which to stop.
+// of them, or the RFC 3339 time, the date or the version at which to stop.
 func (c *Client) History(ctx context.Context, id events.OperationID, asOf string) (History, error) {
-	request := struct {
-		ID    events.OperationID `json:"id"`
-		AsOf  string             `json:"as_of,omitempty"`
-		After int                `json:"after,omitempty"`
-	}{ID: id, AsOf: asOf}
+	return c.history(ctx, replayRequest{ID: id, AsOf: asOf})
+}
+
+// OrderHistory returns the events of all an order's operations in one timeline. asOf is empty, or as for OrderAsOf.
+func (c *Client) OrderHistory(ctx context.Context, id events.OrderID, asOf string) (History, error) {
+	return c.history(ctx, replayRequest{OrderID: id, AsOf: asOf})
+}
+
+func (c *Client) history(ctx context.Context, request replayRequest) (History, error) {
 	all := History{Events: []Event{}}
 	for {
 		var page History
 		if err := c.Call(ctx, "history", request, &page); err != nil {
 			return History{}, err
 		}
-		all.Events, all.State = append(all.Events, page.Events...), page.State
+		all.Events, all.State, all.AsOf = append(all.Events, page.Events...), page.State, page.AsOf
 		if page.Next <= request.After {
 			return all, nil
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/api/present"
-	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/streams"
@@ -73,38 +72,6 @@ func (s *Service) cancelAdvice(op *aggregate.Operation) string {
 	}
 	return " To end the wait, submit a cancel for the order before " + deadline.Format(time.RFC3339) +
 		": it goes out as a technical cancel, by our own reference."
-}
-
-type orderRequest struct {
-	OrderID events.OrderID `json:"order_id"`
-}
-
-func (s *Service) order(ctx context.Context, _ ledger.Caller, r orderRequest) (client.Order, error) {
-	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
-	defer cancel()
-	order, err := s.Engine.Order(ctx, r.OrderID)
-	if err != nil {
-		return client.Order{}, err
-	}
-	return present.Order(order, s.outlook), nil
-}
-
-type historyRequest struct {
-	ID   events.OperationID `json:"id"`
-	AsOf request.AsOf       `json:"as_of,omitzero"`
-	// After is the next of the page before.
-	After int `json:"after,omitempty"`
-	Limit int `json:"limit,omitempty" min:"1" max:"1000"`
-}
-
-func (s *Service) history(ctx context.Context, _ ledger.Caller, r historyRequest) (client.History, error) {
-	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
-	defer cancel()
-	records, err := s.Engine.History(ctx, r.ID)
-	if err != nil {
-		return client.History{}, err
-	}
-	return present.History(records, present.Window{After: r.After, Limit: r.Limit, Until: r.AsOf.Time, Through: r.AsOf.Version})
 }
 
 func (s *Service) outlook(account events.AccountName) present.Outlook {

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
 	"unicode"
 
 	"github.com/opledger/opledger/client"
@@ -91,6 +90,9 @@ func PrintOrder(w io.Writer, order client.Order) error {
 		return events.Money{Amount: amount, Currency: order.Totals.Currency}.String()
 	}
 	t.Field("Order", string(order.OrderID))
+	if !order.AsOf.IsZero() {
+		t.Field("As of", order.AsOf.UTC().Format(timeLayout))
+	}
 	t.Field("Tell the customer", order.CustomerMessage)
 	if f := order.Fulfilment; f != nil {
 		t.Field("Fulfilment", fmt.Sprintf("%s, decided %s", f.ID, f.DecidedAt.UTC().Format(timeLayout)))
@@ -120,28 +122,6 @@ func PrintOrder(w io.Writer, order client.Order) error {
 	t.Row("OPERATION", "WHAT", "ACCOUNT", "STATE")
 	for _, op := range order.Operations {
 		t.Row(string(op.ID), describe(op), string(op.Account), state(op))
-	}
-	return t.Flush()
-}
-
-// PrintHistory prints a timeline: one line for each event, with the state after it.
-func PrintHistory(w io.Writer, history client.History) error {
-	t := NewTable(w)
-	if len(history.Events) == 0 {
-		t.Row("The operation had not been requested by then.")
-		return t.Flush()
-	}
-	t.Row("#", "TIME (UTC)", "BY", "STATE", "WHAT HAPPENED")
-	day := ""
-	for _, event := range history.Events {
-		at := event.Time.UTC()
-		date := at.Format(time.DateOnly)
-		shown := date
-		if date == day {
-			shown = strings.Repeat(" ", len(date))
-		}
-		day = date
-		t.Row(strconv.Itoa(event.Version), shown+at.Format(" 15:04:05.000"), string(event.Actor), string(event.State), event.Summary)
 	}
 	return t.Flush()
 }

@@ -2,6 +2,7 @@ package present
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/opledger/opledger/aggregate"
@@ -13,36 +14,40 @@ import (
 // pageBytes keeps a page well inside NATS's default limit of 1 MiB.
 const pageBytes = 256 << 10
 
+// eventOverhead is about what an event's other fields add to its data.
+const eventOverhead = 200
+
 // Window selects a page of a history. Zero values set no bound.
 type Window struct {
-	// After and Through are versions.
+	// After and Through count events, which makes them versions in the history of one operation.
 	After, Through int
 	Until          time.Time
 	Limit          int
+	// WholeOrder means that the records are those of several operations, so that no one state sums them up.
+	WholeOrder bool
 }
 
-// History replays one operation's records, and returns a page of its events with the state after each.
+// History replays records, and returns a page of their events with the operation's state after each.
 func History(records []streams.Stored, window Window) (client.History, error) {
-	page, bytes := client.History{Events: []client.Event{}}, 0
+	page, bytes, count := client.History{Events: []client.Event{}, AsOf: window.Until.UTC()}, 0, 0
 	var replay aggregate.Order
-	for _, stored := range records {
+	for _, stored := range through(records, window.Until) {
 		record := stored.Record
-		if !window.Until.IsZero() && record.Time.After(window.Until) {
-			break
-		}
 		for i, event := range stored.Record.Events {
-			version := record.Version + i
-			if window.Through > 0 && version > window.Through {
+			if count++; window.Through > 0 && count > window.Through {
 				return page, nil
 			}
 			if bytes >= pageBytes || (window.Limit > 0 && len(page.Events) == window.Limit) {
-				page.Next = version - 1
+				page.Next = count - 1
 				return page, nil
 			}
 			record.Events = stored.Record.Events[i : i+1]
 			replay.Evolve(record)
-			op := replay.All()[0]
-			if page.State = op.State; version <= window.After {
+			op := operationIn(&replay, events.OperationID(record.Entity))
+			if !window.WholeOrder {
+				page.State = op.State
+			}
+			if count <= window.After {
 				continue
 			}
 			data, err := json.Marshal(events.WithoutPersonalData(event))
@@ -50,11 +55,48 @@ func History(records []streams.Stored, window Window) (client.History, error) {
 				return client.History{}, err
 			}
 			shown := client.Event{
-				Version: version, Type: events.TypeOf(event), Time: record.Time, Actor: record.Actor,
+				OperationID: op.ID, Version: record.Version + i, Type: events.TypeOf(event), Time: record.Time, Actor: record.Actor,
 				Data: events.JSON(data), State: op.State, Summary: summary(op, event),
 			}
-			page.Events, bytes = append(page.Events, shown), bytes+len(data)+len(shown.Summary)+len(shown.Actor)+128
+			page.Events, bytes = append(page.Events, shown), bytes+len(data)+len(shown.Summary)+len(shown.Actor)+eventOverhead
 		}
 	}
 	return page, nil
+}
+
+// operationIn returns an empty operation for the order's own history, which an order in parts has.
+func operationIn(order *aggregate.Order, id events.OperationID) *aggregate.Operation {
+	for _, op := range order.All() {
+		if op.ID == id {
+			return op
+		}
+	}
+	return &aggregate.Operation{}
+}
+
+// through cuts at the first record after a time. A later one may bear an earlier time,
+// from another ledger's clock, but it rests on what came before it.
+func through(records []streams.Stored, until time.Time) []streams.Stored {
+	if i := slices.IndexFunc(records, func(s streams.Stored) bool { return s.Record.Time.After(until) }); i >= 0 && !until.IsZero() {
+		return records[:i]
+	}
+	return records
+}
+
+// OrderAt replays an order's timeline up to a time, and reports whether the order existed then.
+func OrderAt(timeline []streams.Stored, at time.Time) (client.Order, bool) {
+	var replay aggregate.Order
+	for _, stored := range through(timeline, at) {
+		replay.Evolve(stored.Record)
+	}
+	if len(replay.Operations) == 0 {
+		return client.Order{}, false
+	}
+	order := Order(&replay, func(events.AccountName) Outlook { return Outlook{} })
+	order.AsOf = at.UTC()
+	// What was to happen next depended on settings and outages, which the log does not have.
+	for i := range order.Operations {
+		order.Operations[i].NextStep = nil
+	}
+	return order, true
 }

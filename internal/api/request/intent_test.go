@@ -142,7 +142,9 @@ func TestAsOf(t *testing.T) {
 	for _, text := range []string{`4`, `"4"`} {
 		require.Equal(t, AsOf{Version: 4}, Read([]byte(`{"as_of":`+text+`}`), "as_of").AsOf())
 	}
-	for _, text := range []string{`0`, `"2026-03-01"`, `"2026-03-01T12:00:00"`, `{}`} {
+	tokyo := time.FixedZone("", 9*60*60)
+	require.Equal(t, time.Date(2026, 3, 1, 0, 0, 0, 0, tokyo), Read([]byte(`{"as_of":"2026-03-01"}`), "as_of").AsOf().In(tokyo))
+	for _, text := range []string{`0`, `"01/03/2026"`, `"20260301"`, `"2026-03-01T12:00:00"`, `{}`} {
 		f := Read([]byte(`{"as_of":`+text+`}`), "as_of")
 		f.AsOf()
 		require.Equal(t, "as_of", refusalOf(t, f.Err()).Field)
