@@ -114,7 +114,7 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 			a.flag(op.ID, ruleFulfilment, "the order is fulfilled a second time")
 		}
 	case events.WaitEnded, events.WaitRefused:
-		if !op.Waits() {
+		if ended, _ := event.(events.WaitEnded); !op.Waits() && (op.admitted() || !ended.Found) {
 			a.flag(op.ID, ruleLog, "its wait ends, but it was not waiting")
 		}
 	case events.AccountFound:

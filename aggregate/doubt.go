@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,8 @@ import (
 type Recovery struct {
 	// HadLoss stays set once the recovery has ended.
 	HadLoss, UnderWay bool
+	// Elsewhere means that another account's recovery is under way.
+	Elsewhere bool
 	// From is the start of the window that the log may have forgotten.
 	From time.Time
 }
@@ -53,6 +56,8 @@ func (op *Operation) applyLoss(record *events.Record, event events.Event) {
 func (op *Operation) undecided() bool {
 	return op.State == events.StatePending || op.State == events.StateUnknown
 }
+
+func (op *Operation) untried() bool { return op.undecided() && len(op.Calls) == 0 }
 
 // Doubted reports whether the operation may have been sent before a loss, and nothing yet says with what effect.
 func (op *Operation) Doubted() bool { return op.doubt != nil && op.undecided() }
@@ -192,13 +197,11 @@ func (c Recall) decide(d *Decision) error {
 	return nil
 }
 
-// recovery is that of the operation's account or, while it waits to supersede another, of that one's too.
+// recovery is that of the operation's account. A waiting one may turn out to be any account's.
 func (d *Decision) recovery(op *Operation) Recovery {
-	own := d.policy(op).Recovery
-	if old := d.order.Find(op.Supersedes); !own.UnderWay && op.Waits() && old != nil {
-		return d.policy(old).Recovery
-	}
-	return own
+	recovery := d.policy(op).Recovery
+	recovery.UnderWay = recovery.UnderWay || (recovery.Elsewhere && op.Waits())
+	return recovery
 }
 
 // noteLosses puts in doubt what a recovery concerns, and gives each operation what was kept for it.
@@ -286,7 +289,7 @@ func (d *Decision) findingsOf(id events.OperationID) []events.Finding {
 	return slices.DeleteFunc(all, func(f events.Finding) bool { return f.Operation != id })
 }
 
-// admitFound admits a waiting operation that a provider already has. No check
+// admitFound admits a waiting or refused operation that a provider already has. No check
 // applies, since it passed them all before the loss. A change needs its own payment.
 func (d *Decision) admitFound(op *Operation) bool {
 	findings, predecessor := d.findingsOf(op.ID), d.order.Find(op.Supersedes)
@@ -304,7 +307,10 @@ func (d *Decision) admitFound(op *Operation) bool {
 	intent = op.rules().withDefaults(intent, payment)
 	ended := waitEnded(intent, payment)
 	ended.Found = true
-	d.emit(op.ID, ended)
+	if d.emit(op.ID, ended); op.State != events.StatePending {
+		// It was refused before the evidence came, and its caller has been told so.
+		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonMayHaveBeenSent})
+	}
 	if d.supersede(predecessor, op.ID); predecessor != nil {
 		d.takeKept(predecessor, Kept{Superseded: true})
 		if predecessor.State == events.StateSucceeded {
@@ -324,17 +330,25 @@ func (o *Order) paymentIn(findings []events.Finding) *Operation {
 
 // mayBeForgotten reports whether something that the log has lost could make a refused intent right.
 func (d *Decision) mayBeForgotten(intent events.Intent, refusal *RefusalError) bool {
-	recovering := slices.ContainsFunc(d.order.All(), func(op *Operation) bool { return op.Doubted() || d.policy(op).Recovery.UnderWay })
-	if !recovering || !refusal.dependsOnState() {
+	var here, elsewhere bool
+	for _, op := range d.order.Operations {
+		recovery := d.policy(op).Recovery
+		here, elsewhere = here || op.Doubted() || recovery.UnderWay, elsewhere || recovery.Elsewhere
+	}
+	if (!here && !elsewhere) || !refusal.dependsOnState() {
 		return false
 	}
-	if old := d.order.Find(intent.Supersedes); old != nil && !d.order.replaceable(old) {
-		return old.State != events.StateSucceeded
+	if old := d.order.Find(intent.Supersedes); old != nil && refusal.Code == CodeNotSupersedable {
+		rival := cmp.Or(d.order.rival(old), old)
+		return rival.State != events.StateSucceeded && old.State != events.StateSucceeded && (here || old.Waits() || rival.untried())
 	}
 	payment := d.order.likelyPayment(intent)
 	switch {
 	case payment == nil:
 		return false
+	case !here:
+		// The payment, or a successor of it, may yet be found at the other account.
+		return intent.Type != events.KindCancel && (payment.State.Void() || payment.untried())
 	case intent.Type == events.KindCancel:
 		return payment.undecided()
 	case payment.State != events.StateSucceeded:

@@ -195,11 +195,11 @@ func (d *Decision) releaseWaiting() bool {
 	var ahead []*Operation
 	before := d.emitted
 	for _, op := range d.order.Waiting {
-		if !op.Waits() {
-			continue
-		}
 		if d.admitFound(op) {
 			return true
+		}
+		if !op.Waits() {
+			continue
 		}
 		intent := op.asSubmitted()
 		if slices.ContainsFunc(d.findingsOf(op.ID), func(f events.Finding) bool { return f.PaymentReference() != "" }) {

@@ -21,7 +21,7 @@ const (
 func (l *Ledger) recall(ctx context.Context, d *aggregate.Decision) (err error) {
 	kept := map[events.OperationID]aggregate.Kept{}
 	for _, op := range d.Order().All() {
-		if op.State != events.StatePending && !op.Doubted() {
+		if op.State != events.StatePending && !op.Doubted() && op.Wait == nil {
 			continue
 		}
 		if kept[op.ID], err = l.keptFor(ctx, op.Intent, op.Generation, false); err != nil {

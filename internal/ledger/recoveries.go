@@ -41,6 +41,9 @@ func (l *Ledger) policies() func(events.AccountName) aggregate.Policy {
 		if r, hadLoss := known[account]; hadLoss {
 			policy.Recovery = aggregate.Recovery{HadLoss: true, UnderWay: r.UnderWay(), From: r.From}
 		}
+		for other, r := range known {
+			policy.Recovery.Elsewhere = policy.Recovery.Elsewhere || (other != account && r.UnderWay())
+		}
 		return policy
 	}
 }
