@@ -29,10 +29,12 @@ check: ## Run the type checks
 	go vet ./...
 	go mod tidy -diff
 	go -C bench vet ./...
+	go -C deploy/image vet ./...
 
 lint: $(LINTER) ## Run golangci-lint
 	$(LINTER) run ./...
 	cd bench && $(LINTER) run ./...
+	cd deploy/image && $(LINTER) run ./...
 
 $(CURDIR)/.tools/golangci-lint:
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
@@ -40,12 +42,16 @@ $(CURDIR)/.tools/golangci-lint:
 install: ## Install static binaries in PREFIX/bin (default ~/.local/bin)
 	$(BUILD) -o $(DESTDIR)$(PREFIX)/bin/ ./cmd/...
 
-dist: ## Pack static binaries for each of PLATFORMS in dist/
+dist: ## Pack static binaries for each of PLATFORMS, and container images, in dist/
 	set -e; for platform in $(PLATFORMS); do \
 		name=opledger-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o dist/$$name/ ./cmd/...; \
 		cp -R README.md nats.conf examples/ledger.toml docs monitoring dist/$$name/; \
+		mkdir -p dist/$$name/deploy; cp -R deploy/compose deploy/systemd dist/$$name/deploy/; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		if [ $${platform%/*} = linux ]; then \
+			go -C deploy/image run . -from "$(CURDIR)/dist/$$name" -arch $${platform#*/} -version $(VERSION) -out "$(CURDIR)/dist/$$name.image.tar"; \
+		fi; \
 	done
 
 simulate: ## Simulate a million operations under faults; ARGS="-seed N" replays a failure

@@ -73,6 +73,8 @@ type deployment struct {
 
 // ledger is `ledger serve` as a contender.
 type ledger struct {
+	// space is where the store's ids derive.
+	space events.Namespace
 	contender
 	deployment
 	server, projector                      *process
@@ -138,6 +140,11 @@ func (b *bench) serve(ctx context.Context, l *ledger) (err error) {
 		return err
 	}
 	l.client = client.New(conn)
+	reached, err := l.client.Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	l.space = reached.Identity().Space()
 	l.js, err = jetstream.New(conn)
 	return err
 }

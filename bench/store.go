@@ -115,7 +115,7 @@ func (l *ledger) getOld(ctx context.Context) ([]time.Duration, error) {
 	var times []time.Duration
 	for _, n := range old[:min(coldGets, len(old))] {
 		began := time.Now()
-		op, err := l.client.Get(ctx, order(n).operation())
+		op, err := l.client.Get(ctx, order(n).operation(l.space))
 		if err == nil {
 			err = wantSuccess(op.State)
 		}
@@ -127,6 +127,6 @@ func (l *ledger) getOld(ctx context.Context) ([]time.Duration, error) {
 	return times, nil
 }
 
-func (o order) operation() events.OperationID {
-	return events.NewOperationID(namespace, o.id(), events.KindPayment, "", 0)
+func (o order) operation(space events.Namespace) events.OperationID {
+	return events.NewOperationID(space, o.id(), events.KindPayment, "", 0)
 }

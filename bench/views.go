@@ -99,7 +99,7 @@ func (b *bench) visitConsole(ctx context.Context, l *ledger) error {
 	for _, page := range consolePages {
 		var times []time.Duration
 		for range pageVisits {
-			op, err := l.client.Get(ctx, rand.N(l.next()).operation())
+			op, err := l.client.Get(ctx, rand.N(l.next()).operation(l.space))
 			if err != nil {
 				return err
 			}

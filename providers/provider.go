@@ -10,10 +10,12 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
-// Provider is the adapter of one provider account. It holds no mutable state,
-// and reaches the network only through the Transport that it is handed.
+// Provider is the adapter of one provider account. Only its secrets ever change,
+// and it reaches the network only through the Transport that it is handed.
 type Provider interface {
 	Inspector
+	// SetSecrets takes the settings' keys and secrets into use, at any time. On an error it changes nothing.
+	SetSecrets(settings Settings) error
 	// Contract gives the provider's limits and abilities.
 	Contract() Contract
 	// Check refuses, with a *FieldError, an intent that the provider could not

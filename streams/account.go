@@ -4,9 +4,22 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/url"
 
 	"github.com/nats-io/nats.go"
 )
+
+// AdmitsAnyone reports whether a connection's server lets a client in without credentials. It tries,
+// because a server with a no_auth_user still says that it requires them.
+func AdmitsAnyone(nc *nats.Conn, caFile string) bool {
+	address, _ := url.Parse(nc.ConnectedUrl()) // The connection was made to it.
+	address.User = nil
+	anonymous, err := Connect(Connection{URL: address.String(), CAFile: caFile})
+	if err == nil {
+		anonymous.Close()
+	}
+	return err == nil
+}
 
 // AccountShared reports whether the ledger's user shows a server that is not laid out as nats.conf is:
 // the user is in the account that all users share by default, or may publish anything.

@@ -36,15 +36,15 @@ func TestImportAndExplain(t *testing.T) {
 	r.Advance(72 * time.Hour)
 
 	for cause, args := range map[string][]string{
-		"is a directory":                      {"--account", "stripe-main", t.TempDir()},
-		"give either files":                   {"--account", "stripe-main"},
-		`has no account "nobody"`:             {"--account", "nobody", path},
-		"expected Adyen settlement details":   {"--account", "adyen-main", path},
-		"has no balance to pull": {"--account", "adyen-main", "--pull"},
-		"needs both its start and its end":    {"--account", "stripe-main", "--from", date(-1), path},
-		"is still to come":                    {"--account", "stripe-main", "--from", date(-1), "--to", date(9), path},
-		"is not a date such as":               {"--account", "stripe-main", "--from", "1/2/26", path},
-		"must be day-first or month-first":    {"--account", "stripe-main", "--date-order", "dmy", path},
+		"is a directory":                    {"--account", "stripe-main", t.TempDir()},
+		"give either files":                 {"--account", "stripe-main"},
+		`has no account "nobody"`:           {"--account", "nobody", path},
+		"expected Adyen settlement details": {"--account", "adyen-main", path},
+		"has no balance to pull":            {"--account", "adyen-main", "--pull"},
+		"needs both its start and its end":  {"--account", "stripe-main", "--from", date(-1), path},
+		"is still to come":                  {"--account", "stripe-main", "--from", date(-1), "--to", date(9), path},
+		"is not a date such as":             {"--account", "stripe-main", "--from", "1/2/26", path},
+		"must be day-first or month-first":  {"--account", "stripe-main", "--date-order", "dmy", path},
 	} {
 		_, err := run(append([]string{"import"}, args...)...)
 		require.ErrorContains(t, err, cause)

@@ -31,6 +31,8 @@ func rootCommand(app *cli.App) *cobra.Command {
 	group("run", "Run it:",
 		demoCommand(app),
 		devCommand(app),
+		initCommand(app),
+		checkCommand(app),
 		serveCommand(app),
 		sandboxCommand(app),
 		drillCommand(app),

@@ -60,6 +60,8 @@ type Account struct {
 
 // OpenAccount is an account with its adapter built and every default applied.
 type OpenAccount struct {
+	// Settings are what built the Provider. They hold its secrets.
+	Settings                   providers.Settings
 	Provider                   providers.Provider
 	Policy                     aggregate.Policy
 	InitialBackoff, MaxBackoff time.Duration
@@ -103,40 +105,34 @@ func (c *Config) OpenAccount(name events.AccountName) (OpenAccount, error) {
 	return open, nil
 }
 
-func (a Account) adapter() (providers.Provider, error) {
+func (a Account) adapter() (provider providers.Provider, settings providers.Settings, err error) {
 	build, ok := adapters[strings.ToLower(a.Provider)]
 	if !ok {
-		return nil, fmt.Errorf("provider: must be one of %q", slices.Sorted(maps.Keys(adapters)))
+		return nil, settings, fmt.Errorf("provider: must be one of %q", slices.Sorted(maps.Keys(adapters)))
 	}
-	zone, err := a.zone()
-	if err != nil {
-		return nil, fmt.Errorf("time_zone: %w", err)
-	}
-	return build(providers.Settings{
+	settings = providers.Settings{
 		BaseURL: a.BaseURL, Live: a.Live, APIKey: a.APIKey, MerchantAccount: a.MerchantAccount, ReturnURL: a.ReturnURL,
-		WebhookSecrets: a.WebhookSecrets, ReportURL: a.ReportURL, ReportAPIKey: a.ReportAPIKey, TimeZone: zone,
-	})
-}
-
-// zone is nil unless the settings name one.
-func (a Account) zone() (zone *time.Location, err error) {
-	if a.TimeZone != "" {
-		zone, err = time.LoadLocation(a.TimeZone)
+		WebhookSecrets: a.WebhookSecrets, ReportURL: a.ReportURL, ReportAPIKey: a.ReportAPIKey,
 	}
-	return zone, err
+	if a.TimeZone != "" {
+		if settings.TimeZone, err = time.LoadLocation(a.TimeZone); err != nil {
+			return nil, settings, fmt.Errorf("time_zone: %w", err)
+		}
+	}
+	provider, err = build(settings)
+	return provider, settings, err
 }
 
 func (a Account) open() (OpenAccount, error) {
-	provider, err := a.adapter()
+	provider, settings, err := a.adapter()
 	if err != nil {
 		return OpenAccount{}, err
 	}
-	zone, _ := a.zone() // The adapter has checked it.
 	contract := provider.Contract()
 	return OpenAccount{
-		Provider: provider, Policy: a.policy(contract), InitialBackoff: min(a.Initial.Duration, a.Max.Duration), MaxBackoff: a.Max.Duration,
+		Settings: settings, Provider: provider, Policy: a.policy(contract), InitialBackoff: min(a.Initial.Duration, a.Max.Duration), MaxBackoff: a.Max.Duration,
 		Rate: cmp.Or(a.Rate, contract.Rate), Concurrency: cmp.Or(a.Concurrency, contract.Concurrency),
-		Reports: a.reports(provider, zone),
+		Reports: a.reports(provider, settings.TimeZone),
 	}, a.check(contract)
 }
 

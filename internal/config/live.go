@@ -68,7 +68,7 @@ func (c *Config) Mode(name events.AccountName) events.Mode {
 		return providers.ModeOf(*a.Live)
 	}
 	a.WebhookSecrets = nil
-	provider, err := a.adapter()
+	provider, _, err := a.adapter()
 	if err != nil {
 		return ""
 	}

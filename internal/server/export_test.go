@@ -1,6 +1,25 @@
 package server
 
-import "github.com/opledger/opledger/internal/engine"
+import (
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/engine"
+)
 
 // EngineStatus is what the gauges are read from.
 func (s *Server) EngineStatus() engine.Status { return s.engine.Status() }
+
+// Verified reports whether an account's requests may be sent.
+func (s *Server) Verified(account events.AccountName) bool { return s.pinned[account].Verified.Load() }
+
+// Paused reports whether an account is paused.
+func (s *Server) Paused(account events.AccountName) bool { return s.engine.Paused(account) }
+
+// LoopError returns how a background loop last failed.
+func (s *Server) LoopError(name string) error {
+	for _, status := range s.health.Statuses() {
+		if status.Name == name {
+			return status.Err
+		}
+	}
+	return nil
+}

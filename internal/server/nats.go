@@ -4,19 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/streams/embedded"
 )
 
-// connect opens the log, and creates its streams if they are missing.
-func (s *Server) connect(ctx context.Context) error {
-	if err := s.dial(); err != nil {
-		return err
-	}
+// privateListen is where a command runs the embedded server so that no client finds it.
+const privateListen = "127.0.0.1:0"
+
+// setUp opens the log, and creates its streams if they are missing.
+func (s *Server) setUp(ctx context.Context) error {
 	if err := streams.Setup(ctx, s.conn, s.options.Config.NATS.Replicas); err != nil {
 		return fmt.Errorf("set up the streams: %w", err)
 	}
@@ -28,8 +28,8 @@ func (s *Server) connect(ctx context.Context) error {
 // Restore fills the settings' store, which must be empty, from a backup. An
 // embedded server is run only for that, where no client will find it.
 func Restore(ctx context.Context, options Options, dir string) error {
-	options.Config.NATS.Listen = "127.0.0.1:0"
-	s := &Server{options: options}
+	options.Config.NATS.Listen = privateListen
+	s := newServer(options)
 	err := s.dial()
 	if err == nil {
 		err = streams.Restore(ctx, s.conn, dir, options.Config.NATS.Replicas)
@@ -50,7 +50,7 @@ func (s *Server) dial() (err error) {
 		}),
 	}
 	if settings.Embedded() {
-		if err := s.options.Config.Need("nats.listen", "nats.data_dir", "nats.config_file"); err != nil {
+		if err := s.options.Config.Need("nats.url", "nats.listen", "nats.data_dir", "nats.config_file"); err != nil {
 			return err
 		}
 		local, err := embedded.Start(embedded.Options{
@@ -60,7 +60,7 @@ func (s *Server) dial() (err error) {
 			return err
 		}
 		s.onStop(func(context.Context) error { local.Close(); return nil })
-		s.storeFailed = local.Failed()
+		s.embedded, s.storeFailed = local, local.Failed()
 		s.natsURL, connection, options = local.URL(), streams.Connection{}, append(options, local.ConnectOption())
 	} else if err := s.options.Config.NeedConnection(); err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s *Server) dial() (err error) {
 	s.onStop(func(context.Context) error { s.conn.Close(); return nil })
 	if !settings.Embedded() {
 		s.natsURL = "nats://" + s.conn.ConnectedAddr()
-		if address, _ := netip.ParseAddrPort(s.conn.ConnectedAddr()); !s.conn.AuthRequired() && !address.Addr().IsLoopback() {
+		if !s.conn.AuthRequired() && !providers.IsLoopback(s.conn.ConnectedAddr()) {
 			return errors.New("nats.url: the server is not on loopback and has no authentication, so anyone could move money; see nats.conf")
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/internal/server/metrics"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/embedded"
 )
 
 // closeTimeout bounds each step of a shutdown, other than waiting for attempts.
@@ -39,6 +40,7 @@ type Options struct {
 type Server struct {
 	options  Options
 	accounts map[events.AccountName]config.OpenAccount
+	pinned   map[events.AccountName]*pinnedAccount
 	natsURL  string
 	conn     *nats.Conn
 	log      *streams.Log
@@ -50,18 +52,23 @@ type Server struct {
 	listener net.Listener
 	http     *http.Server
 	ready    atomic.Bool
-	// storeFailed is nil unless NATS is embedded.
+	// embedded and storeFailed are nil unless NATS is embedded.
+	embedded    *embedded.Server
 	storeFailed <-chan error
 	// closers run in reverse.
 	closers []func(context.Context) error
 }
 
-// Start returns once the ledger is serving. The context bounds only the start.
-func Start(ctx context.Context, options Options) (*Server, error) {
+func newServer(options Options) *Server {
 	if options.Clock == nil {
 		options.Clock = ledger.SystemClock{}
 	}
-	s := &Server{options: options, health: health.NewMonitor(options.Logger, options.Clock.Now)}
+	return &Server{options: options, health: health.NewMonitor(options.Logger, options.Clock.Now)}
+}
+
+// Start returns once the ledger is serving. The context bounds only the start.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	s := newServer(options)
 	if err := s.start(ctx); err != nil {
 		_ = s.Stop(context.WithoutCancel(ctx)) // The cause is what matters.
 		return nil, err
@@ -72,13 +79,17 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 
 func (s *Server) start(ctx context.Context) (err error) {
 	settings := &s.options.Config
-	if s.accounts, err = settings.OpenAccounts(); err != nil {
+	if err := s.openSettings(); err != nil {
 		return err
 	}
-	if err := s.connect(ctx); err != nil {
+	if err := s.dial(); err != nil {
 		return err
 	}
-	if err := s.refuseOlderLedgers(ctx); err != nil {
+	// A refused start has changed nothing, so every check comes before the first write.
+	if err := s.checkStart(ctx); err != nil {
+		return err
+	}
+	if err := s.setUp(ctx); err != nil {
 		return err
 	}
 	s.metrics = s.newMetrics()
@@ -94,6 +105,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	if err := s.engine.Start(ctx); err != nil {
+		return err
+	}
+	if err := s.pinAccounts(ctx); err != nil {
 		return err
 	}
 	s.pullOnSchedule(ctx)
@@ -113,7 +127,7 @@ func (s *Server) engineAccounts() map[events.AccountName]engine.Account {
 	for name, open := range s.accounts {
 		accounts[name] = engine.Account{
 			Account: ledger.Account{Provider: open.Provider, Policy: open.Policy, InitialBackoff: open.InitialBackoff, MaxBackoff: open.MaxBackoff},
-			Rate:    open.Rate, Concurrency: open.Concurrency,
+			Rate:    open.Rate, Concurrency: open.Concurrency, Verified: &s.pinned[name].Verified,
 		}
 	}
 	return accounts

@@ -22,11 +22,11 @@ const (
 )
 
 // refuseOlderLedgers keeps one node that is upgraded early from stopping the others, which could not read what it writes.
-func (s *Server) refuseOlderLedgers(ctx context.Context) error {
-	if s.options.Config.NATS.Embedded() {
+func (s *Server) refuseOlderLedgers(ctx context.Context, store *streams.Log) error {
+	if store == nil || s.options.Config.NATS.Embedded() {
 		return nil
 	}
-	if older, err := s.storeIsOlder(ctx); !older {
+	if older, err := storeIsOlder(ctx, store); !older {
 		return err
 	}
 	asking, cancel := context.WithTimeout(ctx, rollCallWait)
@@ -41,14 +41,14 @@ func (s *Server) refuseOlderLedgers(ctx context.Context) error {
 		return fmt.Errorf("ask whether an older ledger is running: %w", err)
 	}
 	// A ledger of this release raises the level before it answers.
-	if older, err := s.storeIsOlder(ctx); !older {
+	if older, err := storeIsOlder(ctx, store); !older {
 		return err
 	}
 	return errors.New("a ledger of an earlier release is still running on this store, and could not go on after an upgrade: stop every one first; see docs/upgrading.md")
 }
 
-func (s *Server) storeIsOlder(ctx context.Context) (bool, error) {
-	history, err := s.log.Load(ctx, events.NewEntityID(events.EntityLedger), streams.Tip{})
+func storeIsOlder(ctx context.Context, store *streams.Log) (bool, error) {
+	history, err := store.Load(ctx, events.NewEntityID(events.EntityLedger), streams.Tip{})
 	level := ledger.FormatLevel(history)
 	return err == nil && level > 0 && level < events.Format, err
 }

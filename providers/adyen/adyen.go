@@ -4,12 +4,12 @@ package adyen
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -30,16 +30,14 @@ var endsInVersion = regexp.MustCompile(`/v\d+$`)
 type Provider struct {
 	origin string
 	// root is the path of the API, ending in its version.
-	root   string
-	apiKey string
-	live   bool
+	root    string
+	secrets atomic.Pointer[secrets]
+	live    bool
 	// modeGuessed means that the address may be a sandbox or a proxy for a live account.
 	modeGuessed     bool
 	merchantAccount string
 	returnURL       string
-	webhookKeys     [][]byte
 	reportURL       string
-	reportAPIKey    string
 	timeZone        *time.Location
 	contract        providers.Contract
 }
@@ -77,8 +75,15 @@ func New(settings providers.Settings) (*Provider, error) {
 	if err := adapter.CheckReturnURL(p.returnURL); err != nil {
 		return nil, err
 	}
-	if err := p.setCredentials(settings); err != nil {
+	if err := p.SetSecrets(settings); err != nil {
 		return nil, err
+	}
+	if settings.ReportURL != "" {
+		reports, err := adapter.ParseEndpoint(settings.ReportURL)
+		if err != nil {
+			return nil, fmt.Errorf("report_url: %w", err)
+		}
+		p.reportURL = reports.Origin + reports.Path
 	}
 	p.contract = endpoint.Complete(providers.Contract{
 		Provider:     "adyen",
@@ -98,32 +103,6 @@ func New(settings providers.Settings) (*Provider, error) {
 	return p, nil
 }
 
-func (p *Provider) setCredentials(settings providers.Settings) (err error) {
-	if p.apiKey, err = adapter.Credential(settings.APIKey); err != nil {
-		return fmt.Errorf("api_key: %w", err)
-	}
-	for i, secret := range settings.WebhookSecrets {
-		key, err := hex.DecodeString(strings.TrimSpace(secret))
-		if err != nil || len(key) == 0 {
-			return fmt.Errorf("webhook_secrets: secret %d must be an HMAC key in hexadecimal", i+1)
-		}
-		p.webhookKeys = append(p.webhookKeys, key)
-	}
-	if settings.ReportURL != "" {
-		reports, err := adapter.ParseEndpoint(settings.ReportURL)
-		if err != nil {
-			return fmt.Errorf("report_url: %w", err)
-		}
-		p.reportURL = reports.Origin + reports.Path
-	}
-	if settings.ReportAPIKey != "" {
-		if p.reportAPIKey, err = adapter.Credential(settings.ReportAPIKey); err != nil {
-			return fmt.Errorf("report_api_key: %w", err)
-		}
-	}
-	return nil
-}
-
 // Contract gives Adyen's limits and abilities.
 func (p *Provider) Contract() providers.Contract { return p.contract }
 
@@ -132,7 +111,7 @@ func (p *Provider) Address(request events.Request, key events.Key) providers.Out
 	return providers.Outgoing{
 		Method: http.MethodPost,
 		URL:    p.origin + request.Path,
-		Header: http.Header{"X-Api-Key": {p.apiKey}, "Idempotency-Key": {string(key)}, "Content-Type": {"application/json"}},
+		Header: http.Header{"X-Api-Key": {p.secrets.Load().apiKey}, "Idempotency-Key": {string(key)}, "Content-Type": {"application/json"}},
 		Body:   request.Body,
 	}
 }

@@ -49,7 +49,7 @@ func (p publisher) Download(ctx context.Context, name string, into io.Writer) er
 	if !readableReport.MatchString(name) {
 		return fmt.Errorf("%.120q is not the name of a settlement or accounting report", name)
 	}
-	if p.reportURL == "" || p.reportAPIKey == "" {
+	if p.reportURL == "" || p.secrets.Load().reportAPIKey == "" {
 		return providers.ErrNoReportAccess
 	}
 	address := strings.TrimSuffix(p.reportURL, reportPath) + reportPath + "/" + p.merchantAccount + "/" + name
@@ -57,7 +57,7 @@ func (p publisher) Download(ctx context.Context, name string, into io.Writer) er
 	if err != nil {
 		return err
 	}
-	request.Header.Set("X-API-Key", p.reportAPIKey)
+	request.Header.Set("X-API-Key", p.secrets.Load().reportAPIKey)
 	response, err := reportClient.Do(request)
 	if err != nil {
 		return fmt.Errorf("download %s: %w", name, err)

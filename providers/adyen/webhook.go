@@ -106,7 +106,7 @@ func (p *Provider) verify(i *item) bool {
 	if err != nil {
 		return false
 	}
-	for _, key := range p.webhookKeys {
+	for _, key := range p.secrets.Load().webhookKeys {
 		mac := hmac.New(sha256.New, key)
 		mac.Write([]byte(signed))
 		if hmac.Equal(mac.Sum(nil), signature) {

@@ -49,19 +49,21 @@ func (p *Provider) Identify(ctx context.Context, transport providers.Transport) 
 	}
 }
 
-// Permissions reads one object of each list that the ledger reads, and asks for writes to a payment that does not exist.
+// Permissions tries each kind of object that the ledger reads, and asks for writes to a payment that does not exist.
 func (p *Provider) Permissions(ctx context.Context, transport providers.Transport) []providers.Permission {
 	var permissions []providers.Permission
-	for _, list := range []string{"payment_intents", "refunds", "disputes", "balance_transactions", "payouts"} {
+	for _, list := range []string{"payment_intents", "refunds", "balance_transactions", "payouts"} {
 		_, err := get[struct{}](ctx, p, transport, "/"+list, url.Values{"limit": {"1"}})
 		permissions = append(permissions, providers.Permission{Name: "read " + list, Err: err})
 	}
-	_, err := get[struct{}](ctx, p, transport, "/charges/ch_opledger_check", nil)
-	if errors.Is(err, errMissing) {
-		err = nil
+	for _, kind := range []string{"charges", "disputes"} {
+		_, err := get[struct{}](ctx, p, transport, "/"+kind+"/opledger_check", nil)
+		if errors.Is(err, errMissing) {
+			err = nil
+		}
+		permissions = append(permissions, providers.Permission{Name: "read " + kind, Err: err})
 	}
 	return append(permissions,
-		providers.Permission{Name: "read charges", Err: err},
 		providers.Permission{Name: "write payment_intents", Err: p.mayWrite(ctx, transport, "/payment_intents/"+absentIntent+"/cancel", "")},
 		providers.Permission{Name: "write refunds", Err: p.mayWrite(ctx, transport, "/refunds", "payment_intent="+absentIntent)})
 }

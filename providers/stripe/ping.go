@@ -12,6 +12,6 @@ import (
 func (p *Provider) Ping() providers.Outgoing {
 	return providers.Outgoing{
 		Method: http.MethodGet, URL: p.origin + p.root + "/payment_intents?limit=1",
-		Header: http.Header{"Authorization": {p.authorization}, "Stripe-Version": {sdk.APIVersion}},
+		Header: http.Header{"Authorization": {p.authorization()}, "Stripe-Version": {sdk.APIVersion}},
 	}
 }

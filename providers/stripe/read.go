@@ -36,7 +36,7 @@ func get[Answer any](ctx context.Context, p *Provider, transport providers.Trans
 	}
 	reply := transport.Send(ctx, providers.Outgoing{
 		Method: http.MethodGet, URL: address,
-		Header: http.Header{"Authorization": {p.authorization}, "Stripe-Version": {sdk.APIVersion}},
+		Header: http.Header{"Authorization": {p.authorization()}, "Stripe-Version": {sdk.APIVersion}},
 	})
 	var answer Answer
 	if reply.Failure != "" {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/stripe/stripe-go/v85"
@@ -28,13 +29,12 @@ const (
 type Provider struct {
 	origin string
 	// root is the path of the API, ending in /v1.
-	root           string
-	authorization  string
-	live           bool
-	returnURL      string
-	webhookSecrets []string
-	timeZone       *time.Location
-	contract       providers.Contract
+	root      string
+	secrets   atomic.Pointer[secrets]
+	live      bool
+	returnURL string
+	timeZone  *time.Location
+	contract  providers.Contract
 }
 
 var _ providers.Provider = (*Provider)(nil)
@@ -63,19 +63,14 @@ func New(settings providers.Settings) (*Provider, error) {
 		return nil, err
 	}
 	p := &Provider{
-		origin:        endpoint.Origin,
-		root:          strings.TrimSuffix(endpoint.Path, "/v1") + "/v1",
-		authorization: "Bearer " + key,
-		live:          live,
-		returnURL:     settings.ReturnURL,
-		timeZone:      cmp.Or(settings.TimeZone, time.UTC),
+		origin:    endpoint.Origin,
+		root:      strings.TrimSuffix(endpoint.Path, "/v1") + "/v1",
+		live:      live,
+		returnURL: settings.ReturnURL,
+		timeZone:  cmp.Or(settings.TimeZone, time.UTC),
 	}
-	for i, given := range settings.WebhookSecrets {
-		secret, err := adapter.Credential(given)
-		if err != nil {
-			return nil, fmt.Errorf("webhook_secrets: secret %d %w", i+1, err)
-		}
-		p.webhookSecrets = append(p.webhookSecrets, secret)
+	if err := p.SetSecrets(settings); err != nil {
+		return nil, err
 	}
 	p.contract = endpoint.Complete(providers.Contract{
 		Provider:     "stripe",
@@ -100,7 +95,7 @@ func (p *Provider) Address(request events.Request, key events.Key) providers.Out
 		Method: http.MethodPost,
 		URL:    p.origin + request.Path,
 		Header: http.Header{
-			"Authorization":   {p.authorization},
+			"Authorization":   {p.authorization()},
 			"Stripe-Version":  {request.APIVersion},
 			"Idempotency-Key": {string(key)},
 			"Content-Type":    {"application/x-www-form-urlencoded"},

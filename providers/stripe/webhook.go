@@ -124,7 +124,7 @@ func (p *Provider) verify(header string, body []byte, now time.Time) error {
 			}
 		}
 	}
-	for _, secret := range p.webhookSecrets {
+	for _, secret := range p.secrets.Load().webhook {
 		expected := webhook.ComputeSignature(signedAt, body, secret)
 		for _, signature := range signatures {
 			if !hmac.Equal(expected, signature) {

@@ -42,13 +42,14 @@ type Options struct {
 
 // Server is a NATS server inside this process that syncs before it acknowledges.
 type Server struct {
-	nats     *server.Server
-	lock     *flock.Flock
-	password string
-	account  string
-	watch    roomWatch
-	closing  sync.Once
-	failed   chan error
+	nats       *server.Server
+	lock       *flock.Flock
+	password   string
+	account    string
+	noAuthUser string
+	watch      roomWatch
+	closing    sync.Once
+	failed     chan error
 }
 
 // Start returns once the server has recovered its streams and is listening.
@@ -57,7 +58,7 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{account: server.DEFAULT_GLOBAL_ACCOUNT, failed: make(chan error, 1)}
+	s := &Server{account: server.DEFAULT_GLOBAL_ACCOUNT, noAuthUser: config.NoAuthUser, failed: make(chan error, 1)}
 	s.watch.freeOnDisk = func() (uint64, error) { return freeBytes(options.DataDir) }
 	if err := s.admitEmbedded(config); err != nil {
 		return nil, err
@@ -145,6 +146,9 @@ func (s *Server) admitEmbedded(config *server.Options) error {
 
 // Failed yields an error if the server cannot go on, as after a write that its disk refused.
 func (s *Server) Failed() <-chan error { return s.failed }
+
+// AdmitsAnyone reports whether a client can connect without signing in.
+func (s *Server) AdmitsAnyone() bool { return s.password == "" || s.noAuthUser != "" }
 
 // AccountShared reports whether callers must be in the ledger's own account, as it exports its API to no other.
 func (s *Server) AccountShared() bool {
