@@ -35,7 +35,11 @@ func (w *world) judge() {
 				judge(t, op)
 			}
 		}
-		w.judgeOrder(t, o)
+		if w.judgeAnnouncement(o); o.inParts {
+			w.judgeParts(t, o)
+		} else {
+			w.judgeOrder(t, o)
+		}
 		if w.tracing(o) {
 			for _, e := range t {
 				w.note(o, "in truth: %s of %d by %.12s as %s at %s, stands: %t", e.Kind, e.Amount, e.OperationID, e.Reference, e.Time.Sub(epoch), e.Stands)
@@ -55,7 +59,7 @@ func (w *world) judgeEffects(t truth, op *operation) {
 	// The providers refuse an excess themselves, so the check is on what the ledger accepted.
 	limit := t.on(op).ofKind(taking...).until(op.createdAt).sum()
 	if op.intent.Type == events.KindCapture {
-		limit = t.on(op).ofKind(sandbox.EffectAuthorisation).until(op.createdAt).sum()
+		limit = t.on(op).ofKind(sandbox.EffectAuthorisation, sandbox.EffectCharge).until(op.createdAt).sum()
 	}
 	if op.payment != op && op.committed > limit && (!op.order.recovered || !w.untied(op) || op.committed > op.payment.intent.Amount) {
 		w.fail(op.order, CheckAmounts, "%s brought its payment's %ss to %d, of %d", op, op.intent.Type, op.committed, limit)
@@ -128,28 +132,21 @@ func (w *world) judgeOutcome(t truth, op *operation) {
 		return
 	}
 	stands, paid := len(t.stands(op)) > 0, !op.ended()
-	if stands != paid && (!op.disputed || op.state != events.StateReversed) {
+	if stands != paid && (!op.disputed && !op.rejectedInReview() || op.state != events.StateReversed) {
 		w.fail(o, CheckAgreement, "%s is %s, and its effect stands: %t", op, op.state, stands)
 	}
-	if op != op.payment {
-		return
-	}
-	all := t.on(op).standing()
-	captured, refunded := all.ofKind(taking...).sum(), all.ofKind(sandbox.EffectRefund).sum()
-	if op.totals.Captured != captured || op.totals.Refunded != refunded || op.totals.Capturing+op.totals.Refunding != 0 {
-		w.fail(o, CheckAgreement, "%s has the totals %+v, where %d was captured and %d refunded", op, op.totals, captured, refunded)
+	if op == op.payment {
+		w.judgeTotals(op)
+		w.judgeReview(op)
 	}
 }
 
 func (w *world) judgeOrder(t truth, o *order) {
-	earning := taking
-	if w.settings.FulfilOn == "authorization" {
-		earning = moving
-	}
+	earning := w.earning()
 	payers, earned := 0, false
 	for _, op := range o.operations {
 		if op == op.payment && len(t.stands(op)) > 0 && op.state != events.StateReversed {
-			payers, earned = payers+1, earned || len(t.stands(op).ofKind(earning...)) > 0
+			payers, earned = payers+1, earned || !op.rejectedInReview() && !w.allReturned(op) && len(t.stands(op).ofKind(earning...)) > 0
 		}
 	}
 	if payers > 1 && !slices.Contains(o.discrepancies, events.DiscrepancyDuplicateCharge) {

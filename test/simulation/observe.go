@@ -22,7 +22,9 @@ type order struct {
 	amount     events.Amount
 	currency   events.Currency
 	operations []*operation
+	inParts    bool
 
+	announced     events.Totals
 	fulfilledBy   *operation
 	fulfilledAt   instant
 	discrepancies []events.DiscrepancyKind
@@ -56,6 +58,8 @@ type operation struct {
 	// confirms counts the browser's tries.
 	confirms          int
 	revived, disputed bool
+	// inReview means that the ledger has heard of its risk review, and inReviewAtFulfilment that it had by then.
+	inReview, inReviewAtFulfilment bool
 	// late means that its deadline has passed, and blindCancelArrived that Adyen took a technical cancel of it.
 	late, blindCancelArrived bool
 	// givenUp means that it was rejected only because sending had to stop.
@@ -85,6 +89,10 @@ func (w *world) orderOf(id events.OperationID) *order {
 		return op.order
 	}
 	return nil
+}
+
+func (w *world) orderNamed(id events.OrderID) *order {
+	return w.orders[slices.IndexFunc(w.orders, func(o *order) bool { return o.id == id })]
 }
 
 // observe takes in a record as it becomes durable.
@@ -117,19 +125,25 @@ func (w *world) observe(record *events.Record) {
 			w.tally.Deadlines++
 		case events.TotalsChanged:
 			op.totals = event.Totals
+		case events.OrderChanged:
+			w.orderNamed(event.OrderID).announced = event.Totals
 		case events.OperationResolved:
 			if event.Verdict != events.VerdictReviewed {
 				w.tally.Resolved++
 			}
 		case events.FulfilmentDecided:
-			if op.order.fulfilledBy != nil {
-				w.fail(op.order, CheckOneFulfilment, "the order was fulfilled a second time")
+			payer := w.operations[event.Operation]
+			if payer.order.fulfilledBy != nil {
+				w.fail(payer.order, CheckOneFulfilment, "the order was fulfilled a second time")
 			}
-			op.order.fulfilledBy, op.order.fulfilledAt = w.operations[event.Operation], w.now
+			payer.order.fulfilledBy, payer.order.fulfilledAt, payer.inReviewAtFulfilment = payer, w.now, payer.inReview
 		case events.DiscrepancyRaised:
 			w.tally.Discrepancies++
 			op.flagged, op.order.discrepancies = true, append(op.order.discrepancies, event.Kind)
 			w.maybe(0.6, 2*day, func() { w.review(op) })
+		}
+		if slices.ContainsFunc(events.FindingsOf(event), func(f events.Finding) bool { return f.Status == events.StatusInReview }) && op != nil {
+			op.payment.inReview = true
 		}
 		if op != nil && w.tracing(op.order) {
 			w.noteEvent(op, event)
@@ -150,10 +164,11 @@ func (w *world) noteEvent(op *operation, event events.Event) {
 }
 
 func (w *world) observeRequest(id events.OperationID, event events.OperationRequested) *operation {
-	o := w.orders[slices.IndexFunc(w.orders, func(o *order) bool { return o.id == event.OrderID })]
+	o := w.orderNamed(event.OrderID)
 	op := &operation{id: id, order: o, intent: event.Intent, createdAt: w.now, state: events.StatePending, committed: event.Amount}
 	if op.payment = w.operations[event.Payment]; op.payment == nil {
 		op.payment = op
+		w.observePart(op)
 	}
 	for _, other := range o.operations {
 		if other.intent.Type != event.Type {

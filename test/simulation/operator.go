@@ -45,6 +45,17 @@ func (w *world) refreshOpen(op *operation) {
 	}
 }
 
+// vouch is an operator who finds that a review, whose end the ledger never heard of, accepted the payment.
+func (w *world) vouch(op *operation) {
+	if !op.inReview || op.rejectedInReview() || op.state != events.StateSucceeded || op.order.fulfilledBy != nil {
+		return
+	}
+	w.request(op.order, func(ctx context.Context, p *process) error {
+		_, err := p.Resolve(ctx, operators[0], aggregate.Resolve{Operation: op.id, Resolution: events.Resolution{Verdict: events.VerdictCharged}})
+		return err
+	})
+}
+
 func (w *world) resolveOpen(op *operation) {
 	if op.state.Open() {
 		w.resolve(op)

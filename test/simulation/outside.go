@@ -61,27 +61,50 @@ func (w *world) upset(op *operation) {
 		happen("is cancelled outside", sb.CancelOutside, nil)
 		happen("expires early", sb.ExpireHold, nil)
 		happen("is captured outside", func(id string) error {
-			_, err := sb.CaptureOutside(id, 0)
+			_, err := sb.CaptureOutside(id, int64(op.intent.Amount)/pick[int64](w.dice, 1, 2, 4))
 			return err
 		}, nil)
 	case state != events.StateSucceeded:
 	case op.intent.Type == events.KindRefund:
-		happen("bounces", pick(w.dice, sb.FailRefund, sb.ReverseRefund), func() { op.order.undone = true })
+		happen("bounces", pick(w.dice, sb.FailRefund, sb.ReverseRefund), func() {
+			if op.order.undone = true; w.chance(0.3) {
+				w.aside(op, "is paid after all", func() error { return sb.RecoverRefund(id) }, func() { op.order.recovered = true })
+			}
+		})
 	case payment:
 		happen("is refunded outside", func(id string) error {
-			_, err := sb.RefundOutside(id, int64(op.order.amount)/pick[int64](w.dice, 1, 2))
+			_, err := sb.RefundOutside(id, int64(op.intent.Amount)/pick[int64](w.dice, 1, 2))
 			return err
 		}, nil)
-		happen("is disputed", sb.OpenDispute, func() {
-			op.disputed = true
-			w.aside(op, "has its dispute closed", func() error { return sb.CloseDispute(id, w.chance(0.5)) }, nil)
-		})
+		w.maybe(w.weather.upset, time.Second, func() { w.dispute(op) })
 		happen("has its capture fail", sb.FailCapture, func() {
 			if op.order.undone = true; w.chance(0.5) {
 				w.aside(op, "has its capture recovered", func() error { return sb.RecoverCapture(id) }, func() { op.order.recovered = true })
 			}
 		})
 	}
+}
+
+// dispute plays one dispute's whole course, and sometimes a further dispute.
+func (w *world) dispute(op *operation) {
+	sb, won := w.sandbox, w.chance(0.5)
+	var id string
+	w.aside(op, "is disputed", func() (err error) {
+		id, err = sb.DisputePart(string(op.id), int64(op.intent.Amount)/4*pick[int64](w.dice, 0, 0, 1, 2))
+		return err
+	}, func() {
+		op.disputed = true
+		w.maybe(0.4, 5*day, func() { w.dispute(op) })
+		w.aside(op, "has a dispute decided", func() error { return sb.CloseDispute(id, won) }, func() {
+			switch {
+			case w.chance(0.6):
+			case won:
+				w.aside(op, "is charged back again", func() error { return sb.SecondChargeback(id) }, nil)
+			default:
+				w.aside(op, "wins its dispute late", func() error { return sb.CloseDispute(id, true) }, nil)
+			}
+		})
+	})
 }
 
 // aside tries something at the provider later: at least two seconds, since

@@ -57,6 +57,9 @@ func (w *world) openAccounts(release int) map[events.AccountName]config.OpenAcco
 	}
 	accounts, err := w.settings.OpenAccounts()
 	must(err)
+	adyen := accounts[adyenAccount]
+	adyen.Policy.MultipleCaptures = w.behavior.AdyenMultipleCaptures
+	accounts[adyenAccount] = adyen
 	return accounts
 }
 

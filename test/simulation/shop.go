@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -29,6 +30,7 @@ func (w *world) openShop() {
 		}
 		o := &order{id: events.OrderID("order-" + strconv.Itoa(i)), amount: events.Amount(1200 * (1 + w.IntN(50)))}
 		o.currency = pick[events.Currency](w.dice, "EUR", "EUR", "USD", "JPY", "ISK")
+		o.inParts = w.chance(0.2)
 		w.orders = append(w.orders, o)
 		w.after(burst+w.between(time.Millisecond, time.Minute), func() { w.pay(o, "") })
 	}
@@ -63,6 +65,13 @@ func (w *world) pay(o *order, supersedes events.OperationID) {
 	if w.chance(0.25) {
 		intent.SendWithin = events.Duration(w.between(time.Second, 2*day).Round(time.Millisecond))
 	}
+	if intent.PaymentMethod != "" && w.chance(0.15) {
+		intent.PaymentMethod = pick(w.dice, "pm_review", "pm_review_rejected", "pm_fraud", "pm_voucher", "pm_ideal")
+	}
+	// Once an order has parts, a plain payment must be refused.
+	if o.inParts && (len(o.operations) == 0 || w.chance(0.95)) {
+		intent = w.asPart(o, intent)
+	}
 	w.submit(o, intent)
 	w.maybe(0.1, time.Second, func() { w.pay(o, supersedes) })
 }
@@ -72,6 +81,18 @@ func (w *world) change(o *order, kind events.Kind) {
 	if kind != events.KindCancel {
 		intent.Reference, intent.Currency = strconv.Itoa(w.IntN(8)), o.currency
 		intent.Amount = o.amount / pick[events.Amount](w.dice, 1, 2, 3, 4, 6)
+	}
+	payments := o.payments()
+	if o.inParts && len(payments) > 0 {
+		part := pick(w.dice, payments...)
+		intent.PaymentID, intent.Reference = part.id, strconv.Itoa(w.IntN(8))
+		if kind != events.KindCancel {
+			intent.Amount = part.intent.Amount / pick[events.Amount](w.dice, 1, 1, 2, 4)
+		}
+	}
+	onlyStripe := !slices.ContainsFunc(payments, func(op *operation) bool { return op.intent.Account != stripeAccount })
+	if kind == events.KindCapture && onlyStripe && w.chance(0.4) {
+		intent.ProviderParams = `{"final_capture":false}`
 	}
 	w.submit(o, intent)
 }
@@ -136,6 +157,9 @@ func (w *world) react(op *operation) {
 	}
 	ask(0.04, time.Hour, pick(w.dice, events.KindCancel, events.KindCancel, events.KindCapture, events.KindRefund))
 	w.upset(op)
+	if payment && o.inParts {
+		w.maybe(0.5, day, func() { w.pay(o, "") })
+	}
 	switch state := op.state; {
 	case state == events.StatePending && payment:
 		// The shop fails over, if the payment is still waiting then.
@@ -166,6 +190,10 @@ func (w *world) react(op *operation) {
 		ask(0.4, day, events.KindCapture)
 		ask(0.25, day, events.KindCancel)
 	case state == events.StateSucceeded && payment:
+		if op.intent.Capture == events.CaptureManual {
+			ask(0.4, longestFreeze, events.KindCapture)
+			ask(0.3, longestFreeze, events.KindCancel)
+		}
 		for range 4 {
 			ask(0.5, longestFreeze, events.KindRefund)
 		}

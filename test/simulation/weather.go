@@ -78,6 +78,7 @@ func (d dice) behavior() sandbox.Behavior {
 		StripeEventRequest:     pick(d, "object", "string", "null"),
 		StripeThinEvents:       d.chance(0.2),
 		StripePageSize:         pick(d, 0, 0, 2),
+		StripeReleasesByRefund: d.chance(0.5),
 		AdyenInProgressStatus:  pick(d, 409, 422),
 		AdyenNewReferences:     d.chance(0.25),
 		AdyenMerchantReference: pick(d, "", "", "modification", "payment", "none"),

@@ -116,7 +116,7 @@ func (w *world) run() {
 
 	w.importReports()
 	w.pass(time.Hour)
-	for _, settle := range []func(*operation){w.refreshOpen, w.resolveOpen, w.resolveOpen} {
+	for _, settle := range []func(*operation){w.refreshOpen, w.resolveOpen, w.resolveOpen, w.vouch} {
 		for _, o := range w.orders {
 			for _, op := range o.operations {
 				settle(op)

@@ -1,0 +1,62 @@
+package simulation
+
+import (
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// asPart makes a payment one part of its order. Many are more than is left, and must be refused.
+func (w *world) asPart(o *order, intent events.Intent) events.Intent {
+	intent.OrderAmount, intent.Reference = o.amount, pick(w.dice, "deposit", "balance", "card", "gift card")
+	intent.Amount = pick(w.dice, o.amount/3, o.amount/3, o.amount/3*2, o.amount)
+	if old := w.operations[intent.Supersedes]; old != nil {
+		intent.Reference = old.intent.Reference
+	}
+	return intent
+}
+
+func (o *order) payments() []*operation {
+	return slices.DeleteFunc(slices.Clone(o.operations), func(op *operation) bool { return op != op.payment })
+}
+
+// observePart checks a new payment against what the order's others have taken or may take.
+func (w *world) observePart(op *operation) {
+	o, claimed := op.order, op.intent.Amount
+	for _, other := range o.payments() {
+		switch {
+		case (other.intent.Reference == "") != (op.intent.Reference == ""):
+			w.fail(o, CheckOnePayer, "%s and %s are a plain payment and a part of one order", op, other)
+		case other.state == events.StateSucceeded:
+			claimed += max(0, other.totals.Net()+other.totals.Held)
+		case !other.ended():
+			claimed += other.intent.Amount
+		}
+	}
+	if op.intent.Reference != "" && claimed > o.amount {
+		w.fail(o, CheckAmounts, "%s brought its order's parts to %d, of %d", op, claimed, o.amount)
+	}
+}
+
+// judgeParts is judgeOrder for an order that is paid in parts.
+func (w *world) judgeParts(t truth, o *order) {
+	var kept, held, earnedBy events.Amount
+	waiting := false
+	for _, part := range o.payments() {
+		position := w.sandbox.Position(string(part.id))
+		kept, held = kept+events.Amount(position.Captured-position.Refunded-position.Disputed), held+events.Amount(position.Held)
+		earnedBy += t.on(part).ofKind(w.earning()...).until(o.fulfilledAt).sum()
+		waiting = waiting || part.rejectedInReview() || w.untied(part)
+	}
+	flagged := slices.Contains(o.discrepancies, events.DiscrepancyOverLimit) || slices.Contains(o.discrepancies, events.DiscrepancyDuplicateCharge)
+	switch {
+	case waiting:
+	case kept+held > o.amount && !flagged:
+		w.fail(o, CheckDiscrepancy, "the parts have %d of an order of %d, with no discrepancy", kept+held, o.amount)
+	case kept >= o.amount && o.fulfilledBy == nil:
+		w.fail(o, CheckOneFulfilment, "the order is paid and was never fulfilled")
+	}
+	if o.fulfilledBy != nil && earnedBy < o.amount {
+		w.fail(o, CheckOneFulfilment, "the order was fulfilled on %d, of %d", earnedBy, o.amount)
+	}
+}
