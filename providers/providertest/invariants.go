@@ -2,7 +2,6 @@ package providertest
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -32,8 +31,7 @@ func CheckClassification(t *testing.T, call providers.Call, result events.Classi
 		require.Empty(t, result.Advice)
 	}
 	checkFindings(t, result.Findings)
-	_, err := json.Marshal(result)
-	require.NoError(t, err)
+	CheckStorable(t, events.AttemptClassified{Classification: result})
 }
 
 // CheckReceipts asserts what holds of any accepted webhook's receipts.
@@ -49,9 +47,8 @@ func CheckReceipts(t *testing.T, receipts []events.Receipt) {
 			require.Regexp(t, code, text)
 		}
 		checkFindings(t, receipt.Findings)
+		CheckStorable(t, events.WebhookReceived{Receipt: receipt})
 	}
-	_, err := json.Marshal(receipts)
-	require.NoError(t, err)
 }
 
 func checkFindings(t *testing.T, findings []events.Finding) {

@@ -134,6 +134,7 @@ func captureFindings(intent *object) []events.Finding {
 		}
 	}
 	slices.Sort(marks)
+	marks = marks[:min(len(marks), marksMax)]
 	if len(marks) == 1 { // Stripe gives only the total.
 		capture.Money = foundMoney(intent.AmountReceived, intent.Currency)
 	}

@@ -20,6 +20,10 @@ const intentsMax = 10
 
 // Query reads the payment that an operation concerns, with its captures, refunds, disputes and review.
 func (p *Provider) Query(ctx context.Context, transport providers.Transport, target providers.Target) events.StatusQueried {
+	return storable(p.query(ctx, transport, target))
+}
+
+func (p *Provider) query(ctx context.Context, transport providers.Transport, target providers.Target) events.StatusQueried {
 	payment := paymentOf(target)
 	ids, rule := []events.Reference{payment.Reference}, events.Rule("stripe.retrieved")
 	if payment.Reference == "" {

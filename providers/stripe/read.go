@@ -58,13 +58,14 @@ func get[Answer any](ctx context.Context, p *Provider, transport providers.Trans
 // list returns every object of a list or a search, or those so far and an error.
 func (p *Provider) list(ctx context.Context, transport providers.Transport, path string, query url.Values) ([]object, error) {
 	var all []object
+	kept := 0
 	query.Set("limit", strconv.Itoa(pageSize))
 	for range pagesMax {
 		next, err := get[page[object]](ctx, p, transport, path, query)
 		if err != nil {
 			return all, err
 		}
-		if next.Data == nil || len(next.Data) > pageSize {
+		if kept += slim(next.Data); next.Data == nil || len(next.Data) > pageSize || kept > listTextMax {
 			return all, errUnreadable
 		}
 		all = append(all, next.Data...)
