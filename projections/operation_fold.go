@@ -204,6 +204,8 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		}
 		o.State, o.Reason, o.MayPayAgain = e.To, e.Reason, e.MayPayAgain
 		b.learn(o, e.ProviderReference)
+	case events.AccountFound:
+		o.Account = e.Account
 	case events.ReasonChanged:
 		o.Reason = e.Reason
 	case events.ReferenceLearned:

@@ -173,18 +173,10 @@ func refresh(ctx context.Context, ledger *client.Client, id events.OperationID, 
 	return cmp.Or(plain(notice), "The provider was asked. Its answer is in the timeline."), err
 }
 
-var errNoOverride = &problemError{
-	http.StatusForbidden, "An override takes two people.", "This console has no login, so it cannot tell them apart. Give NATS users first. Nothing was done.",
-}
-
 func resolve(ctx context.Context, ledger *client.Client, id events.OperationID, v *visit) (string, error) {
-	override := v.field("override") != ""
-	if override && v.session.user == "" {
-		return "", errNoOverride
-	}
 	operation, err := ledger.Resolve(ctx, id, events.Resolution{
 		Verdict: events.Verdict(v.field("outcome")), Reason: v.field("reason"), Evidence: v.field("evidence"),
 		ProviderReference: events.Reference(v.field("provider_reference")),
-	}, override)
+	}, v.field("override") != "")
 	return cmp.Or(plain(operation.Notice), "Your verdict is recorded."), err
 }

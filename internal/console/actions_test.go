@@ -56,7 +56,7 @@ func TestAnOverrideTakesTwoOperators(t *testing.T) {
 	require.Contains(t, refused.body, `value="not_charged" checked`)
 	require.NotContains(t, refused.text(), "not_charged")
 	first.act(path(lost), "resolve", override...).says(t, http.StatusOK, "It may have",
-		"operator1 has proposed an override: the payment of 42.00 EUR did not take effect, and never will. “ the provider has no trace of it ”")
+		"operator1 has proposed an override: the payment of 42.00 EUR did not take effect, and never will. The reason: “ the provider has no trace of it ”")
 	first.act(path(lost), "resolve", append(override, "reason", "again")...).says(t, http.StatusForbidden, "another operator must approve it")
 	second.act(path(lost), "resolve", override...).says(t, http.StatusOK, "Your verdict is recorded", "No, nothing was taken",
 		"two people's verdict, and no proof: operator1 and operator2", "operation.resolved by operator2")
@@ -77,7 +77,7 @@ func TestWithoutALoginNobodyProposesAnOverride(t *testing.T) {
 	lost, v := s.lose(ledgertest.Adyen, "A-1", sandbox.DisconnectBefore), s.visitor()
 	require.NotContains(t, v.get(path(lost)).body, `name="override"`)
 	v.act(path(lost), "resolve", "outcome", "not_charged", "reason", "gone", "evidence", "none", "override", "on").
-		says(t, http.StatusForbidden, "An override takes two people")
+		says(t, http.StatusForbidden, "An override takes two named people")
 	require.Empty(t, s.UntilState(lost.ID, events.StateUnknown).OverrideProposedBy)
 }
 

@@ -131,10 +131,8 @@ func (c *Console) explain(v *visit) error {
 const maxExplained = 200
 
 func explain(ctx context.Context, ledger *client.Client, ids []string, reason string) error {
-	for _, id := range ids {
-		if err := ledger.Call(ctx, "explain", map[string]string{"id": id, "reason": reason}, &struct{}{}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return ledger.Call(ctx, "explain", struct {
+		IDs    []string `json:"ids"`
+		Reason string   `json:"reason"`
+	}{ids, reason}, &struct{}{})
 }

@@ -208,10 +208,16 @@ func TestEveryPageFitsAPhoneAndADesk(t *testing.T) {
 	require.NoError(t, s.Publish(t.Context(), "shop", ledgertest.Payment("nowhere", long)))
 	require.NoError(t, s.Sandbox.SetWebhookURL(sandbox.Adyen, s.Server.HTTPURL()+"/webhooks/"+string(ledgertest.Adyen)))
 	s.Until(twice.ID, func(operation client.Operation) bool { return len(operation.Discrepancies) > 0 })
+	// The picture in the README is this order's.
+	s.Script(sandbox.Fault{Provider: sandbox.Adyen, Call: sandbox.CallCharge, Kind: sandbox.DisconnectAfter})
+	intent := ledgertest.Payment(ledgertest.Adyen, "A-1044")
+	intent.Amount, intent.Customer = 14900, "cus_8f31c2"
+	returned := s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+	s.change("A-1044", events.KindRefund, "return-8", 2550)
 	s.settleAdyen()
 
 	pages := map[string]string{
-		"overview": "/", "operations": "/operations", "unknown": path(lost), "refund": path(refund), "duplicate": path(twice),
+		"overview": "/", "operations": "/operations", "unknown": path(lost), "refund": path(refund), "returned": path(returned), "duplicate": path(twice),
 		"breaks": "/breaks", "break": s.visitor().get("/breaks").find(t, `href="(/breaks/break_\w+)"`), "payouts": "/payouts",
 		"webhooks": "/webhooks", "refusals": "/refusals", "nothing": "/operations?q=none", "missing": "/nowhere",
 		"todo": "/todo", "health": "/health", "payout": s.visitor().get("/payouts").find(t, `href="(/payout\?[^"]+)"`), "found": "/operations?q=42+today",

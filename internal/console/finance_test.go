@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/test/ledgertest"
 )
@@ -55,6 +56,19 @@ func TestAPayoutLeadsToItsOrdersAndBack(t *testing.T) {
 	v.get("/search?q="+outside).says(t, http.StatusOK, "Lines of the provider's reports", "No order 15.00 EUR")
 	require.Len(t, download(t, v, payout.find(t, `href="(/payout.csv[^"]+)"`)), 1+strings.Count(payout.body, `data-label="Booked"`))
 	require.Regexp(t, `adyen-main .* (now|ago) stripe-main`, v.get("/health").text())
+}
+
+func TestAPayoutWhoseAmountIsNotKnownSaysSo(t *testing.T) {
+	s := openSite(t)
+	money := events.Money{Amount: 950, Currency: "EUR"}
+	require.NoError(t, s.Call(t.Context(), "import", reports.Request{Step: reports.StepLines, Account: ledgertest.Stripe, Basis: events.BasisBalance,
+		Lines: []events.ReportLine{{ID: "txn_1", Type: events.LineOther, Name: "adjustment", At: time.Now().Add(-time.Hour).UTC(), Booked: money, Payout: "po_1"}},
+	}, &reports.Reply{}))
+	s.catchUp()
+	v := s.visitor()
+	v.get("/payouts").says(t, http.StatusOK, "Incomplete", "9.50 EUR Not known Not known")
+	v.get("/search?q=po_1").says(t, http.StatusOK, "The provider has yet to give its amount", "Paid Not known Remainder Not known")
+	require.Equal(t, []string{"9.50", "", ""}, download(t, v, "/payouts.csv")[1][11:14])
 }
 
 func TestEveryListDownloadsAsShown(t *testing.T) {

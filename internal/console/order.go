@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/projections"
@@ -40,11 +38,10 @@ type operation struct {
 // orderPage is a whole order, with one operation in focus.
 type orderPage struct {
 	client.Order
-	All      []operation
-	Focus    operation
-	Views    projections.Order
-	Disputes []projections.Dispute
-	Story    story
+	All   []operation
+	Focus operation
+	Views projections.Order
+	Story story
 
 	Timeline timeline
 	Lines    []reconcile.Line
@@ -113,7 +110,6 @@ func (c *Console) showOrder(v *visit, id events.OrderID, focus events.OperationI
 		page.Incomplete = v.health().Rebuilding || slices.ContainsFunc(page.Views.Operations, func(o projections.Operation) bool { return o.Damaged })
 		page.May = rights{}
 	}
-	page.Disputes = page.Views.Disputes
 	for _, op := range page.Operations {
 		page.All = append(page.All, operation{op, page.Views.Find(op.ID)})
 	}
@@ -147,23 +143,11 @@ func (p *orderPage) readViews(ctx context.Context, views *projections.Store, id 
 
 // readLedger fills the page from the log, through the API.
 func (p *orderPage) readLedger(ctx context.Context, ledger *client.Client, id events.OrderID) (err error) {
-	const atOnce = 8
 	if p.Order, err = ledger.Order(ctx, id); err != nil {
 		return err
 	}
-	histories := make([]client.History, len(p.Operations))
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i, op := range p.Operations {
-		group.Go(func() (err error) {
-			histories[i], err = ledger.History(ctx, op.ID, "")
-			return err
-		})
-	}
-	err = group.Wait()
-	for i, history := range histories {
-		p.Timeline.add(p.Operations[i].ID, history.Events)
-	}
+	history, err := ledger.OrderHistory(ctx, id, "")
+	p.Timeline = newTimeline(history.Events)
 	return err
 }
 

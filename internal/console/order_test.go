@@ -115,11 +115,24 @@ var stories = map[events.OrderID]story{
 	}, says: []string{"No, nothing was taken", "Taken None", "Cancel Succeeded", "Fulfilled No"}, omits: []string{" 0.00"}},
 	"held": {play: func(s *site, order events.OrderID) client.Operation { return s.hold(order, 4200) },
 		says: []string{"Held, not taken", "42.00 EUR is held", "The shop's own service must capture or cancel"}},
+	"in-parts": {play: func(s *site, order events.OrderID) client.Operation {
+		intent := ledgertest.Payment(ledgertest.Adyen, order)
+		intent.Reference, intent.Amount, intent.OrderAmount = "gift-card", 1000, 5000
+		return s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+	}, says: []string{"Partly paid", "10.00 EUR of 50.00 EUR was taken", "Fulfilled No"}, omits: []string{"must not pay again", "is complete"}},
+	"all-parts": {play: func(s *site, order events.OrderID) (last client.Operation) {
+		for reference, amount := range map[string]events.Amount{"gift-card": 1000, "card": 4000} {
+			intent := ledgertest.Payment(ledgertest.Adyen, order)
+			intent.Reference, intent.Amount, intent.OrderAmount = reference, amount, 5000
+			last = s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+		}
+		return last
+	}, says: []string{"Yes, the order is paid", "Fulfilled Yes", "Decided to fulfil the order"}, omits: []string{"twice"}},
 	"disputed": {play: func(s *site, order events.OrderID) client.Operation {
 		paid := s.pay(ledgertest.Adyen, order)
 		require.NoError(s.t, s.Sandbox.OpenDispute(string(paid.ID)))
 		return s.UntilState(paid.ID, events.StateReversed)
-	}, says: []string{"Paid, and then disputed", "Disputed 42.00 EUR", "Net 0.00 EUR"}},
+	}, says: []string{"Paid, and then disputed", "Net 0.00 EUR", "Dispute of 42.00 EUR Open", "must answer the dispute"}},
 }
 
 // playStories delivers only Adyen's webhooks, so that what Stripe does not answer stays unknown.

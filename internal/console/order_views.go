@@ -25,7 +25,7 @@ func orderFromViews(views projections.Order) client.Order {
 		if row.Type != events.KindPayment {
 			continue
 		}
-		if !paid {
+		if order.OrderAmount = row.OrderAmount; !paid {
 			order.CustomerMessage, paid = aggregate.CustomerMessage(row.Type, row.State, false), op.paid()
 		}
 		if row.Currency != currency && (row.Authorized > 0 || sum.Authorized == 0) {
@@ -35,9 +35,9 @@ func orderFromViews(views projections.Order) client.Order {
 			sum = sum.Add(row.Totals)
 		}
 	}
-	order.Totals = client.Totals{
-		Currency: currency, Authorized: sum.Authorized, Captured: sum.Captured,
-		Refunded: sum.Refunded, Disputed: sum.Disputed, Capturing: sum.Capturing, Refunding: sum.Refunding,
+	order.Totals = client.ChangeOf(events.OrderChanged{Currency: currency, Totals: sum}).Totals
+	for _, d := range views.Disputes {
+		order.Disputes = append(order.Disputes, events.Dispute{ID: d.ID, Payment: d.Payment, Status: d.Status, Money: d.Money, Reason: d.Reason, Deadline: d.Deadline})
 	}
 	return order
 }
@@ -48,7 +48,7 @@ func operationFromViews(row projections.Operation, discrepancies []projections.D
 		Amount: row.Amount, Currency: row.Currency, Capture: row.Capture, State: row.State, Reason: row.Reason,
 		IdempotencyKey: row.Key, Fingerprint: row.Fingerprint, ProviderReference: row.ProviderReference, Attempts: row.Attempts,
 		PaymentID: row.Payment, Supersedes: row.Supersedes, SupersededBy: row.SupersededBy,
-		Version: row.Version, CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
+		HoldExpiresAt: row.HoldExpiresAt, Version: row.Version, CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
 	}
 	if !row.KeyExpiresAt.IsZero() {
 		op.KeyExpiresAt = &row.KeyExpiresAt

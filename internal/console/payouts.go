@@ -29,6 +29,9 @@ type payout struct {
 	Day string
 }
 
+// Unlisted reports whether its sums are zero only because none of its lines has come.
+func (p payout) Unlisted() bool { return p.Lines == 0 && !p.Itemized }
+
 func (c *Console) withBreaks(v *visit, rows []reconcile.Payout) ([]payout, error) {
 	counts, err := c.views.CountPayoutBreaks(v.ctx())
 	all, zones := make([]payout, len(rows)), v.health().zones()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/projections"
 )
 
 // story is what an order's page opens with. A tone is a class of the style sheet.
@@ -40,8 +39,8 @@ type balance struct {
 	events.Totals
 	// paying is what open payments may have taken.
 	paying events.Amount
-	// price is what the order should cost, and extra what the customer has paid beyond it by being charged twice.
-	price, extra events.Amount
+	// extra is what the customer has paid too much, by being charged twice.
+	extra events.Amount
 	// twice is the operation that charged once too often, whether or not the money has gone back.
 	twice *operation
 	// disputedUnknown means that a dispute has taken an amount which the provider did not name.
@@ -55,19 +54,15 @@ func (b *balance) money(amount events.Amount) string {
 func (p *orderPage) balance() *balance {
 	t := p.Totals
 	b := &balance{currency: t.Currency, Totals: events.Totals{
-		Authorized: t.Authorized, Captured: t.Captured,
+		Authorized: t.Authorized, Held: t.Held, Released: t.Released, Captured: t.Captured,
 		Refunded: t.Refunded, Disputed: t.Disputed, Capturing: t.Capturing, Refunding: t.Refunding,
 	}}
-	if paid := p.latest(operation.paid); paid != nil {
-		b.Totals = b.In(paid.State)
-	}
 	// Payments that share a reference are tries at the same money, of which one should stand.
 	charged, standing := map[string]bool{}, map[string]bool{}
 	for i, op := range slices.Backward(p.All) {
 		if op.Type != events.KindPayment {
 			continue
 		}
-		b.price = cmp.Or(op.Row.OrderAmount, b.price, op.Amount)
 		if op.inDoubt() && op.Row.Authorized == 0 {
 			b.paying += op.Amount
 		}
@@ -87,7 +82,7 @@ func (p *orderPage) balance() *balance {
 		charged[op.Reference], standing[op.Reference] = true, standing[op.Reference] || kept > 0
 	}
 	p.addDuplicates(b, standing)
-	b.disputedUnknown = slices.ContainsFunc(p.Disputes, func(d projections.Dispute) bool { return d.Status.Taken() && d.Currency == "" })
+	b.disputedUnknown = slices.ContainsFunc(p.Disputes, func(d events.Dispute) bool { return d.Status.Taken() && d.Currency == "" })
 	return b
 }
 
@@ -158,20 +153,16 @@ func (p *orderPage) tell() story {
 	s.Figures = append(b.figures(), p.fulfilled())
 	s.Tell, s.Next = cmp.Or(s.Tell, p.CustomerMessage), p.next(b)
 	switch {
+	case p.Outstanding > 0:
+		s.Advice = "They may pay the remaining " + b.money(p.Outstanding) + "."
 	case p.MayPayAgain:
 		s.Advice = "They may pay again."
-	case b.Captured > 0 && b.Captured < b.price && p.inParts():
-		s.Advice = "They must not pay the same part again."
-	case p.Stale != "" && b.Authorized == 0 && b.paying == 0:
+	case p.Stale != "" && b.paying == 0 && b.Captured+b.Held < max(p.OrderAmount, 1):
 		s.Advice = "Only the ledger can say whether they may pay again."
 	default:
 		s.Advice = "They must not pay again for this order."
 	}
 	return s
-}
-
-func (p *orderPage) inParts() bool {
-	return slices.ContainsFunc(p.All, func(op operation) bool { return op.Row.OrderAmount > 0 })
 }
 
 // latest returns the newest operation of which something holds, or nil.
@@ -207,6 +198,8 @@ func (p *orderPage) answer(b *balance) story {
 		return p.answerPaid(b)
 	case open != nil && open.State == events.StateRequiresAction:
 		return story{Headline: "Not so far", Detail: "The shopper has yet to complete the payment."}
+	case open != nil && !open.inDoubt() && b.paying == 0:
+		return story{Headline: "Not so far", Detail: fmt.Sprintf("The %s has not been sent yet.", open.Name()), About: open}
 	case open != nil:
 		return story{Headline: "Not known yet", Detail: fmt.Sprintf("The %s is under way. %s", open.Name(), open.Outcome()), About: open}
 	case b.Held > 0:
@@ -225,6 +218,9 @@ func (p *orderPage) answerPaid(b *balance) story {
 	case b.Disputed > 0 || b.disputedUnknown:
 		s.Tone, s.Headline, s.Tell = "bad", "Paid, and then disputed", "Your bank is handling a dispute of this payment"
 		s.Detail += " The customer's bank has taken money back."
+		if !b.disputedUnknown && len(p.Disputes) > 0 && !slices.ContainsFunc(p.Disputes, func(d events.Dispute) bool { return d.Status == events.DisputeOpen }) {
+			s.Tell = "Your bank has returned " + b.money(b.Disputed) + " to you"
+		}
 	case b.Refunded >= b.Captured:
 		s.Tone, s.Headline, s.Tell = "note", "Paid, and refunded in full", "We have refunded your payment of "+b.money(b.Refunded)
 		s.Detail += " All of it has gone back."
@@ -233,9 +229,9 @@ func (p *orderPage) answerPaid(b *balance) story {
 	case b.Refunded > 0:
 		s.Headline, s.Tell = "Paid, and partly refunded", fmt.Sprintf("You paid %s, and we have refunded %s", b.money(b.Captured), b.money(b.Refunded))
 		s.Detail += " " + b.money(b.Refunded) + " has gone back."
-	case p.inParts() && b.Captured+b.Held < b.price:
-		s.Tone, s.Headline, s.Tell = "warn", "Partly paid", fmt.Sprintf("We have received %s of %s", b.money(b.Captured), b.money(b.price))
-		s.Detail = fmt.Sprintf("%s of %s was taken.", b.money(b.Captured), b.money(b.price))
+	case b.Captured+b.Held < p.OrderAmount:
+		s.Tone, s.Headline, s.Tell = "warn", "Partly paid", fmt.Sprintf("We have received %s of %s", b.money(b.Captured), b.money(p.OrderAmount))
+		s.Detail = fmt.Sprintf("%s of %s was taken.", b.money(b.Captured), b.money(p.OrderAmount))
 	}
 	if b.Refunding > 0 {
 		s.Detail += " A refund of " + b.money(b.Refunding) + " is under way."
@@ -276,7 +272,7 @@ func (b *balance) figures() []figure {
 			net.Note = b.money(b.Net()) + " so far"
 		}
 	case b.Captured > 0:
-		net = figure{"Net", b.money(b.Net()), "Before the provider's fees", ""}
+		net = figure{"Net", b.money(b.Net()), "Before fees", ""}
 	}
 	return []figure{taken, amount("Refunded", b.Refunded, b.Refunding), disputed, net}
 }
@@ -308,8 +304,8 @@ func (p *orderPage) next(b *balance) (steps []step) {
 			next.What = "An operator must review the discrepancy."
 		case changing:
 			continue
-		case op.State == events.StateAuthorized || op.State == events.StateSucceeded && op.Row.Held > 0:
-			next = step{What: "The shop's own service must capture or cancel the hold before it expires.", At: op.Row.HoldExpiresAt}
+		case !op.HoldExpiresAt.IsZero() && op.paid() && op.Reason != events.ReasonUnderReview:
+			next = step{What: "The shop's own service must capture or cancel the hold before it expires.", At: op.HoldExpiresAt}
 		case op.NextStep != nil:
 			next = step{What: plain(op.NextStep.What), At: op.NextStep.At}
 		default:
@@ -344,6 +340,9 @@ func (op operation) Outcome() string {
 	}
 	switch op.State {
 	case events.StatePending:
+		if op.Waiting {
+			return "It waits until the order's state allows it."
+		}
 		return "It is waiting to be sent, or for the provider's reply."
 	case events.StateRequiresAction:
 		return "The shopper has yet to complete it."
@@ -354,8 +353,14 @@ func (op operation) Outcome() string {
 	case events.StateAuthorized:
 		return "The money is reserved."
 	case events.StateSucceeded:
+		if op.Row.Adopted {
+			return "It was made before the ledger had it, and was adopted."
+		}
 		return "The provider has confirmed it."
 	case events.StateRejected:
+		if op.Refusal != "" {
+			return "It was never sent: " + plain(op.Refusal) + "."
+		}
 		return because("It never started at the provider")
 	case events.StateFailed:
 		return because("It did not go through")

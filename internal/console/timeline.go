@@ -1,7 +1,9 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -41,33 +43,57 @@ type entry struct {
 
 const toneRoutine = "routine"
 
-func (t *timeline) add(id events.OperationID, history []client.Event) {
+func newTimeline(history []client.Event) (t timeline) {
 	for _, told := range history {
 		event, _ := events.DecodeEvent(told.Type, told.Data) // One that cannot be read keeps its summary, and shows no fields.
-		e := entry{Operation: id, Time: told.Time, Summary: plain(told.Summary), Event: event, Type: told.Type, Actor: told.Actor, Version: told.Version}
+		e := entry{Operation: told.OperationID, Time: told.Time, Summary: capitalized(plain(told.Summary)), Event: event, Type: told.Type, Actor: told.Actor, Version: told.Version}
 		switch event := event.(type) {
 		case events.OperationLinked, events.OrderOpened, events.OrderChanged:
 			continue // These only guard or announce the order.
+		case events.FulfilmentDecided:
+			t.fulfil(event.Operation, told.Time)
+			continue
 		case events.OperationRequested:
 			e.Summary = "Requested a " + operation{Operation: client.Operation{Type: event.Type, Amount: event.Amount, Currency: event.Currency}}.Name() + " on " + string(event.Account)
 		case events.StateChanged:
-			e.State, e.Tone, e.Summary = event.To, "s-"+string(event.To), reasonWords(event.Reason)
+			e.State, e.Tone, e.Summary = event.To, "s-"+string(event.To), capitalized(reasonWords(event.Reason))
 		case events.AttemptClassified:
-			if e.Tone = "warn"; event.Class.Answered() {
-				e.Tone = toneRoutine
+			if e.Tone = toneRoutine; !event.Class.Answered() {
+				e.Tone, e.Summary = "warn", fmt.Sprintf("Attempt %d %s", event.Attempt, unanswered(event.Class))
+				if why := cmp.Or(event.Cause.Explain(), words(event.Reason)); why != "" {
+					e.Summary += ": " + why
+				}
+			}
+		case events.SendingStopped:
+			e.Summary = "Stopped sending: " + reasonWords(event.Reason)
+		case events.ResendRequested:
+			e.Summary = fmt.Sprintf("%s ordered a resend: %s", told.Actor, event.Reason)
+		case events.ResolutionProposed:
+			e.Summary = fmt.Sprintf("%s proposed that it %s: %s", told.Actor, verdictWords(event.Verdict), event.Reason)
+		case events.OperationResolved:
+			if e.Summary = fmt.Sprintf("%s declared that it %s: %s", told.Actor, verdictWords(event.Verdict), event.Reason); event.Verdict == events.VerdictReviewed {
+				e.Summary = fmt.Sprintf("%s reviewed it: %s", told.Actor, event.Reason)
 			}
 		case events.WebhookReceived, events.StatusQueried, events.ReportMatched:
 			e.Tone = "note"
 		case events.DiscrepancyRaised, events.DisputesChanged:
 			e.Tone = "bad"
-		case events.FulfilmentDecided:
-			e.Tone, e.Summary = "good", "Decided to fulfil the order"
 		case events.RequestFrozen, events.AttemptStarted, events.ReferenceLearned, events.TotalsChanged:
 			e.Tone = toneRoutine
 		default:
 		}
 		t.Entries = append(t.Entries, e)
 	}
+	return t
+}
+
+func (t *timeline) fulfil(by events.OperationID, at time.Time) {
+	t.Entries = append(t.Entries, entry{Operation: by, Time: at, Summary: "Decided to fulfil the order", Tone: "good"})
+}
+
+// unanswered completes "an attempt ...", for a class that does not end its call.
+func unanswered(class events.Class) string {
+	return cmp.Or(map[events.Class]string{events.ClassRejected: "was refused", events.ClassNotSent: "could not be sent"}[class], "may have taken effect")
 }
 
 // milestones is the timeline as far as the views keep it.
@@ -81,7 +107,7 @@ func milestones(order projections.Order) (t timeline) {
 			case events.TypeOf(events.StateChanged{}):
 				e.State, e.Tone = events.State(m.Detail), "s-"+m.Detail
 			case events.TypeOf(events.AttemptClassified{}):
-				e.Summary, e.Tone = "An attempt got no definitive reply: "+words(m.Detail), "warn"
+				e.Summary, e.Tone = "An attempt "+unanswered(events.Class(m.Detail)), "warn"
 			case events.TypeOf(events.WebhookReceived{}):
 				e.Summary, e.Tone = "Webhook "+m.Detail, "note"
 			case events.TypeOf(events.ReportMatched{}):
@@ -98,7 +124,7 @@ func milestones(order projections.Order) (t timeline) {
 			t.Entries = append(t.Entries, e)
 		}
 		if row.FulfilmentID != "" {
-			t.Entries = append(t.Entries, entry{Operation: row.ID, Time: row.FulfilledAt, Summary: "Decided to fulfil the order", Tone: "good"})
+			t.fulfil(row.FulfilledBy, row.FulfilledAt)
 		}
 	}
 	return t

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/test/ledgertest"
 )
@@ -118,4 +119,20 @@ func TestAnUnmatchedWebhookHasAnOutcomeAndACause(t *testing.T) {
 	require.Len(t, rows, 2, "an event about a payout is no unmatched webhook")
 	require.Equal(t, []string{"AUTHORISATION", reference, "99.00", "EUR"}, rows[1][2:6])
 	require.Len(t, download(t, v, "/webhooks.csv?account="+string(ledgertest.Stripe)), 1)
+}
+
+func TestAReportThatCannotBeDownloadedSaysWhy(t *testing.T) {
+	s := openSite(t, func(c *config.Config) {
+		account := c.Accounts[ledgertest.Adyen]
+		account.ReportAPIKey = "wrong"
+		c.Accounts[ledgertest.Adyen] = account
+	})
+	s.EnableWebhooks()
+	s.pay(ledgertest.Adyen, "A-1")
+	s.Script(sandbox.Fault{Provider: sandbox.Adyen, Call: sandbox.CallQuery, Kind: sandbox.Unauthorized, Times: sandbox.Always})
+	_, err := s.Sandbox.Payout(sandbox.Adyen)
+	require.NoError(t, err)
+	v := s.visitor()
+	v.until("/todo", "401").says(t, http.StatusOK, "Report not imported", "The provider announced settlement_detail_report")
+	v.get("/health").says(t, http.StatusOK, "could not be imported", "401")
 }

@@ -18,6 +18,7 @@ func label[T ~string](code T) string { return capitalized(words(code)) }
 
 var (
 	isoTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
+	longID  = regexp.MustCompile(`\b(op_[0-9a-f]{2}_[0-9a-f]{8})[0-9a-f]{24}\b`)
 	// code is words joined by underscores. A provider's id has a digit or a capital, and a rule has a dot.
 	code = regexp.MustCompile(`(^|[\s(])[a-z]+(_[a-z]+)+($|[\s,;:)]|\.$|\.\s)`)
 )
@@ -31,7 +32,7 @@ func plain(message string) string {
 		}
 		return utc(at)
 	})
-	return code.ReplaceAllStringFunc(message, words)
+	return code.ReplaceAllStringFunc(longID.ReplaceAllString(message, "$1…"), words)
 }
 
 var reasons = map[events.Reason]string{
@@ -46,6 +47,7 @@ var reasons = map[events.Reason]string{
 	events.ReasonResolved:         "by a person's verdict",
 	events.ReasonDisputed:         "the customer disputed it",
 	events.ReasonUnderReview:      "the provider is reviewing it for fraud",
+	events.ReasonMayHaveBeenSent:  "the log has lost records, and it may have been sent then",
 	events.ReasonAccountDown:      "its account is down",
 	events.ReasonDeadlinePassed:   "it could not be sent in time",
 	events.ReasonDeclined:         "it was declined",

@@ -68,6 +68,9 @@ if (document.body.dataset.source) setTimeout(keepCurrent, refreshMs);
 const section = document.querySelector(".top > nav [aria-current]");
 if (section) section.parentElement.scrollLeft = section.offsetLeft - innerWidth / 2;
 
+// There, filters that are not in use would also push the list off the screen.
+if (matchMedia("(max-width: 760px)").matches) document.querySelector("[data-unused]")?.removeAttribute("open");
+
 // Browsers offer the clipboard only on HTTPS and loopback.
 document.documentElement.classList.toggle("can-copy", Boolean(navigator.clipboard));
 
