@@ -86,11 +86,19 @@ groups:
         expr: |
           max by (account) (ledger_oldest_pending_age_seconds) > 10 * 60
           unless max by (account) (ledger_account_paused) > 0
+          unless max by (account) (ledger_account_down) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "An operation on {{ $labels.account }} has been pending for {{ $value | humanizeDuration }}"
           runbook: docs/monitoring.md#ledgerworkstalled
+      - alert: LedgerLoopFailing
+        expr: max by (instance, loop) (ledger_loop_failing) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "On {{ $labels.instance }}, the background work {{ $labels.loop }} keeps failing"
+          runbook: docs/monitoring.md#ledgerloopfailing
       - alert: LedgerTurningCallersAway
         expr: |
           sum(rate(ledger_requests_total{verb="submit", code=~"overloaded|unavailable"}[5m]))
@@ -129,11 +137,44 @@ groups:
 
   - name: opledger-providers
     rules:
+      - alert: LedgerAccountDown
+        # The cause can change from one probe to the next, so the two minutes are counted over all causes.
+        expr: |
+          max by (account, cause) (ledger_account_down) > 0
+          and on (account) min_over_time(max by (account) (ledger_account_down)[2m:15s]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.account }} is down: {{ $labels.cause }}"
+          runbook: docs/monitoring.md#ledgeraccountdown
+      - alert: LedgerPermissionMissing
+        expr: sum by (account, request) (increase(ledger_provider_failures_total{cause="forbidden"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The API key of {{ $labels.account }} lacks a permission: a {{ $labels.request }} got 403"
+          runbook: docs/monitoring.md#ledgerpermissionmissing
+      - alert: LedgerQueriesFailing
+        expr: |
+          sum by (account) (increase(ledger_status_queries_total{result="failed"}[30m])) >= 3
+          and sum by (account) (increase(ledger_status_queries_total{result="failed"}[30m]))
+            > sum by (account) (increase(ledger_status_queries_total{result=~"found|not_found"}[30m]))
+          unless max by (account) (ledger_account_down) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most status queries on {{ $labels.account }} fail"
+          runbook: docs/monitoring.md#ledgerqueriesfailing
+      - alert: LedgerDeadlinesPassed
+        expr: sum by (account) (increase(ledger_deadlines_passed_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Payments on {{ $labels.account }} were still unsent or in doubt at their deadline"
+          runbook: docs/monitoring.md#ledgerdeadlinespassed
       - alert: LedgerAttemptsUnanswered
         expr: |
           sum by (account) (rate(ledger_attempts_total{class=~"ambiguous|rejected|not_sent"}[5m]))
           / sum by (account) (rate(ledger_attempts_total[5m])) > 0.2
           and sum by (account) (increase(ledger_attempts_total{class=~"ambiguous|rejected|not_sent"}[15m])) >= 10
+          unless max by (account) (ledger_account_down) > 0
         for: 5m
         labels: {severity: critical}
         annotations:

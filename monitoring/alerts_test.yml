@@ -284,3 +284,68 @@ tests:
         exp_alerts:
           - exp_labels: {account: main, severity: warning}
             exp_annotations: {summary: "main takes payments, but has sent no webhook for over an hour", runbook: "docs/monitoring.md#ledgerwebhookssilent"}
+
+  - name: "LedgerAccountDown: names the cause, even if that keeps changing"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_account_down{account="main", cause="timeout", instance="a"}', values: '0 0 1 0 1 0 1'}
+      - {series: 'ledger_account_down{account="main", cause="server_error", instance="a"}', values: '0 0 0 1 0 1 0'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: LedgerAccountDown, exp_alerts: []}
+      - eval_time: 5m
+        alertname: LedgerAccountDown
+        exp_alerts:
+          - exp_labels: {account: main, cause: server_error, severity: critical}
+            exp_annotations: {summary: "main is down: server_error", runbook: "docs/monitoring.md#ledgeraccountdown"}
+
+  - name: "LedgerPermissionMissing: one 403 is enough"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_provider_failures_total{account="main", cause="forbidden", request="query"}', values: '0 0 0 1 1'}
+      - {series: 'ledger_provider_failures_total{account="main", cause="timeout", request="attempt"}', values: '0 1 2 3 4'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: LedgerPermissionMissing, exp_alerts: []}
+      - eval_time: 4m
+        alertname: LedgerPermissionMissing
+        exp_alerts:
+          - exp_labels: {account: main, request: query, severity: warning}
+            exp_annotations: {summary: "The API key of main lacks a permission: a query got 403", runbook: "docs/monitoring.md#ledgerpermissionmissing"}
+
+  - name: "LedgerQueriesFailing: not where most are answered"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_status_queries_total{account="main", result="failed"}', values: '0+1x20'}
+      - {series: 'ledger_status_queries_total{account="main", result="found"}', values: '0x20'}
+      - {series: 'ledger_status_queries_total{account="other", result="failed"}', values: '0+1x20'}
+      - {series: 'ledger_status_queries_total{account="other", result="found"}', values: '0+9x20'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LedgerQueriesFailing, exp_alerts: []}
+      - eval_time: 15m
+        alertname: LedgerQueriesFailing
+        exp_alerts:
+          - exp_labels: {account: main, severity: warning}
+            exp_annotations: {summary: "Most status queries on main fail", runbook: "docs/monitoring.md#ledgerqueriesfailing"}
+
+  - name: "LedgerDeadlinesPassed: fires at the first"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_deadlines_passed_total{account="main"}', values: '0 0 0 1 1'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: LedgerDeadlinesPassed, exp_alerts: []}
+      - eval_time: 4m
+        alertname: LedgerDeadlinesPassed
+        exp_alerts:
+          - exp_labels: {account: main, severity: warning}
+            exp_annotations: {summary: "Payments on main were still unsent or in doubt at their deadline", runbook: "docs/monitoring.md#ledgerdeadlinespassed"}
+
+  - name: "LedgerLoopFailing: names the work"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_loop_failing{instance="a", loop="pull main"}', values: '0 1x10'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LedgerLoopFailing, exp_alerts: []}
+      - eval_time: 7m
+        alertname: LedgerLoopFailing
+        exp_alerts:
+          - exp_labels: {instance: a, loop: pull main, severity: warning}
+            exp_annotations: {summary: "On a, the background work pull main keeps failing", runbook: "docs/monitoring.md#ledgerloopfailing"}

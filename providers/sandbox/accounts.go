@@ -11,7 +11,7 @@ import (
 func (s *Sandbox) StripeAccountID() string { return fmt.Sprintf("acct_sandbox%d", s.options.Seed) }
 
 // aboutAccount serves a question about the account itself. A ledger asks it at every start, so
-// it meets no scripted or random fault, and is not among Requests.
+// it uses up no scripted or random fault, and is not among Requests. It does fail in an outage.
 func (s *Sandbox) aboutAccount(d dialect, credential func(*http.Request) string, answer func(body []byte) reply) http.HandlerFunc {
 	return func(out http.ResponseWriter, r *http.Request) {
 		body, err := readBody(out, r)
@@ -19,8 +19,32 @@ func (s *Sandbox) aboutAccount(d dialect, credential func(*http.Request) string,
 			d.failure(Unauthorized).write(out)
 			return
 		}
-		answer(body).write(out)
+		switch kind := s.outage(d.describe(r).provider); {
+		case kind == "":
+			answer(body).write(out)
+		case kind == Unauthorized, kind == Forbidden, kind == RateLimited:
+			d.failure(kind).write(out)
+		case (kind == DisconnectBefore || kind == DisconnectAfter) && r.Context().Value(http.ServerContextKey) != nil:
+			panic(http.ErrAbortHandler)
+		default:
+			gatewayError(http.StatusBadGateway).write(out)
+		}
 	}
+}
+
+// outage returns the fault that meets every request to a provider until it is cleared, if there is one.
+func (s *Sandbox) outage(provider Provider) FaultKind {
+	s.lock()
+	defer s.mu.Unlock()
+	for _, f := range s.faults.script {
+		if f.Times < 0 && f.Call == "" && f.Match == "" && (f.Provider == "" || f.Provider == provider) && f.Kind != Pass && f.Kind != Decline {
+			return f.Kind
+		}
+	}
+	if s.faults.rate == 1 {
+		return Unavailable
+	}
+	return ""
 }
 
 func (s *Sandbox) stripeAccountEndpoint() http.HandlerFunc {

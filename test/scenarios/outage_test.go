@@ -56,6 +56,16 @@ func (s *shop) takeDown(kind sandbox.FaultKind) {
 	s.awaitAccount(client.AccountDown)
 }
 
+// bringUp ends an outage, and lets time pass until no operation is open.
+func (s *shop) bringUp() {
+	s.t.Helper()
+	s.Sandbox.ClearFaults()
+	s.await("the backlog to drain", func() bool {
+		s.Advance(time.Second)
+		return s.listed(client.ListRequest{}).Total == 0
+	})
+}
+
 func (s *shop) startMany(name string, count int) (started []client.Operation) {
 	s.t.Helper()
 	for n := range count {
@@ -156,10 +166,9 @@ func TestAnAccountThatIsDownGetsOnlyProbes(t *testing.T) {
 		s.Equal(client.AccountDown, s.status().State)
 		s.Zero(s.is(op, events.StatePending).Attempts)
 
-		s.Sandbox.ClearFaults()
-		s.Advance(2 * time.Minute)
+		s.bringUp()
 		for _, op := range held {
-			s.UntilState(op.ID, events.StateSucceeded)
+			s.is(op, events.StateSucceeded)
 			s.Equal(1, s.Charges(op.ID))
 		}
 	}, waitsOut, rareProbes, fast)
@@ -238,9 +247,7 @@ func TestAPaymentThatWasNeverSentFailsOverAtOnce(t *testing.T) {
 		second.Account = either(s, adyen, stripe)
 		paid := s.expect(second, events.StateSucceeded)
 
-		s.Sandbox.ClearFaults()
-		s.Advance(2 * time.Minute)
-		s.await("the backlog to drain", func() bool { return s.listed(client.ListRequest{}).Total == 0 })
+		s.bringUp()
 		s.Empty(s.Sandbox.Requests(string(first.ID)))
 		s.Equal(1, s.Charges(paid.ID))
 	}, waitsOut, rareProbes)
