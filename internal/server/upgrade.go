@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// rollCall is answered by every running ledger, of any release.
+	// Every running ledger listens on rollCall, whatever its release.
 	rollCall     = "$SRV.PING.ledger"
 	rollCallWait = 3 * time.Second
 )
@@ -35,8 +35,10 @@ func (s *Server) refuseOlderLedgers(ctx context.Context, store *streams.Log) err
 	switch denial := s.conn.LastError(); {
 	case errors.Is(denial, nats.ErrPermissionViolation) && strings.Contains(denial.Error(), strconv.Quote(rollCall)):
 		return fmt.Errorf("to upgrade the store, this NATS user must be allowed to publish to %q, as in this release's nats.conf", rollCall)
-	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+	case errors.Is(err, nats.ErrNoResponders):
 		return nil
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		// A ledger is listening, and is frozen or may not answer: nats.conf lets it reply only to other accounts.
 	case err != nil:
 		return fmt.Errorf("ask whether an older ledger is running: %w", err)
 	}
@@ -44,7 +46,8 @@ func (s *Server) refuseOlderLedgers(ctx context.Context, store *streams.Log) err
 	if older, err := storeIsOlder(ctx, store); !older {
 		return err
 	}
-	return errors.New("a ledger of an earlier release is still running on this store, and could not go on after an upgrade: stop every one first; see docs/upgrading.md")
+	return errors.New("a ledger of an earlier release is still running on this store, and could not go on after an upgrade: " +
+		"stop every one, and any other subscriber to " + rollCall + ", as docs/upgrading.md says")
 }
 
 func storeIsOlder(ctx context.Context, store *streams.Log) (bool, error) {
