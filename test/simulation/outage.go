@@ -100,7 +100,8 @@ func (w *world) scoreUnaided() {
 			stranded := op.payment.unaided.Open() && op.intent.Account == adyenAccount &&
 				(op == op.payment || op.intent.Type == events.KindCancel)
 			switch {
-			case op.unaided == op.state && !op.givenUp:
+			// A report may still show that a declined payment was in fact cancelled for fraud.
+			case (op.unaided == op.state || op.unaided == events.StateFailed && op.state == events.StateCanceled) && !op.givenUp:
 				score.Ended++
 			case stranded && op.payment.late && !op.payment.blindCancelArrived:
 				score.TooLateToCancel++

@@ -68,6 +68,10 @@ func (w *world) pay(o *order, supersedes events.OperationID) {
 	if intent.PaymentMethod != "" && w.chance(0.15) {
 		intent.PaymentMethod = pick(w.dice, "pm_review", "pm_review_rejected", "pm_fraud", "pm_voucher", "pm_ideal")
 	}
+	if w.unaided && intent.PaymentMethod == "pm_ideal" {
+		// If the reply is lost, only a report can tell that such a hold was captured.
+		intent.Capture = events.CaptureAutomatic
+	}
 	// Once an order has parts, a plain payment must be refused.
 	if o.inParts && (len(o.operations) == 0 || w.chance(0.95)) {
 		intent = w.asPart(o, intent)
