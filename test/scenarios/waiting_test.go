@@ -11,9 +11,9 @@ import (
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
-func (s *shop) waits(intent events.Intent) client.Operation {
+func (s *shop) waits(intent events.Intent) {
 	s.t.Helper()
-	return s.Until(s.idOf(intent), func(op client.Operation) bool { return op.Waiting })
+	s.Until(s.idOf(intent), func(op client.Operation) bool { return op.Waiting })
 }
 
 func onOrder(order events.OrderID, intent events.Intent) events.Intent {
