@@ -76,6 +76,7 @@ func (a *audit) replay() {
 		id := events.OperationID(record.Entity)
 		for _, event := range record.Events {
 			if op := a.order.history(id); op != nil {
+				a.checkAdoption(op, event)
 				a.checkEvent(op, record, event)
 			}
 			a.order.apply(record, event)
@@ -124,7 +125,7 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 	case events.DoubtRaised, events.KeyDoubted, events.DoubtLifted, events.CreateForgotten, events.SendingBarred:
 	case events.StatusQueried, events.ForeignWebhook, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
 		events.TotalsChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,
-		events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.ResolutionProposed:
+		events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.PaymentAdopted, events.AdoptionConfirmed, events.ResolutionProposed:
 	default:
 		a.flag(op.ID, ruleLog, "%s is not an event of an operation", events.TypeOf(event))
 	}

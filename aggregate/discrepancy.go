@@ -17,6 +17,10 @@ func (op *Operation) raised(kind events.DiscrepancyKind, ref events.Reference, o
 
 // raiseOnChange flags a change of state that goes against what we had told callers.
 func (d *Decision) raiseOnChange(op *Operation, from events.State) {
+	if op.Adoption != nil && from == events.StatePending {
+		// Nobody had been told anything of it.
+		return
+	}
 	raise := func(kind events.DiscrepancyKind, detail string) {
 		if !op.raised(kind, op.providerReference, true) {
 			d.emit(op.ID, events.DiscrepancyRaised{Kind: kind, Reference: op.providerReference, Detail: detail})
@@ -68,6 +72,7 @@ func (d *Decision) raiseStanding(f *family) {
 		}
 	}
 	d.raiseDisputes(f)
+	d.checkStatement(f)
 	d.raiseOnVerdict(f)
 	for _, finding := range f.findings {
 		if finding.Status == events.StatusUnrecognized {
@@ -84,7 +89,7 @@ func (d *Decision) raiseStanding(f *family) {
 			"%d was authorized, %d captured and %d refunded, in minor units", t.Authorized, t.Captured, t.Refunded))
 	}
 	d.raiseRecovery(op, &f.capture)
-	var captures events.Amount
+	captures := f.unlisted(events.KindCapture)
 	for i := range f.changes {
 		change := &f.changes[i]
 		d.raiseRecovery(cmp.Or(change.op, op), change)
@@ -107,6 +112,7 @@ func (d *Decision) raiseDisputes(f *family) {
 	for _, each := range f.disputes {
 		switch {
 		case slices.ContainsFunc(each.references, func(ref events.Reference) bool { return op.raised(events.DiscrepancyDispute, ref, false) }):
+		case f.decidedBeforeAdoption(each):
 		case unclaimed:
 			unclaimed = false
 		case each.money.Amount == 0:
@@ -140,7 +146,7 @@ func (d *Decision) raiseOnOwnOrOutside(f *family, c *change) {
 		return own.op != nil && own.kind == c.kind && own.op.State == events.StatePending && len(own.references) == 0
 	})
 	switch {
-	case unclaimed || c.kind == events.KindCancel || c.onlyReleases():
+	case unclaimed || c.kind == events.KindCancel || c.onlyReleases() || f.inherited(c):
 	case c.stands():
 		d.raiseOnce(f.payment, events.DiscrepancyOutside, c.reference(), fmt.Sprintf("a %s of %s was made outside the ledger", c.kind, c.money))
 	case c.undone:

@@ -207,6 +207,10 @@ func (d *Decision) recovery(op *Operation) Recovery {
 // noteLosses puts in doubt what a recovery concerns, and gives each operation what was kept for it.
 func (d *Decision) noteLosses() {
 	for _, op := range d.order.All() {
+		if op.Adoption != nil {
+			// The ledger never sent it, so it can have forgotten no send.
+			continue
+		}
 		recovery := d.recovery(op)
 		concerned := op.undecided() && (op.Waits() || op.rules().movesMoney())
 		if recovery.UnderWay && concerned && (op.doubt == nil || recovery.From.Before(op.doubt.from)) {

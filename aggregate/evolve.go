@@ -46,6 +46,7 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 		op.ProposedBy = ""
 	default:
 		op.Calls = op.Calls.Apply(event, record.Time)
+		op.applyAdoption(event)
 		op.applyEvidence(record, event)
 	}
 	op.applyWaiting(record, event)

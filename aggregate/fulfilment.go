@@ -5,7 +5,7 @@ import "github.com/opledger/opledger/events"
 // decideFulfilment gives the order its one decision (rule 13): on the first
 // plain payment that pays it, or on the last of the parts that reach its amount.
 func (d *Decision) decideFulfilment() {
-	if d.order.Fulfilment != nil {
+	if d.order.Fulfilment != nil || d.order.onlyAdopted() {
 		return
 	}
 	var sum events.Amount

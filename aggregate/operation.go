@@ -26,6 +26,8 @@ type Operation struct {
 	// Action is what the shopper must do, where the provider's reply said so.
 	Action       Action
 	SupersededBy events.OperationID
+	// Adoption is nil unless the payment was made without the ledger.
+	Adoption *Adoption
 	// Totals is kept on payments only.
 	Totals        events.Totals
 	Discrepancies []Discrepancy

@@ -56,7 +56,7 @@ func (f *family) sum(kind events.Kind) (done, reserved events.Amount) {
 			done, reserved = done+moved, reserved+pending
 		}
 	}
-	return done, reserved
+	return done + f.unlisted(kind), reserved
 }
 
 // duplicates returns what the provider's other payments for this operation took, and how much of it went back.

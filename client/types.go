@@ -49,6 +49,9 @@ type Operation struct {
 	Supersedes   events.OperationID `json:"supersedes"`
 	SupersededBy events.OperationID `json:"superseded_by"`
 
+	// Adoption is set on a payment that was made without the ledger.
+	Adoption *Adoption `json:"adoption,omitempty"`
+
 	// NextAction is what the shopper's browser needs while the state is requires_action.
 	NextAction      events.JSON `json:"next_action"`
 	CustomerMessage string      `json:"customer_message"`

@@ -131,6 +131,8 @@ func FindingsOf(event Event) []Finding {
 		return event.Findings
 	case ReportMatched:
 		return event.Findings
+	case PaymentAdopted:
+		return event.Findings
 	case StatusQueried:
 		return event.Findings
 	default:

@@ -210,6 +210,8 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		o.Reason = e.Reason
 	case events.ReferenceLearned:
 		b.learn(o, e.Reference)
+	case events.PaymentAdopted:
+		o.Adopted, o.PaidAt = true, e.PaidAt
 	case events.AttemptStarted:
 		o.Attempts++
 		if !e.KeyExpiresAt.IsZero() {

@@ -33,6 +33,9 @@ type Provider interface {
 	// NextAction fetches what the shopper needs to go on, secrets included. It
 	// is empty for a provider whose replies carry the action.
 	NextAction(ctx context.Context, transport Transport, payment events.Reference) (events.JSON, error)
+	// Existing reads a payment that was made without the ledger, as far as the provider can be asked.
+	// It refuses with a *FieldError one that cannot be adopted. It sends nothing that moves money.
+	Existing(ctx context.Context, transport Transport, payment events.Reference) (Existing, error)
 	// Reports says how the account's money is reported.
 	Reports() Reports
 	// ReadWebhook verifies a delivery and returns its receipts. It fails with ErrBadSignature or,

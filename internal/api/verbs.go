@@ -98,8 +98,11 @@ func Table() []Verb {
 		Name: "import", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/import"}, Handler: handle((*Service).importReport), Takes: time.Hour,
 		Summary: "Take one step of importing a provider's report. The command ledger import takes them all.",
 	}, {
-		Name: "explain", Roles: operators, Routes: []string{"POST /v1/breaks/{id}/explain"}, Handler: handle((*Service).explain),
-		Summary: "Close a reconciliation break with a reason.",
+		Name: "adopt", Roles: []Role{RoleService, RoleOperator}, Routes: []string{"POST /v1/adoptions"}, Handler: handle((*Service).adopt),
+		Summary: "Make an existing payment an order's own. Repeating it returns the same operation.",
+	}, {
+		Name: "explain", Roles: operators, Routes: []string{"POST /v1/breaks/{id}/explain", "POST /v1/breaks/explain"}, Handler: handle((*Service).explain),
+		Summary: "Close one or many reconciliation breaks with a reason.",
 	}}
 }
 

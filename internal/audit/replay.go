@@ -18,6 +18,8 @@ type replay struct {
 	histories *histories
 	namespace events.Namespace
 	coverage  coverage
+	// claim is that of the previous record, if it had one.
+	claim events.PaymentClaimed
 	// revision is the latest that a record has had.
 	revision int
 	// open is the start of a decision whose last record is still to come.
@@ -46,6 +48,7 @@ func (r *replay) take(e entry) error {
 	}
 	for _, each := range decision {
 		r.checkChain(h, each)
+		r.checkAdoption(each)
 		r.checkRevision(each)
 		r.checkLedgerWide(each)
 	}

@@ -41,6 +41,9 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 	id := events.OperationID(record.Entity)
 	switch event := event.(type) {
 	case events.StateChanged:
+		if adopts(record) {
+			return "", notice, nil
+		}
 		feed, notice.Subject = streams.FeedOutcomes, streams.OutcomeSubject(event.To, id)
 		notice.Data, err = json.Marshal(client.Outcome{
 			ID: id, OrderID: event.OrderID, Type: event.Kind, Reference: event.Reference, Account: event.Account,
@@ -62,4 +65,9 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 		})
 	}
 	return feed, notice, err
+}
+
+// adopts reports whether a record adopts a payment. Its outcome is old news, on which a service must not act again.
+func adopts(record *events.Record) bool {
+	return len(record.Events) > 1 && events.TypeOf(record.Events[1]) == events.TypeOf(events.PaymentAdopted{})
 }

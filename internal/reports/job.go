@@ -60,7 +60,7 @@ func (i Import) Pull(ctx context.Context) (Imported, error) {
 
 // Withdraw takes the period's coverage back.
 func (i Import) Withdraw(ctx context.Context, reason string) (Imported, error) {
-	zone, _, err := i.describe(ctx)
+	zone, _, err := i.Describe(ctx)
 	if err != nil {
 		return Imported{}, err
 	}
@@ -153,8 +153,8 @@ func (i Import) sendLines(ctx context.Context, files []*file) (recorded int, err
 	return recorded, err
 }
 
-// describe returns the account's time zone, which is nil if it has none.
-func (i Import) describe(ctx context.Context) (*time.Location, Description, error) {
+// Describe returns the account's time zone, which is nil if it has none.
+func (i Import) Describe(ctx context.Context) (*time.Location, Description, error) {
 	reply, err := i.To(ctx, Request{Step: StepDescribe, Account: i.Account})
 	if err != nil {
 		return nil, Description{}, err
@@ -170,7 +170,7 @@ func (i Import) check(ctx context.Context, imported *Imported) (files []*file, c
 	case i.DecimalMark != "" && i.DecimalMark != providers.DecimalPoint && i.DecimalMark != providers.DecimalComma:
 		return nil, covered, errors.New("the decimal mark must be point or comma")
 	}
-	zone, account, err := i.describe(ctx)
+	zone, account, err := i.Describe(ctx)
 	if err != nil {
 		return nil, covered, err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
-	"github.com/opledger/opledger/providers/internal/reportcsv"
+	"github.com/opledger/opledger/providers/reportcsv"
 )
 
 // Reports gives the account's reports, which are files. Unless the merchant says otherwise, any

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/providers/internal/reportcsv"
+	"github.com/opledger/opledger/providers/reportcsv"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/providers/internal/reportcsv"
+	"github.com/opledger/opledger/providers/reportcsv"
 )
 
 const (

@@ -17,9 +17,13 @@ type OutsideCharge struct {
 	// Amount is in ISO 4217 minor units.
 	Amount   int64  `json:"amount"`
 	Currency string `json:"currency"`
+	// Manual leaves it a hold.
+	Manual bool `json:"manual"`
+	// WithoutIntent makes it a Stripe charge from before payment intents, whose reference is the charge's id.
+	WithoutIntent bool `json:"without_intent"`
 }
 
-// ChargeOutside makes a captured payment and returns its reference.
+// ChargeOutside makes a payment and returns its reference.
 func (s *Sandbox) ChargeOutside(charge OutsideCharge) (reference string, err error) {
 	if err := charge.Provider.validate(); err != nil {
 		return "", err
@@ -31,11 +35,14 @@ func (s *Sandbox) ChargeOutside(charge OutsideCharge) (reference string, err err
 	s.lock()
 	defer s.mu.Unlock()
 	original := s.payments[charge.OperationID]
-	p := &payment{operation: charge.OperationID, currency: amount.currency, amount: amount.units, method: "pm_outside"}
+	p := &payment{operation: charge.OperationID, currency: amount.currency, amount: amount.units, method: "pm_outside", manual: charge.Manual, bare: charge.WithoutIntent}
 	if charge.Provider == Adyen {
 		s.adyen.addPayment(p)
 	} else {
 		p.metadata, p.intent = map[string]string{}, &intentDetails{captureMethod: "automatic"}
+		if p.manual {
+			p.intent.captureMethod = "manual"
+		}
 		if p.operation != "" {
 			p.metadata[operationKey] = p.operation
 		}
@@ -45,7 +52,19 @@ func (s *Sandbox) ChargeOutside(charge OutsideCharge) (reference string, err err
 		s.payments[charge.OperationID] = original
 	}
 	s.approve(p)
+	if p.provider == Stripe && p.bare {
+		s.payments[p.intent.charge.id] = p
+		return p.intent.charge.id, nil
+	}
 	return p.id, nil
+}
+
+// intentID is empty for a charge from before payment intents.
+func (p *payment) intentID() nullable {
+	if p.bare {
+		return ""
+	}
+	return nullable(p.id)
 }
 
 func outsideAmount(provider Provider, amount int64, currency string) (money, error) {

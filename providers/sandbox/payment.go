@@ -34,6 +34,7 @@ type payment struct {
 	operation                  string
 	currency                   string
 	amount, captured, refunded int64
+	bare                       bool // a Stripe charge that has no intent
 	manual                     bool
 	method                     string
 	state                      paymentState

@@ -98,7 +98,7 @@ func stripeRows(batches []*batch, withPayout bool) iter.Seq[[]string] {
 func stripeRow(l *line) []string {
 	var chargeID, intentID, amount, currency, paymentOperation, refundOperation string
 	if m := l.movement; m != nil {
-		chargeID, intentID, paymentOperation = m.payment.intent.charge.id, m.payment.id, m.payment.operation
+		chargeID, intentID, paymentOperation = m.payment.intent.charge.id, string(m.payment.intentID()), m.payment.operation
 		amount, currency = Stripe.major(l.gross), strings.ToLower(l.gross.currency)
 		refundOperation = m.metadata[operationKey]
 	}

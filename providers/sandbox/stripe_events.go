@@ -91,7 +91,9 @@ func (a *stripeAccount) stateEvent(m *movement) {
 }
 
 func (a *stripeAccount) intentEvent(name string, m *movement) {
-	emitStripe(a, "payment_intent."+name, m, a.viewIntent(m.payment))
+	if !m.payment.bare {
+		emitStripe(a, "payment_intent."+name, m, a.viewIntent(m.payment))
+	}
 }
 
 func (a *stripeAccount) chargeEvent(name string, m *movement) {

@@ -114,7 +114,7 @@ type chargeView struct {
 	Livemode           bool              `json:"livemode"`
 	Metadata           map[string]string `json:"metadata"`
 	Paid               bool              `json:"paid"`
-	PaymentIntent      string            `json:"payment_intent"`
+	PaymentIntent      nullable          `json:"payment_intent"`
 	Refunded           bool              `json:"refunded"`
 	Review             nullable          `json:"review"`
 }
@@ -123,7 +123,7 @@ func (a *stripeAccount) viewCharge(c *charge) *chargeView {
 	p := c.payment
 	view := &chargeView{
 		objectView: viewObject("charge", c.identity, money{p.amount, p.currency}, string(c.status)),
-		Livemode:   a.s.behavior.Live, Metadata: c.metadata, PaymentIntent: p.id,
+		Livemode:   a.s.behavior.Live, Metadata: c.metadata, PaymentIntent: p.intentID(),
 	}
 	if c.status == statusFailed {
 		view.FailureCode = declinedByIssuer
@@ -146,14 +146,14 @@ type refundView struct {
 	FailureReason             string            `json:"failure_reason,omitempty"`
 	Reason                    nullable          `json:"reason"`
 	Metadata                  map[string]string `json:"metadata"`
-	PaymentIntent             string            `json:"payment_intent"`
+	PaymentIntent             nullable          `json:"payment_intent"`
 }
 
 func (a *stripeAccount) viewRefund(m *movement) *refundView {
 	view := &refundView{
 		objectView:         viewObject("refund", m.identity, m.money(), string(m.status)),
 		BalanceTransaction: mustJSON(m.line.transactionID()), FailureBalanceTransaction: m.undoLine.transactionID(),
-		Charge: m.payment.intent.charge.id, Metadata: m.metadata, PaymentIntent: m.payment.id,
+		Charge: m.payment.intent.charge.id, Metadata: m.metadata, PaymentIntent: m.payment.intentID(),
 	}
 	if m.ofReview {
 		view.Reason = "fraudulent"
@@ -169,7 +169,7 @@ type disputeView struct {
 	Charge        string            `json:"charge"`
 	Livemode      bool              `json:"livemode"`
 	Metadata      map[string]string `json:"metadata"`
-	PaymentIntent string            `json:"payment_intent"`
+	PaymentIntent nullable          `json:"payment_intent"`
 	Reason        string            `json:"reason"`
 	Evidence      map[string]int64  `json:"evidence_details"`
 }
@@ -178,6 +178,6 @@ func (a *stripeAccount) viewDispute(m *movement) *disputeView {
 	return &disputeView{
 		objectView: viewObject("dispute", m.identity, m.money(), string(m.status)),
 		Charge:     m.payment.intent.charge.id, Livemode: a.s.behavior.Live, Metadata: map[string]string{},
-		PaymentIntent: m.payment.id, Reason: "fraudulent", Evidence: map[string]int64{"due_by": m.created.Add(defenceTime).Unix()},
+		PaymentIntent: m.payment.intentID(), Reason: "fraudulent", Evidence: map[string]int64{"due_by": m.created.Add(defenceTime).Unix()},
 	}
 }

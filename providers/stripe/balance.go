@@ -125,16 +125,9 @@ func (t balanceTransaction) line() (events.ReportLine, bool) {
 		ID: events.LineID(t.ID), Name: string(adapter.Reason(t.Category, "unknown")),
 		At: time.Unix(t.Created, 0).UTC(), Reference: sourceID.reference(), Booked: booked, Fee: booked.Amount - net.Amount,
 	}
-	var source struct {
-		object
-		Charge expandable `json:"charge"`
-	}
+	var source object
 	expanded := json.Unmarshal(t.Source, &source) == nil
-	// A charge from before payment intents is its own payment.
-	payment := cmp.Or(source.PaymentIntent, source.Charge).reference()
-	if source.is(objectCharge) {
-		payment = cmp.Or(payment, source.reference())
-	}
+	payment := source.payment()
 	if line.Type = lineType(t.Category, payment != ""); !line.Type.OfPayment() || sourceID == "" {
 		return line, true
 	}

@@ -158,7 +158,7 @@ func refundFindings(refund *object) []events.Finding {
 	}
 	found := events.Finding{
 		Kind: events.KindRefund, Status: status, Operation: refund.operation(), Reference: refund.reference(),
-		Payment: refund.PaymentIntent.reference(), Money: foundMoney(refund.Amount, refund.Currency),
+		Payment: refund.payment(), Money: foundMoney(refund.Amount, refund.Currency),
 		MayBeRelease: len(refund.Metadata) == 0 && refund.Reason == "" && refund.BalanceTransaction == "",
 	}
 	if status == events.StatusUndone {
@@ -169,7 +169,7 @@ func refundFindings(refund *object) []events.Finding {
 
 func disputeFindings(dispute *object) []events.Finding {
 	step := events.Finding{
-		Kind: events.KindDispute, Reference: dispute.reference(), Payment: dispute.PaymentIntent.reference(),
+		Kind: events.KindDispute, Reference: dispute.reference(), Payment: dispute.payment(),
 		Money: foundMoney(dispute.Amount, dispute.Currency), Reason: adapter.Reason(dispute.Reason),
 	}
 	if dueBy := time.Unix(dispute.EvidenceDetails.DueBy, 0).UTC(); dueBy.Year() >= 2000 && dueBy.Year() <= 9999 {
@@ -197,14 +197,14 @@ func chargeFindings(event sdk.EventType, charge *object) []events.Finding {
 		}
 		found = append(found, events.Finding{
 			Kind: events.KindPayment, Status: status, Operation: charge.operation(),
-			Reference: charge.PaymentIntent.reference(), Money: foundMoney(units, charge.Currency), Try: events.Try{Charge: charge.reference()},
+			Reference: charge.payment(), Money: foundMoney(units, charge.Currency), Try: events.Try{Charge: charge.reference()},
 		})
-		found = append(found, inReview(charge, charge.operation(), charge.PaymentIntent.reference())...)
+		found = append(found, inReview(charge, charge.operation(), charge.payment())...)
 	}
 	// Before 2022-11-15 a charge listed its refunds.
 	if event == sdk.EventTypeChargeRefunded && charge.Captured && charge.Refunds != nil {
 		for _, refund := range charge.Refunds.Data[:min(len(charge.Refunds.Data), pageSize)] {
-			refund.PaymentIntent = charge.PaymentIntent
+			refund.PaymentIntent = expandable(charge.payment())
 			found = append(found, refundFindings(&refund)...)
 		}
 	}

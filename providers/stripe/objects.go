@@ -41,6 +41,7 @@ type object struct {
 
 	// Of the others.
 	PaymentIntent      expandable    `json:"payment_intent"`
+	Charge             expandable    `json:"charge"` // It names the payment where there is no intent.
 	Captured           bool          `json:"captured"`
 	AmountCaptured     int64         `json:"amount_captured"`
 	Refunds            *page[object] `json:"refunds"`

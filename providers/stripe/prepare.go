@@ -90,7 +90,7 @@ func (p *Provider) Prepare(call providers.Call) (events.Request, error) {
 		form.Set("cancellation_reason", cmp.Or(form.Get("cancellation_reason"), "requested_by_customer"))
 	case actionRefund:
 		path = "/refunds"
-		form.Set("payment_intent", intentID)
+		maps.Copy(form, naming(events.Reference(intentID)))
 		form.Set("amount", amount)
 		setOwner(form, call)
 	}

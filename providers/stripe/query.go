@@ -100,7 +100,7 @@ func (p *Provider) readPayment(
 	if !adapter.IsToken(string(id)) {
 		return object{}, nil, errMissing
 	}
-	intent, err := get[object](ctx, p, transport, "/payment_intents/"+string(id), nil)
+	intent, err := p.retrieve(ctx, transport, id)
 	if err != nil {
 		return object{}, nil, err
 	}
@@ -114,7 +114,7 @@ func (p *Provider) readPayment(
 	if intent.AmountReceived == 0 {
 		return intent, found, nil
 	}
-	query := url.Values{"payment_intent": {string(id)}}
+	query := naming(id)
 	if intent.partlyCaptured() {
 		// Only its balance transaction tells a refund from the release of the rest.
 		query.Set("expand[]", "data.balance_transaction")
@@ -136,7 +136,7 @@ func (p *Provider) readAftermath(ctx context.Context, transport providers.Transp
 	var found []events.Finding
 	var failures error
 	each := func(path string, read func(*object) []events.Finding) {
-		objects, err := p.list(ctx, transport, path, url.Values{"payment_intent": {intent.ID}})
+		objects, err := p.list(ctx, transport, path, naming(intent.reference()))
 		for i := range objects {
 			objects[i].PaymentIntent = expandable(intent.ID)
 			found = append(found, read(&objects[i])...)

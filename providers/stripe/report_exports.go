@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/providers/internal/reportcsv"
+	"github.com/opledger/opledger/providers/reportcsv"
 )
 
 // The columns of the payouts report, and of the exports of the Dashboard's lists.

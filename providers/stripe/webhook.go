@@ -67,14 +67,14 @@ func (p *Provider) ReadWebhook(header http.Header, body []byte, now time.Time) (
 
 // describe tells a receipt whom its object concerns.
 func (o *object) describe(receipt *events.Receipt) {
-	receipt.Operation, receipt.Payment = o.operation(), o.PaymentIntent.reference()
+	receipt.Operation, receipt.Payment = o.operation(), o.payment()
 	if o.is(objectIntent) {
 		receipt.Payment = o.reference()
 	}
 }
 
 func (o *object) addFindings(receipt *events.Receipt, name sdk.EventType) {
-	// Without an intent, the object comes of an API that the ledger does not use.
+	// An object of no payment comes of an API that the ledger does not use.
 	if receipt.Payment != "" {
 		receipt.Findings = append(eventFindings(name, o), ifUnknown(name, receipt)...)
 	}

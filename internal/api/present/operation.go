@@ -36,6 +36,9 @@ func Operation(order *aggregate.Order, op *aggregate.Operation, outlook Outlook)
 		reply.Cause, reply.SendBy = op.Trouble.Cause, op.SendBy
 	}
 	reply.InDoubt, reply.Waiting, reply.Refusal = op.Doubted(), op.Waits(), op.Refusal
+	if a := op.Adoption; a != nil {
+		reply.Adoption = &client.Adoption{PaidAt: a.PaidAt, Confirmed: a.Confirmed || !a.Stated}
+	}
 	for _, d := range op.Discrepancies {
 		reply.Discrepancies = append(reply.Discrepancies, client.Discrepancy{
 			Kind: d.Kind, Reference: d.Reference, Detail: d.Detail, RaisedAt: d.RaisedAt, Reviewed: d.Reviewed,

@@ -19,6 +19,14 @@ func summary(op *aggregate.Operation, event events.Event) string {
 		return fmt.Sprintf("Now %s%s", e.To, inBrackets(string(e.Reason)))
 	case events.WebhookReceived:
 		return "Webhook " + e.Name + findings(e.Findings)
+	case events.PaymentAdopted:
+		if e.Stated {
+			return fmt.Sprintf("Adopted %s on a person's word: %s captured, %s refunded", e.Reference,
+				events.Money{Amount: e.Captured, Currency: op.Currency}, events.Money{Amount: e.Refunded, Currency: op.Currency})
+		}
+		return "Adopted " + string(e.Reference) + " as the provider shows it" + findings(e.Findings)
+	case events.AdoptionConfirmed:
+		return "The provider shows the payment as it was stated"
 	case events.ReportMatched:
 		return "Report line " + e.Name + findings(e.Findings)
 	case events.StatusQueried:

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/opledger/opledger/providers"
-	"github.com/opledger/opledger/providers/internal/reportcsv"
+	"github.com/opledger/opledger/providers/reportcsv"
 )
 
 var format = &reportcsv.Format{

@@ -1,4 +1,4 @@
-// Package reportcsv streams a provider's CSV report by column name, whether it
+// Package reportcsv streams a provider's CSV report, or a list of its payments, by column name, whether it
 // is as downloaded or as a spreadsheet saved it.
 package reportcsv
 
@@ -67,6 +67,15 @@ func (t *Table) Section() int { return t.section }
 
 // Err returns the first fault, with its line.
 func (t *Table) Err() error { return t.err }
+
+// Line returns the current row's line in the file.
+func (t *Table) Line() int { return t.row }
+
+// Forgive returns the fault that reading the current row's cells met, and lets Next go on.
+func (t *Table) Forgive() (err error) {
+	err, t.err = t.err, nil
+	return err
+}
 
 // Next moves to the next row that is not empty. It is false at the end and after a fault.
 func (t *Table) Next() bool {
