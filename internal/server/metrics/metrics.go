@@ -90,6 +90,9 @@ func (m *Metrics) Committed(commit ledger.Commit) {
 }
 
 func (m *Metrics) count(op *aggregate.Operation, at time.Time, event events.Event) {
+	if op == nil { // The root of an order in parts is no operation.
+		return
+	}
 	account := string(op.Account)
 	switch event := event.(type) {
 	case events.OperationRequested:
