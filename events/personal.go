@@ -91,3 +91,6 @@ type DataKeysChanged struct {
 func (DataKeysChanged) eventType() Type { return "data_keys.changed" }
 
 var _ = register[DataKeysChanged]()
+
+// ReasonDataErased stops a call whose personal data was erased or lost before it could be sent.
+const ReasonDataErased Reason = "personal_data_erased"

@@ -35,6 +35,8 @@ type backupIndex struct {
 	Format  int                 `json:"format"`
 	Time    time.Time           `json:"time"`
 	Streams map[string]snapshot `json:"streams"`
+	// DataKeys is the digest of the keys' file.
+	DataKeys events.Hash `json:"data_keys_sha256,omitempty"`
 }
 
 // snapshot describes one stream's file. Config and State are the server's own.
@@ -75,7 +77,11 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 		taken.Digest = digest
 		index.Streams[stream] = taken
 	}
-	_, err := writeSynced(filepath.Join(dir, backupIndexFile), func(out io.Writer) error {
+	var err error
+	if index.DataKeys, err = (DataKeys{w}).backUp(ctx, dir); err != nil {
+		return fmt.Errorf("back up the data keys: %w", err)
+	}
+	_, err = writeSynced(filepath.Join(dir, backupIndexFile), func(out io.Writer) error {
 		return json.NewEncoder(out).Encode(index)
 	})
 	return errors.Join(err, syncDirectory(dir))

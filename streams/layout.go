@@ -21,6 +21,7 @@ const (
 	streamFulfilments = string(FeedFulfilments)
 	streamCheckpoints = "LEDGER_CHECKPOINTS"
 	streamMarks       = "LEDGER_MARKS"
+	streamKeys        = "LEDGER_KEYS"
 	streamBookmarks   = "LEDGER_BOOKMARKS"
 )
 
@@ -32,6 +33,7 @@ const (
 	prefixFulfilments = "ledger.fulfilments."
 	prefixCheckpoints = "ledger.checkpoints."
 	prefixMarks       = "ledger.marks."
+	prefixKeys        = "ledger.keys."
 	prefixBookmarks   = "ledger.bookmarks."
 )
 
@@ -49,6 +51,7 @@ var layout = []stream{
 	{streamOutcomes, prefixOutcomes, roleFeed, "Each operation's changes of state"},
 	{streamFulfilments, prefixFulfilments, roleFeed, "Each order's fulfilment decision"},
 	{streamLog, prefixEvents, roleLog, "The ledger's history"},
+	{streamKeys, prefixKeys, roleKeys, "The keys that protect personal data"},
 }
 
 // stream is a row of the layout.
@@ -68,6 +71,9 @@ const (
 	roleFeed role = "feed"
 	// roleQueue holds messages until they are recorded. What it loses must be published again.
 	roleQueue role = "queue"
+	// roleKeys holds the data keys, which are deleted as they expire. The log says which
+	// should exist, and a backup has them in a file of their own.
+	roleKeys role = "keys"
 	// roleNotes holds one value for each subject, which the ledger can do without. It is not backed up.
 	roleNotes role = "notes"
 	// roleBookmarks holds one value for each subscriber. Without it, the subscriber is sent its feed again.
@@ -95,7 +101,7 @@ func streamNamed(name string) stream {
 func backedUp() []string {
 	var names []string
 	for _, stream := range layout {
-		if stream.role != roleNotes {
+		if stream.role != roleNotes && stream.role != roleKeys {
 			names = append(names, stream.name)
 		}
 	}
@@ -123,6 +129,8 @@ func (s stream) config(replicas int) jetstream.StreamConfig {
 		c.Retention, c.MaxMsgs, c.MaxMsgSize = jetstream.WorkQueuePolicy, maxIntents, maxIntentBytes
 		// The server drops any message whose id it has seen, so a reused id would lose an intent. This is its least window.
 		c.Duplicates = 100 * time.Millisecond
+	case roleKeys:
+		c.DenyDelete = false
 	case roleNotes, roleBookmarks:
 		c.MaxMsgsPerSubject = 1
 	}

@@ -52,14 +52,16 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 			return fmt.Errorf("restore stream %s: %w", stream, err)
 		}
 	}
+	if err := (DataKeys{w}).restore(ctx, dir, marks.Replicas); err != nil {
+		return err
+	}
 	if err := writeRestoreStage(ctx, w, restoreFinished); err != nil {
 		return err
 	}
 	return Setup(ctx, nc, replicas)
 }
 
-// readBackup checks every file before anything is changed.
-func readBackup(dir string) (backupIndex, error) {
+func readIndex(dir string) (backupIndex, error) {
 	var index backupIndex
 	data, err := os.ReadFile(filepath.Join(dir, backupIndexFile))
 	if err == nil {
@@ -70,6 +72,18 @@ func readBackup(dir string) (backupIndex, error) {
 	}
 	if index.Format != backupFormat {
 		return index, fmt.Errorf("%s has backup format %d, and this release reads %d", dir, index.Format, backupFormat)
+	}
+	return index, nil
+}
+
+// readBackup checks every file before anything is changed.
+func readBackup(dir string) (backupIndex, error) {
+	index, err := readIndex(dir)
+	if err != nil {
+		return index, err
+	}
+	if _, err := BackedUpDataKeys(dir); err != nil {
+		return index, err
 	}
 	for _, stream := range backedUp() {
 		// A backup by an earlier release lacks the streams that were added since.

@@ -83,9 +83,14 @@ func (s *Service) show(view ledger.View) client.Operation {
 	return present.Operation(view.Order, view.Operation, s.outlook(view.Operation.Account))
 }
 
+// isActionUser reports whether a caller may see a shopper's secrets and personal data.
+func (s *Service) isActionUser(caller ledger.Caller) bool {
+	return !s.Authenticated || slices.Contains(s.ActionUsers, caller.Actor)
+}
+
 // showTo keeps the shopper's client secret from staff, who share the verb with services.
 func (s *Service) showTo(ctx context.Context, caller ledger.Caller, view ledger.View) client.Operation {
-	if s.Authenticated && !slices.Contains(s.ActionUsers, caller.Actor) {
+	if !s.isActionUser(caller) {
 		return s.show(view)
 	}
 	return s.showWithAction(ctx, view)

@@ -73,7 +73,7 @@ func (r historyRequest) Check(f *request.Fields) {
 	}
 }
 
-func (s *Service) history(ctx context.Context, _ ledger.Caller, r historyRequest) (client.History, error) {
+func (s *Service) history(ctx context.Context, caller ledger.Caller, r historyRequest) (client.History, error) {
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
 	var records []streams.Stored
@@ -86,9 +86,13 @@ func (s *Service) history(ctx context.Context, _ ledger.Caller, r historyRequest
 	if err != nil {
 		return client.History{}, err
 	}
-	return present.History(records, present.Window{
+	window := present.Window{
 		After: r.After, Limit: r.Limit, Until: r.AsOf.In(s.zoneOf(records)), Through: r.AsOf.Version, WholeOrder: r.OrderID != "",
-	})
+	}
+	if s.isActionUser(caller) {
+		window.Reveal = func(event events.Event) (events.Event, error) { return s.Engine.Reveal(ctx, event) }
+	}
+	return present.History(records, window)
 }
 
 // zoneOf is the time zone of the account of the first operation in some records.

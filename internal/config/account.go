@@ -71,7 +71,7 @@ type OpenAccount struct {
 
 // OpenAccounts checks all that a ledger needs to start, and builds its accounts. It does no I/O.
 func (c *Config) OpenAccounts() (map[events.AccountName]OpenAccount, error) {
-	switch err := c.Need("namespace", "store_id", "nats.url", "fulfil_on", "http.", "api.", "accounts."); {
+	switch err := c.Need("namespace", "store_id", "nats.url", "fulfil_on", "keep_personal_data", "http.", "api.", "accounts."); {
 	case err != nil:
 		return nil, err
 	case !plainName.MatchString(string(c.Namespace)):
@@ -101,6 +101,9 @@ func (c *Config) OpenAccount(name events.AccountName) (OpenAccount, error) {
 	open, err := account.open()
 	if err != nil {
 		return OpenAccount{}, fmt.Errorf("accounts.%s.%w", name, err)
+	}
+	if keep, key := c.KeepPersonalData.Duration, open.Policy.KeyRetention; keep != 0 && keep < key {
+		return OpenAccount{}, fmt.Errorf("keep_personal_data: must be at least %s, for which account %s may resend a request", key, name)
 	}
 	return open, nil
 }

@@ -11,18 +11,20 @@ import (
 
 // Config is the whole settings file.
 type Config struct {
-	Namespace   events.Namespace               `toml:"namespace"`
-	StoreID     string                         `toml:"store_id"`
-	FulfilOn    string                         `toml:"fulfil_on"`
-	NATS        NATS                           `toml:"nats"`
-	HTTP        HTTP                           `toml:"http"`
-	API         API                            `toml:"api"`
-	Log         Log                            `toml:"log"`
-	Retry       Retry                          `toml:"retry"`
-	Accounts    map[events.AccountName]Account `toml:"accounts"`
-	Subscribers map[string]Subscriber          `toml:"subscribers"`
-	Projector   Projector                      `toml:"projector"`
-	Audit       Audit                          `toml:"audit"`
+	Namespace events.Namespace `toml:"namespace"`
+	StoreID   string           `toml:"store_id"`
+	FulfilOn  string           `toml:"fulfil_on"`
+	// KeepPersonalData is zero if personal data is kept for ever.
+	KeepPersonalData Duration                       `toml:"keep_personal_data"`
+	NATS             NATS                           `toml:"nats"`
+	HTTP             HTTP                           `toml:"http"`
+	API              API                            `toml:"api"`
+	Log              Log                            `toml:"log"`
+	Retry            Retry                          `toml:"retry"`
+	Accounts         map[events.AccountName]Account `toml:"accounts"`
+	Subscribers      map[string]Subscriber          `toml:"subscribers"`
+	Projector        Projector                      `toml:"projector"`
+	Audit            Audit                          `toml:"audit"`
 
 	unresolved []unresolved
 }

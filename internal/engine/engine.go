@@ -36,9 +36,12 @@ type Options struct {
 	Health   *health.Monitor
 	Accounts map[events.AccountName]Account
 	Log      *streams.Log
-	Logger   *slog.Logger
-	Clock    ledger.Clock
-	Observer Observer
+	// Keys and KeepPersonalData are as in ledger.Config.
+	Keys             ledger.KeyStore
+	KeepPersonalData time.Duration
+	Logger           *slog.Logger
+	Clock            ledger.Clock
+	Observer         Observer
 	// StoreFailed, if not nil, yields an error when the embedded server cannot go on.
 	StoreFailed <-chan error
 	// Exclusive means that no other ledger outlives this one, as with the embedded server.
@@ -96,6 +99,7 @@ func New(options Options) *Engine {
 	e.working, e.stopWork = context.WithCancel(context.Background())
 	e.taking, e.stopTaking = context.WithCancel(e.working)
 	core := ledger.Config{
+		Keys: options.Keys, KeepPersonalData: options.KeepPersonalData,
 		Namespace: options.Namespace, NewStore: options.NewStore, Accounts: map[events.AccountName]ledger.Account{},
 		Log: checkedLog{options.Log, e.board, options.Logger}, Index: index{e.board, e.references}, Committed: e.committed, Clock: options.Clock,
 	}

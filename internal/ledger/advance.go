@@ -97,7 +97,7 @@ func (l *Ledger) work(ctx context.Context, root, id events.OperationID, caller C
 			return err
 		}
 		if err = l.giveUp(d, op); err == nil {
-			attempt, err = l.startIf(d, op, first)
+			attempt, err = l.startIf(ctx, d, op, first)
 		}
 		return err
 	})
@@ -129,41 +129,6 @@ func (l *Ledger) giveUp(d *aggregate.Decision, op *aggregate.Operation) error {
 	default:
 		return nil
 	}
-}
-
-// startIf starts the attempt that is due, if there is one and it is admitted.
-func (l *Ledger) startIf(d *aggregate.Decision, op *aggregate.Operation, pacer Pacer) (*Attempt, error) {
-	work := l.Next(op)
-	if (work.Kind != aggregate.WorkPrepare && work.Kind != aggregate.WorkSend) || work.At.After(d.Now()) {
-		return nil, nil
-	}
-	if admitted, err := l.admit(d, op, pacer); !admitted {
-		return nil, err
-	}
-	if work.Kind == aggregate.WorkPrepare {
-		account, err := l.account(op.Account)
-		if err != nil {
-			return nil, err
-		}
-		request, err := account.Provider.Prepare(providers.Call{Target: target(d.Order(), op), Step: work.Call.Step})
-		if err != nil {
-			return nil, asRefusal(err)
-		}
-		if err := d.Decide(aggregate.Freeze{Operation: op.ID, Request: request}); err != nil {
-			return nil, err
-		}
-	}
-	if op.Next(l.Policy(op.Account)).Kind != aggregate.WorkSend {
-		// Freezing has led the rules to stop the call.
-		return nil, nil
-	}
-	if err := d.Decide(aggregate.StartAttempt{Operation: op.ID}); err != nil {
-		return nil, err
-	}
-	if op.Next(l.Policy(op.Account)).Kind != aggregate.WorkAwait {
-		return nil, nil
-	}
-	return &Attempt{order: d.Order(), op: op, call: *op.Call(work.Call)}, nil
 }
 
 func target(order *aggregate.Order, op *aggregate.Operation) providers.Target {

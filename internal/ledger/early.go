@@ -74,6 +74,9 @@ func (l *Ledger) setAside(ctx context.Context, caller Caller, intent events.Inte
 	} else if id == "" {
 		return Submission{}, refusal
 	}
+	if err := l.encrypt(ctx, intent.OrderID, &intent); err != nil {
+		return Submission{}, err
+	}
 	var repeat bool
 	last, err := l.noteOnLast(ctx, setAsideID(id), caller, func(last events.Record) (events.Record, error) {
 		var earlier events.IntentSetAside

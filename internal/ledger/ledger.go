@@ -5,6 +5,7 @@ package ledger
 
 import (
 	"context"
+	cryptorand "crypto/rand"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -59,7 +60,7 @@ type Account struct {
 	Gate Gate
 }
 
-// Config is what a Ledger is made of. Clock, Random and Committed are optional.
+// Config is what a Ledger is made of. Clock, Random, Entropy and Committed are optional.
 type Config struct {
 	Namespace events.Namespace
 	// NewStore is the id that Claim gives a store without records.
@@ -69,6 +70,11 @@ type Config struct {
 	Index    Index
 	Clock    Clock
 	Random   func() uint64
+	// Keys holds the data keys, and Entropy fills a new one's secret.
+	Keys    KeyStore
+	Entropy func([]byte) (int, error)
+	// KeepPersonalData is how long personal data stays readable, or zero for ever.
+	KeepPersonalData time.Duration
 	// Committed is told of every decision that this process stored. It must not call the ledger.
 	Committed func(Commit)
 	// Unlocked lets this process's writers to an entity race. Taking turns only
@@ -106,6 +112,7 @@ type Ledger struct {
 	config   Config
 	identity events.Identity
 	locks    Locks
+	dataKeys atomic.Pointer[DataKeys]
 	// orders caches a snapshot under the id of each of its operations.
 	orders *lru.Cache[events.OperationID, *snapshot]
 	// keptLately spares the read of a long history of unmatched evidence.
@@ -117,6 +124,9 @@ type Ledger struct {
 func New(config Config) *Ledger {
 	if config.Clock == nil {
 		config.Clock = SystemClock{}
+	}
+	if config.Entropy == nil {
+		config.Entropy = cryptorand.Read
 	}
 	if config.Random == nil {
 		config.Random = rand.Uint64

@@ -46,6 +46,14 @@ func (l *Locks) Lock(ctx context.Context, entity events.EntityID) (func(), error
 	}
 }
 
+// turn waits until no other goroutine of this process is deciding on an entity, and returns what ends the turn.
+func (l *Ledger) turn(ctx context.Context, entity events.EntityID) (func(), error) {
+	if l.config.Unlocked {
+		return func() {}, nil
+	}
+	return l.locks.Lock(ctx, entity)
+}
+
 // AwaitWriter returns once this process has no decision on an order under way.
 func (l *Ledger) AwaitWriter(ctx context.Context, root events.OperationID) {
 	if unlock, err := l.locks.Lock(ctx, root.Entity()); err == nil {

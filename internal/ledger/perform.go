@@ -30,6 +30,8 @@ type Attempt struct {
 	order *aggregate.Order
 	op    *aggregate.Operation
 	call  calls.Call
+	// request is the call's, decrypted.
+	request events.Request
 }
 
 // Perform sends an attempt and records its result. If that makes the
@@ -48,7 +50,7 @@ func (l *Ledger) Perform(ctx context.Context, attempt *Attempt, pacer Pacer) (Vi
 func (l *Ledger) send(ctx context.Context, attempt *Attempt) events.Classification {
 	op, call := attempt.op, &attempt.call
 	account := l.config.Accounts[op.Account]
-	outgoing := account.Provider.Address(call.Request, call.Key)
+	outgoing := account.Provider.Address(attempt.request, call.Key)
 	if op.Trace != "" {
 		outgoing.Header.Set("Traceparent", op.Trace)
 	}
@@ -71,18 +73,22 @@ func (l *Ledger) send(ctx context.Context, attempt *Attempt) events.Classificati
 // record repeats the append for as long as it must, but never the call.
 func (l *Ledger) record(ctx context.Context, attempt *Attempt, result events.Classification, pacer Pacer) (View, *Attempt, error) {
 	op, number := attempt.op, attempt.call.Attempts()
-	classify := aggregate.Classify{Operation: op.ID, Call: attempt.call.CallID, Attempt: number, Classification: result}
+	classify := aggregate.Classify{Operation: op.ID, Call: attempt.call.CallID, Attempt: number}
 	if !result.Class.Answered() {
 		classify.Backoff = l.backoff(op.Account, &attempt.call)
 	}
 	var next *Attempt
 	decide := func(d *aggregate.Decision) error {
 		next = nil
+		classify.Classification = result
+		if err := l.encrypt(ctx, op.OrderID, &classify.Classification); err != nil {
+			return err
+		}
 		if err := d.Decide(classify); err != nil {
 			return err
 		}
 		// The reply is stored even if the next call cannot be prepared. That call's timer reports why.
-		next, _ = l.startIf(d, d.Order().Find(op.ID), pacer)
+		next, _ = l.startIf(ctx, d, d.Order().Find(op.ID), pacer)
 		return nil
 	}
 	for try := 1; ; try++ {

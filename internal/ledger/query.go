@@ -37,8 +37,10 @@ func (l *Ledger) Query(ctx context.Context, caller Caller, id events.OperationID
 // NextAction returns what the shopper needs to go on. Where that holds a
 // secret it is fetched from the provider, since the log must not have it.
 func (l *Ledger) NextAction(ctx context.Context, op *aggregate.Operation) (events.JSON, error) {
-	if op.Action.Clear != "" {
-		return op.Action.Clear, nil
+	if op.Action != (aggregate.Action{}) {
+		stored := events.Classification{Action: op.Action.Clear, EncryptedAction: op.Action.Encrypted}
+		err := l.decrypt(ctx, &stored)
+		return stored.Action, err
 	}
 	account, err := l.account(op.Account)
 	if err != nil {

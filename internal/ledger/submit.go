@@ -7,7 +7,9 @@ import (
 	"fmt"
 
 	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/aggregate/calls"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/personal"
 	"github.com/opledger/opledger/providers"
 )
 
@@ -49,7 +51,7 @@ func (l *Ledger) submit(ctx context.Context, caller Caller, intent events.Intent
 		if err := pacer.Room(op.Account); err != nil && op.Type != events.KindCancel {
 			return err
 		}
-		result.Attempt, err = l.startIf(d, op, pacer)
+		result.Attempt, err = l.startIf(ctx, d, op, pacer)
 		return err
 	})
 	if err != nil {
@@ -84,16 +86,29 @@ func (l *Ledger) request(ctx context.Context, d *aggregate.Decision, caller Call
 		}
 		command.Paused = last.Record.Watch != nil
 	}
+	// An operation of format 1 has its personal data in clear, so its repeat is compared in clear.
+	if existing := d.Order().Match(intent); existing == nil || !inClear(&existing.Intent) {
+		if err := l.encrypt(ctx, intent.OrderID, &command.Intent); err != nil {
+			return nil, err
+		}
+	}
 	if err := d.Decide(command); err != nil {
 		return nil, err
 	}
 	op := d.Order().Match(intent)
 	// The log alone can cancel a payment that was never sent, even on an account that is no longer configured.
-	if repeat || (op != nil && op.Type == events.KindCancel && op.State == events.StateSucceeded && op.ProviderParams == "") {
+	if repeat || (op != nil && op.Type == events.KindCancel && op.State == events.StateSucceeded && intent.ProviderParams == "") {
 		return op, nil
 	}
 	if op != nil {
+		// The operation has the defaults that the intent left out.
 		intent = op.Intent
+		if err := l.decrypt(ctx, &intent); errors.Is(err, personal.ErrUnreadable) {
+			// It was set aside for so long that its data is erased, and so it will not be sent.
+			return op, nil
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	account, err := l.account(intent.Account)
 	if err != nil {
@@ -115,6 +130,13 @@ func (l *Ledger) Continue(ctx context.Context, caller Caller, id events.Operatio
 	request, err := account.Provider.Prepare(providers.Call{Target: target(view.Order, view.Operation), Step: events.StepDetails, Details: details})
 	if err != nil {
 		return View{}, asRefusal(err)
+	}
+	// A details call of format 1 is in clear, so its repeat is found in clear.
+	if view.Operation.Calls.First(func(call *calls.Call) bool { return call.Request == request && call.MayHaveRun() }) != nil {
+		return view, nil
+	}
+	if err := l.encrypt(ctx, view.Operation.OrderID, &request); err != nil {
+		return View{}, err
 	}
 	return l.change(ctx, id, caller, aggregate.Continue{Operation: id, Request: request})
 }

@@ -42,13 +42,11 @@ type subject interface {
 // A cached subject is tried without a read, since the append's guard checks it.
 // A decision that appends nothing has no guard, so it counts only after a read.
 func (l *Ledger) write(ctx context.Context, entity events.EntityID, caller Caller, s subject, cached bool) error {
-	if !l.config.Unlocked {
-		unlock, err := l.locks.Lock(ctx, entity)
-		if err != nil {
-			return err
-		}
-		defer unlock()
+	unlock, err := l.turn(ctx, entity)
+	if err != nil {
+		return err
 	}
+	defer unlock()
 	for round := range maxDecisions {
 		fresh := round > 0 || !cached
 		if fresh {
@@ -76,6 +74,9 @@ func (l *Ledger) write(ctx context.Context, entity events.EntityID, caller Calle
 func (l *Ledger) commit(ctx context.Context, caller Caller, s subject, records []events.Record) (err error) {
 	commit := Commit{Caller: caller, Writes: make([]streams.Write, len(records))}
 	for i, record := range records {
+		if err := checkEncrypted(record); err != nil {
+			return err
+		}
 		record.ID = l.newRecordID()
 		if commit.Writes[i], err = s.tip(record.Entity).Next(record); err != nil {
 			return err

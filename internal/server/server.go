@@ -94,6 +94,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.metrics = s.newMetrics()
 	s.engine = engine.New(engine.Options{
+		Keys: streams.NewDataKeys(s.conn), KeepPersonalData: settings.KeepPersonalData.Duration,
 		Namespace: settings.Namespace, NewStore: events.NewStoreID(), Health: s.health, Accounts: s.engineAccounts(), Log: s.log, Observer: s.metrics,
 		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(), StoreFailed: s.storeFailed,
 	})
@@ -108,6 +109,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	if err := s.pinAccounts(ctx); err != nil {
+		return err
+	}
+	if err := s.tendDataKeys(ctx); err != nil {
 		return err
 	}
 	s.pullOnSchedule(ctx)

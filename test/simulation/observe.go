@@ -165,7 +165,7 @@ func (w *world) noteEvent(op *operation, event events.Event) {
 
 func (w *world) observeRequest(id events.OperationID, event events.OperationRequested) *operation {
 	o := w.orderNamed(event.OrderID)
-	op := &operation{id: id, order: o, intent: event.Intent, createdAt: w.now, state: events.StatePending, committed: event.Amount}
+	op := &operation{id: id, order: o, intent: w.dataKeys.inClear(event.Intent), createdAt: w.now, state: events.StatePending, committed: event.Amount}
 	if op.payment = w.operations[event.Payment]; op.payment == nil {
 		op.payment = op
 		w.observePart(op)

@@ -68,6 +68,7 @@ func (w *world) boot(slot int) {
 	p.gates, p.probeAlarms = map[events.AccountName]*gate.Gate{}, map[events.AccountName]time.Time{}
 	settings := ledger.Config{
 		Namespace: namespace, Accounts: map[events.AccountName]ledger.Account{}, Log: w.log, Index: p, Clock: p, Random: w.Uint64,
+		Keys: &w.dataKeys, Entropy: w.fill, KeepPersonalData: w.dataKeys.keep,
 		// Without its locks a process races itself as well as its peers.
 		Committed: p.committed, Unlocked: true,
 	}

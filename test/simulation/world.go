@@ -35,7 +35,8 @@ var accountNames = []events.AccountName{stripeAccount, adyenAccount}
 type world struct {
 	scheduler
 	dice
-	weather weather
+	weather  weather
+	dataKeys memoryKeys
 	// calm means that faults have stopped, and the shop has closed.
 	calm bool
 	// unaided means that no person acts, and no report comes, until the ledger has been scored.
@@ -81,6 +82,7 @@ func newWorld(seed uint64, traced events.OrderID) *world {
 	must(w.sandbox.SetFaultRate(w.weather.provider, w.providerFaults()...))
 	must(w.sandbox.SetWebhookFaultRate(w.weather.webhook, pick(w.dice, time.Minute, time.Hour, 3*day), w.webhookFaults()...))
 	w.log, w.releases = newMemoryLog(w), append(w.releases, w.openAccounts(1), w.openAccounts(2))
+	w.dataKeys = newMemoryKeys(w)
 	w.processes = make([]*process, pick(w.dice, 1, 2, 2, 3))
 	for slot := range w.processes {
 		w.boot(slot)

@@ -25,6 +25,19 @@ type Window struct {
 	Limit          int
 	// WholeOrder means that the records are those of several operations, so that no one state sums them up.
 	WholeOrder bool
+	// Reveal decrypts an event's personal data. Without it, that data is left out.
+	Reveal func(events.Event) (events.Event, error)
+}
+
+func (w Window) show(event events.Event) ([]byte, error) {
+	if w.Reveal == nil {
+		return json.Marshal(events.WithoutPersonalData(event))
+	}
+	event, err := w.Reveal(event)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(event)
 }
 
 // History replays records, and returns a page of their events with the operation's state after each.
@@ -50,7 +63,7 @@ func History(records []streams.Stored, window Window) (client.History, error) {
 			if count <= window.After {
 				continue
 			}
-			data, err := json.Marshal(events.WithoutPersonalData(event))
+			data, err := window.show(event)
 			if err != nil {
 				return client.History{}, err
 			}
