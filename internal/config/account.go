@@ -42,6 +42,8 @@ type Account struct {
 	Rate            int      `toml:"rate"`
 	Concurrency     int      `toml:"concurrency"`
 	FulfilOn        string   `toml:"fulfil_on"`
+	// MultipleCaptures says that the provider keeps the rest of a hold after a partial capture, where it does not tell.
+	MultipleCaptures bool `toml:"multiple_captures"`
 
 	ReportURL    string   `toml:"report_url"`
 	ReportAPIKey string   `toml:"report_api_key"`
@@ -171,6 +173,6 @@ func (a Account) policy(contract providers.Contract) aggregate.Policy {
 		TwoStep:      contract.TwoStep, Queryable: contract.Queryable, TakesDetails: contract.TakesDetails,
 		SendWithin: cmp.Or(a.Budget.Duration, defaultSendWithin),
 		FirstQuery: a.FirstQuery.Duration, CancelAfter: a.CancelAfter.Duration, AbandonAfter: a.AbandonAfter.Duration,
-		FulfilOnAuthorization: a.FulfilOn == fulfilOnAuthorization,
+		FulfilOnAuthorization: a.FulfilOn == fulfilOnAuthorization, MultipleCaptures: a.MultipleCaptures,
 	}
 }
