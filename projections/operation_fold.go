@@ -11,7 +11,7 @@ import (
 )
 
 var operationsView = view{
-	tables:  []*table{operationsTable, duplicatesTable, objectsTable, countsPerMinute, countsPerHour, countsTotal, attemptsPerMinute, attemptsPerHour},
+	tables:  []*table{operationsTable, duplicatesTable, objectsTable, hoursTable, countsPerMinute, countsPerHour, countsTotal, attemptsPerMinute, attemptsPerHour},
 	derived: []derived{orders},
 	fold:    foldOperations,
 }
@@ -68,6 +68,9 @@ func foldOperations(ctx context.Context, db session, batch []streams.Stored) err
 		return err
 	}
 	if err := insert(ctx, db, objectsTable, objectsTable.keeping(), touched.objects); err != nil {
+		return err
+	}
+	if err := saveHours(ctx, db, touched.rows[len(known):]); err != nil {
 		return err
 	}
 	if err := touched.attempts.save(ctx, db); err != nil {

@@ -86,6 +86,14 @@ func readable(batch []streams.Stored) ([]streams.Stored, error) {
 	return batch[:end], newer
 }
 
+// tellsOfAGap finds the ledger's word that the log lost records. Their place may be far before the anchor, which then still holds.
+func tellsOfAGap(stored streams.Stored) bool {
+	return slices.ContainsFunc(stored.Record.Events, func(event events.Event) bool {
+		loss, ok := event.(events.LossRecorded)
+		return ok && loss.Cause == events.LossDamage
+	})
+}
+
 // apply folds the records that follow after, and moves the position in the
 // same transaction. It skips those that another projector has folded already.
 func (s *Store) apply(ctx context.Context, after streams.Sequence, batch []streams.Stored) error {
@@ -101,6 +109,9 @@ func (s *Store) apply(ctx context.Context, after streams.Sequence, batch []strea
 		start := slices.IndexFunc(batch, func(stored streams.Stored) bool { return stored.Sequence > state.Sequence })
 		if start < 0 {
 			return nil
+		}
+		if !state.Rebuilding && slices.ContainsFunc(batch[start:], tellsOfAGap) {
+			return errRestored
 		}
 		for _, v := range views {
 			if err := v.fold(ctx, db, batch[start:]); err != nil {

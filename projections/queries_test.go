@@ -74,7 +74,7 @@ func TestAPeriodHoldsItsOperationsWhateverTheClocksDid(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, database string) {
 		log := newScriptedLog()
 		for i := range 200 {
-			log.now = epoch.Add(time.Duration(i)*10*time.Minute + time.Duration(i%3-1)*15*time.Minute)
+			log.now = epoch.Add(time.Duration(i)*10*time.Minute + time.Duration(i%3-1)*9*time.Hour)
 			log.request(paymentOf(events.OrderID(fmt.Sprint(i)), "adyen"))
 		}
 		store, from, to := project(t, database, log), epoch.Add(5*time.Hour), epoch.Add(25*time.Hour)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
 )
 
 // Rollups keep the overview's cost independent of the number of operations.
@@ -124,4 +125,26 @@ func (c attemptCounts) save(ctx context.Context, db session) error {
 		return err
 	}
 	return insert(ctx, db, attemptsPerHour, attemptsPerHour.adding(), slices.Collect(maps.Values(hours)))
+}
+
+// hourRow says where in the log the operations of an hour lie. Clocks differ between nodes, so hours can overlap.
+type hourRow struct {
+	Start time.Time
+	First streams.Sequence `db:"first_sequence"`
+	Last  streams.Sequence `db:"last_sequence"`
+}
+
+var hoursTable = &table{name: "operation_hours", columns: columnsOf[hourRow](), key: []string{"start"}, frozen: []string{"first_sequence"}}
+
+// saveHours takes a batch's new operations, in the log's order.
+func saveHours(ctx context.Context, db session, created []*Operation) error {
+	hours := map[time.Time]*hourRow{}
+	for _, o := range created {
+		start := o.CreatedAt.UTC().Truncate(time.Hour)
+		if hours[start] == nil {
+			hours[start] = &hourRow{Start: start, First: o.Sequence}
+		}
+		hours[start].Last = o.Sequence
+	}
+	return insert(ctx, db, hoursTable, hoursTable.replacing(), slices.Collect(maps.Values(hours)))
 }

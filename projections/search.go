@@ -118,30 +118,17 @@ func (f Filter) ways(ctx context.Context, db session) (ways []clause, quoted *Qu
 }
 
 // period bounds the sequence as well as the time, so that a list of last year does not walk through this one.
-// Clocks differ between nodes, so the two orders agree only to within a margin.
 func (f Filter) period(ctx context.Context, db session) (clause, error) {
-	const margin = time.Hour
-	where := everyRow.during(createdUnindexed, f.From, f.To)
-	for _, edge := range []struct {
-		set          bool
-		at           time.Time
-		query, bound string
-	}{
-		{!f.From.IsZero(), f.From.Add(-margin), "created_at < ? ORDER BY created_at DESC", "sequence > ?"},
-		{!f.To.IsZero(), f.To.Add(margin), "created_at >= ? ORDER BY created_at", "sequence < ?"},
-	} {
-		if !edge.set {
-			continue
-		}
-		sequence, found, err := first[streams.Sequence](ctx, db, "SELECT sequence FROM operations WHERE "+edge.query+" LIMIT 1", edge.at)
-		if err != nil {
-			return where, err
-		}
-		if found {
-			where = where.and(edge.bound, sequence)
-		}
+	if f.From.IsZero() && f.To.IsZero() {
+		return everyRow, nil
 	}
-	return where, nil
+	var from, through streams.Sequence
+	hours := everyRow.during("start", f.From.Truncate(time.Hour), f.To)
+	err := db.one(ctx, []any{&from, &through},
+		"SELECT coalesce(min(first_sequence), 0), coalesce(max(last_sequence), 0) FROM operation_hours WHERE "+hours.sql, hours.args...)
+	// SQLite seeks by only the first of two upper bounds, so the page's own is part of this one.
+	through = min(through, cmp.Or(f.Before, through))
+	return everyRow.and("sequence >= ? AND sequence <= ?", from, through).during(createdUnindexed, f.From, f.To), err
 }
 
 func (f Filter) waysByText(ctx context.Context, db session) (ways []clause, quoted *Quote, err error) {

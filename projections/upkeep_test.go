@@ -104,6 +104,17 @@ func TestALogThatChangedWhereItWasDamagedIsNoticed(t *testing.T) {
 	}
 }
 
+func TestALogThatLostItsMiddleIsFoldedAgain(t *testing.T) {
+	t.Parallel()
+	log := busyLog(29, 30)
+	store := project(t, databases["sqlite"](t), log)
+	log.damage(1)
+	log.add(events.NewEntityID(events.EntityRecovery, "adyen"), events.LossRecorded{Account: "adyen", Loss: events.Loss{Cause: events.LossDamage, To: log.now}})
+	require.NoError(t, store.CatchUp(t.Context(), log, nil))
+	require.Equal(t, []string{"1"}, selectText(t, store, "SELECT sequence FROM damaged_records"))
+	require.Equal(t, expectedRows(t, "", log), dump(t, store))
+}
+
 func TestACorruptFileSaysWhatToDelete(t *testing.T) {
 	t.Parallel()
 	for name, from := range map[string]int{"header": 0, "pages": 4096} {

@@ -75,7 +75,7 @@ func (c *Console) health(ctx context.Context) (h health) {
 		h.Unasked = errors.Is(err, client.ErrForbidden)
 		h.LedgerDown = err != nil && !h.Unasked
 	})
-	accounts, err := h.readViews(ctx, c.views)
+	accounts, err := readHealth(ctx, c.views, &h)
 	asking.Wait()
 	if h.ViewsDown = err != nil; h.ViewsDown {
 		return health{ViewsDown: true, LedgerDown: h.LedgerDown}
@@ -93,7 +93,8 @@ func (c *Console) health(ctx context.Context) (h health) {
 	return h
 }
 
-func (h *health) readViews(ctx context.Context, views *projections.Store) (accounts map[events.AccountName]accountHealth, err error) {
+// readHealth fills in what the views know.
+func readHealth(ctx context.Context, views *projections.Store, h *health) (accounts map[events.AccountName]accountHealth, err error) {
 	if h.Position, err = views.Position(ctx); err != nil {
 		return nil, err
 	}
