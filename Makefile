@@ -7,7 +7,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/opledger
 # The race detector needs cgo, and so a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: help build demo run test check lint install dist simulate torture bench bench-scale bench-build clean
+.PHONY: help build demo run test check openapi lint install dist simulate torture bench bench-scale bench-build clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,6 +30,9 @@ check: ## Run the type checks
 	go mod tidy -diff
 	go -C bench vet ./...
 	go -C deploy/image vet ./...
+
+openapi: ## Write the OpenAPI file from the table of verbs
+	go test ./internal/api/httpapi -run TestTheOpenAPIFileIsCurrent -update
 
 lint: $(LINTER) ## Run golangci-lint
 	$(LINTER) run ./...

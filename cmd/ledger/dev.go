@@ -29,6 +29,7 @@ func devCommand(app *cli.App) *cobra.Command {
 				t := cli.NewTable(cmd.OutOrStdout())
 				t.Row("Console", at.Console)
 				t.Row("NATS API", at.NATS)
+				t.Row("HTTP API", at.API)
 				t.Row("Webhooks and metrics", at.HTTP)
 				t.Row("Simulated Stripe", at.Stripe, fmt.Sprint("account ", demo.Stripe))
 				t.Row("Simulated Adyen", at.Adyen, fmt.Sprint("account ", demo.Adyen))

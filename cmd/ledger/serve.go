@@ -44,7 +44,7 @@ func serveCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			logger.Info("ready", "nats", ledger.NATSURL(), "http", ledger.HTTPURL(),
+			logger.Info("ready", "nats", ledger.NATSURL(), "http", ledger.HTTPURL(), "api", ledger.APIURL(),
 				"namespace", settings.Namespace, "store_id", ledger.Identity().Store.String(), "version", cli.Version())
 			err = serve(cmd.Context(), app, ledger, hangups, logger)
 			logger.Info("draining")

@@ -20,12 +20,14 @@ import (
 const (
 	devNATS = "127.0.0.1:12122"
 	devHTTP = "127.0.0.1:12180"
+	devAPI  = "127.0.0.1:12182"
 )
 
 // Addresses is where everything listens.
 type Addresses struct {
 	Console string `json:"console"`
 	NATS    string `json:"nats"`
+	API     string `json:"api"`
 	HTTP    string `json:"http"`
 	Stripe  string `json:"stripe"`
 	Adyen   string `json:"adyen"`
@@ -73,7 +75,8 @@ func Dev(ctx context.Context, options DevOptions) (err error) {
 	}
 	defer conn.Close()
 	if err := errors.Join(providers.SendWebhooksTo(ledger.HTTPURL()), options.Ready(Addresses{
-		Console: views.URL(), NATS: ledger.NATSURL(), HTTP: ledger.HTTPURL(), Stripe: providers.StripeURL, Adyen: providers.AdyenURL + "/v72",
+		Console: views.URL(), NATS: ledger.NATSURL(), API: ledger.APIURL(), HTTP: ledger.HTTPURL(),
+		Stripe: providers.StripeURL, Adyen: providers.AdyenURL + "/v72",
 	})); err != nil {
 		return err
 	}
@@ -91,6 +94,7 @@ func Dev(ctx context.Context, options DevOptions) (err error) {
 // impatient shortens the waits, so that a payment's whole life fits in a few minutes.
 func impatient(ctx context.Context, settings config.Config) config.Config {
 	settings.NATS.Listen = usualOrFree(ctx, devNATS)
+	settings.API.Listen = usualOrFree(ctx, devAPI)
 	settings.HTTP.Listen = usualOrFree(ctx, devHTTP)
 	settings.Projector.Listen = usualOrFree(ctx, config.Default().Projector.Listen)
 	retry := &settings.Retry

@@ -41,13 +41,15 @@ func (s *Server) listen(ctx context.Context) (err error) {
 	s.http = waiting.Server(mux, s.options.Logger)
 	s.http.WriteTimeout = 30 * time.Second
 	go func() { _ = s.http.Serve(s.listener) }() // It returns only once it is shut down.
-	s.onStop(func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, closeTimeout)
-		defer cancel()
-		defer s.http.Close()
-		return s.http.Shutdown(ctx)
-	})
+	s.onStop(func(ctx context.Context) error { return shutDown(ctx, s.http) })
 	return nil
+}
+
+func shutDown(ctx context.Context, server *http.Server) error {
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
+	defer cancel()
+	defer server.Close()
+	return server.Shutdown(ctx)
 }
 
 func (s *Server) whenReady(next http.Handler) http.Handler {

@@ -26,10 +26,17 @@ func (s *Server) Reload(ctx context.Context, settings config.Config) error {
 	if !slices.Equal(slices.Sorted(maps.Keys(next)), slices.Sorted(maps.Keys(s.accounts))) {
 		return errors.New("accounts: adding or removing one takes a restart")
 	}
+	endpoints, err := s.nextEndpoints(settings)
+	if err != nil {
+		return err
+	}
 	for name, account := range next {
 		if err := s.admitKey(ctx, name, account); err != nil {
 			return err
 		}
+	}
+	for name, endpoint := range endpoints {
+		s.pushers[name].SetEndpoint(endpoint)
 	}
 	for name, account := range next {
 		pinned := s.pinned[name]

@@ -16,6 +16,7 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/api"
+	"github.com/opledger/opledger/internal/api/push"
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/health"
@@ -49,6 +50,8 @@ type Server struct {
 	api      *api.Service
 	metrics  *metrics.Metrics
 	health   *health.Monitor
+	pushers  push.Pushers
+	apiURL   string
 	listener net.Listener
 	http     *http.Server
 	ready    atomic.Bool
@@ -92,6 +95,12 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.setUp(ctx); err != nil {
 		return err
 	}
+	if err := s.openSubscribers(); err != nil {
+		return err
+	}
+	if err := s.serveHTTPAPI(ctx); err != nil {
+		return err
+	}
 	s.metrics = s.newMetrics()
 	s.engine = engine.New(engine.Options{
 		Keys: streams.NewDataKeys(s.conn), KeepPersonalData: settings.KeepPersonalData.Duration,
@@ -115,6 +124,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.pullOnSchedule(ctx)
+	s.pushFeeds(ctx)
 	s.api, err = api.Start(api.Options{
 		Conn: s.conn, Log: s.log, Engine: s.engine, Reports: s.reports, Logger: s.options.Logger,
 		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers, Answered: s.metrics.Answered,
