@@ -218,7 +218,7 @@ func TestWhatAReplySaysBesideItsResult(t *testing.T) {
 func TestWhatAdyenCannotDoIsRefusedBeforehand(t *testing.T) {
 	t.Parallel()
 	ideal := providertest.Payment("", providertest.Manual, withParams(`{"paymentMethod":{"type":"ideal"}}`))
-	assert.ErrorContains(t, offline(t).Check(ideal.Intent), "takes the money at once")
+	require.ErrorContains(t, offline(t).Check(ideal.Intent), "takes the money at once")
 	long := payCall.Intent
 	long.ReturnURL = "https://shop.example/" + strings.Repeat("a", 1024)
 	assert.ErrorContains(t, offline(t).Check(long), "1,024")

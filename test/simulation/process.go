@@ -52,14 +52,11 @@ func (w *world) openAccounts(release int) map[events.AccountName]config.OpenAcco
 		adyenAccount: {
 			Provider: "adyen", BaseURL: "http://127.0.0.1:12112/v72", APIKey: sandbox.DefaultAdyenAPIKey,
 			WebhookSecrets: []string{sandbox.DefaultAdyenWebhookSecret}, ReturnURL: returnURL,
-			MerchantAccount: sandbox.DefaultAdyenMerchantAccount,
+			MerchantAccount: sandbox.DefaultAdyenMerchantAccount, MultipleCaptures: w.behavior.AdyenMultipleCaptures,
 		},
 	}
 	accounts, err := w.settings.OpenAccounts()
 	must(err)
-	adyen := accounts[adyenAccount]
-	adyen.Policy.MultipleCaptures = w.behavior.AdyenMultipleCaptures
-	accounts[adyenAccount] = adyen
 	return accounts
 }
 

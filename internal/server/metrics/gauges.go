@@ -158,9 +158,9 @@ func (s *standing) add(watch *events.Watch, now time.Time) {
 	case events.StatePending:
 		s.oldestPending = max(s.oldestPending, now.Sub(watch.Since))
 		s.addKey(watch.SendBefore, now)
-	case events.StateAuthorized:
-		s.holdsNear += oneIf(watch.HoldExpiresAt.Sub(now) <= events.HoldWarning)
 	}
+	// A payment that has succeeded in part may still hold the rest.
+	s.holdsNear += oneIf(!watch.HoldExpiresAt.IsZero() && watch.HoldExpiresAt.Sub(now) <= events.HoldWarning)
 }
 
 func (s *standing) addKey(sendBefore, now time.Time) {

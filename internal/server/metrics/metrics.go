@@ -31,7 +31,7 @@ type Metrics struct {
 
 	operations, outcomes, attempts, retries, queries *prometheus.CounterVec
 	repeats, duplicateCharges, failures, deadlines   *prometheus.CounterVec
-	webhooks, requests, appends                      *prometheus.CounterVec
+	disputes, webhooks, requests, appends            *prometheus.CounterVec
 	refusedChanges, refusedIntents                   prometheus.Counter
 	attemptTime, requestTime                         *prometheus.HistogramVec
 	appendTime                                       prometheus.Histogram
@@ -53,6 +53,7 @@ func New(accounts []events.AccountName, verbs []string) *Metrics {
 		failures: f.counter("ledger_provider_failures_total",
 			"Attempts and queries that failed because of the account or the network.", account, requestLabel, causeLabel),
 		deadlines: f.counter("ledger_deadlines_passed_total", "Payments that were still unsent or in doubt at their deadline.", account),
+		disputes:  f.counter("ledger_disputes_total", "Disputes and inquiries first heard of.", account),
 		repeats:   f.counter("ledger_duplicates_absorbed_total", "Repeated intents answered with their existing operation.", account),
 		duplicateCharges: f.counter("ledger_duplicate_charges_total",
 			"Times that a provider was found to have moved the same money twice.", account),
@@ -116,6 +117,9 @@ func (m *Metrics) count(op *aggregate.Operation, at time.Time, event events.Even
 	case events.DiscrepancyRaised:
 		if event.Kind == events.DiscrepancyDuplicateCharge {
 			m.duplicateCharges.WithLabelValues(account).Inc()
+		}
+		if event.Kind == events.DiscrepancyDispute {
+			m.disputes.WithLabelValues(account).Inc()
 		}
 	}
 }
