@@ -133,7 +133,9 @@ func dryRunNote(dryRun bool) string {
 }
 
 func (j *adoptJob) printOne(w io.Writer, adopted client.Adopted) error {
-	in := func(amount events.Amount) events.Money { return events.Money{Amount: amount, Currency: adopted.Currency} }
+	in := func(amount events.Amount) events.Money {
+		return events.Money{Amount: amount, Currency: adopted.Currency}
+	}
 	how := "is adopted"
 	if adopted.Repeat {
 		how = "was adopted before"

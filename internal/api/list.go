@@ -92,7 +92,8 @@ func (s *Service) status(context.Context, ledger.Caller, struct{}) (client.Statu
 		}
 		if watch.State == events.StatePending {
 			accounts[watch.Account].Pending++
-		} else if watch.State == events.StateUnknown {
+		}
+		if watch.State == events.StateUnknown {
 			accounts[watch.Account].Unknown++
 		}
 	})

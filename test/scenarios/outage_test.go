@@ -34,12 +34,12 @@ func (s *shop) status() client.AccountStatus {
 	return status.Accounts[slices.IndexFunc(status.Accounts, func(a client.AccountStatus) bool { return a.Account == s.account })]
 }
 
-func (s *shop) awaitAccount(state client.AccountState) client.AccountStatus {
+func (s *shop) awaitDown() client.AccountStatus {
 	s.t.Helper()
 	var status client.AccountStatus
-	s.await("the account to be "+string(state), func() bool {
+	s.await("the account to be down", func() bool {
 		status = s.status()
-		return status.State == state
+		return status.State == client.AccountDown
 	})
 	return status
 }
@@ -53,7 +53,7 @@ func (s *shop) takeDown(kind sandbox.FaultKind) {
 	s.t.Helper()
 	s.breakDown(kind)
 	s.startMany("earlier", 5)
-	s.awaitAccount(client.AccountDown)
+	s.awaitDown()
 }
 
 // bringUp ends an outage, and lets time pass until no operation is open.
@@ -130,7 +130,7 @@ func waitOut(s *shop, kind sandbox.FaultKind, cause events.Cause) {
 	for _, intent := range changes {
 		waiting = append(waiting, s.start(intent))
 	}
-	s.Equal(cause, s.awaitAccount(client.AccountDown).Cause)
+	s.Equal(cause, s.awaitDown().Cause)
 	s.await("more failures than the quick attempts of all", func() bool { return s.Sandbox.Totals().Requests-before > 7*len(waiting) })
 	s.Equal(len(waiting), s.listed(client.ListRequest{Account: s.account}).Total, "nothing was given up")
 	s.Contains(s.story(waiting[len(waiting)-1]), cause.Explain())
@@ -184,7 +184,7 @@ func TestWorkWaitsForAWrongKeyToBeCorrected(t *testing.T) {
 		}
 		setKey("sk_test_invalid")
 		op := s.start(refund("r", 1000))
-		s.Contains(s.awaitAccount(client.AccountDown).Why, "API key")
+		s.Contains(s.awaitDown().Why, "API key")
 		s.Contains(s.story(s.is(op, events.StatePending)), "does not accept the API key")
 		s.NotContains(s.story(op)+s.scrape(), "sk_test_invalid")
 
@@ -203,7 +203,7 @@ func TestAnUntrustedCertificateIsNamed(t *testing.T) {
 	t.Run("stripe", func(t *testing.T) {
 		s := open(t, stripe, waitsOut, eachAccount(func(a *config.Account) { a.BaseURL = provider.URL }))
 		op := s.start(s.payment())
-		status := s.awaitAccount(client.AccountDown)
+		status := s.awaitDown()
 		s.Equal(events.CauseCertificate, status.Cause)
 		s.Contains(status.Why, "x509")
 		s.Contains(s.story(s.is(op, events.StatePending)), "TLS certificate is not trusted")
