@@ -332,6 +332,12 @@ func (o *Order) paymentIn(findings []events.Finding) *Operation {
 	})
 }
 
+// mayHideCapture reports whether a hold that has ended may have ended with only its rest. A provider that can be queried says which.
+func (d *Decision) mayHideCapture(payment *Operation) bool {
+	policy := d.policy(payment)
+	return policy.Recovery.UnderWay && !policy.Queryable && payment.Capture == events.CaptureManual && payment.Totals.Authorized > 0
+}
+
 // mayBeForgotten reports whether something that the log has lost could make a refused intent right.
 func (d *Decision) mayBeForgotten(intent events.Intent, refusal *RefusalError) bool {
 	var here, elsewhere bool

@@ -173,6 +173,19 @@ func TestAnUntriedPaymentMeetsItsEffectAtAnotherAccount(t *testing.T) {
 	require.Empty(t, w.discrepancies(id))
 }
 
+func TestACancelledHoldIsNotReplacedWhileItsCaptureMayBeForgotten(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	held := w.paid(events.CaptureManual)
+	w.lose(time.Hour)
+	cancel := w.submit(change(events.KindCancel, "", 0))
+	w.attempt(cancel, answer(ofChange(events.KindCancel, cancel, "X", events.StatusSucceeded)))
+	next := w.submit(successor(held, twoStep))
+	require.True(t, w.op(next).Waits())
+	w.endRecovery()
+	require.Equal(t, aggregate.WorkPrepare, w.next(next).Kind)
+}
+
 func TestAForgottenDeclineIsClosedBeforeItsSuccessor(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -125,7 +125,7 @@ func (op *Operation) twoStep() bool {
 
 // inBrowser reports whether the shopper's browser, not the ledger, confirms.
 func (op *Operation) inBrowser() bool {
-	return op.twoStep() && op.PaymentMethod == "" && !op.Calls[0].ThenExecute
+	return op.twoStep() && op.PaymentMethod == "" && (len(op.Calls) == 0 || !op.Calls[0].ThenExecute)
 }
 
 // unsent reports whether the log alone proves that no money can have moved.

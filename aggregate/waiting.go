@@ -130,8 +130,12 @@ func (d *Decision) admit(intent events.Intent) error {
 	if err != nil {
 		return err
 	}
-	if last := d.order.lastAdmitted(predecessor); last != predecessor && last != nil && last.Type == events.KindPayment && d.order.confirmable(last) {
+	switch last := d.order.lastAdmitted(predecessor); {
+	case last == nil || last.Type != events.KindPayment:
+	case last != predecessor && d.order.confirmable(last):
 		return d.closeForSuccessor(last)
+	case d.mayHideCapture(last):
+		return notSupersedable(string(last.ID) + " may have been captured in part before the log lost records")
 	}
 	return rulesOf(intent.Type).submit(d, intent, predecessor)
 }

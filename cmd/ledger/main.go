@@ -56,6 +56,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		repinCommand(app),
 		backupCommand(app),
 		restoreCommand(app),
+		recoveryCommand(app),
 	)
 	group("audit", "For auditors:",
 		exportCommand(app),

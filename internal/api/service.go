@@ -41,11 +41,12 @@ const Anonymous events.Actor = "anonymous"
 
 // Options configures the service. Answered is optional.
 type Options struct {
-	Conn    *nats.Conn
-	Log     *streams.Log
-	Engine  *engine.Engine
-	Reports *reports.Service
-	Logger  *slog.Logger
+	Conn      *nats.Conn
+	Log       *streams.Log
+	Engine    *engine.Engine
+	Reports   *reports.Service
+	Recoverer *reports.Recoverer
+	Logger    *slog.Logger
 	// Authenticated means that NATS has users, and says which one is calling.
 	Authenticated bool
 	// ActionUsers are shown next_action by the verbs that every role has.

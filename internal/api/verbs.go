@@ -71,6 +71,12 @@ func Table() []Verb {
 		Name: "list", Roles: everyone, Routes: []string{"GET /v1/operations"}, Handler: handle((*Service).list),
 		Summary: "Return a page of the open operations.",
 	}, {
+		Name: "recovery", Roles: everyone, Routes: []string{"GET /v1/recovery"}, Handler: handle((*Service).recovery),
+		Summary: "Say what a loss of records has left in doubt, and what to do next.",
+	}, {
+		Name: "end_recovery", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/end_recovery"}, Handler: handle((*Service).endRecovery),
+		Summary: "End an account's recovery without the provider's evidence. Two operators must each ask.",
+	}, {
 		Name: "status", Roles: everyone, Routes: []string{"GET /v1/status"}, Handler: handle((*Service).status), Urgent: true,
 		Summary: "Say whether each account is up, down or paused, with the cause and the work that waits.",
 	}, {

@@ -105,7 +105,7 @@ func (s *Service) matchPayment(ctx context.Context, chunk events.LinesRecorded, 
 		if line.Operation == "" || stated {
 			continue
 		}
-		inDoubt, err := s.inDoubt(ctx, line.Operation)
+		inDoubt, err := s.inDoubt(ctx, line)
 		switch {
 		case err != nil:
 			return err
@@ -125,9 +125,10 @@ func (s *Service) matchPayment(ctx context.Context, chunk events.LinesRecorded, 
 }
 
 // inDoubt reports whether the ledger may not know that the provider has an operation.
-func (s *Service) inDoubt(ctx context.Context, operation events.OperationID) (bool, error) {
-	last, _, err := s.config.Log.Latest(ctx, operation.Entity())
-	if errors.Is(err, streams.ErrDamaged) {
+func (s *Service) inDoubt(ctx context.Context, line events.ReportLine) (bool, error) {
+	last, found, err := s.config.Log.Latest(ctx, line.Operation.Entity())
+	// A payment that the log lacks may be one that it has lost.
+	if errors.Is(err, streams.ErrDamaged) || (err == nil && !found && line.Type == events.LineAttempt) {
 		return true, nil
 	}
 	watch := last.Record.Watch

@@ -125,8 +125,10 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.pullOnSchedule(ctx)
 	s.pushFeeds(ctx)
+	recoverer := &reports.Recoverer{Engine: s.engine, Reports: s.reports}
+	s.engine.Go(recoverer.Run)
 	s.api, err = api.Start(api.Options{
-		Conn: s.conn, Log: s.log, Engine: s.engine, Reports: s.reports, Logger: s.options.Logger,
+		Conn: s.conn, Log: s.log, Engine: s.engine, Reports: s.reports, Recoverer: recoverer, Logger: s.options.Logger,
 		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers, Answered: s.metrics.Answered,
 	})
 	if err != nil {
