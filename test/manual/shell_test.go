@@ -85,6 +85,8 @@ func needAddresses(t *testing.T, addresses ...string) {
 	}
 }
 
+var natsChatter = regexp.MustCompile(`(?m)^\[\d+\] .*\[(INF|WRN)\].*\n`)
+
 // runScript returns the output of a script in which no command failed, and then ends what it left running.
 func runScript(t *testing.T, dir, script string, env ...string) string {
 	t.Helper()
@@ -102,6 +104,6 @@ func runScript(t *testing.T, dir, script string, env ...string) string {
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
 	err = shell.Run()
-	require.NoError(t, err, read(t, output.Name()))
+	require.NoError(t, err, natsChatter.ReplaceAllString(read(t, output.Name()), ""))
 	return read(t, output.Name())
 }
