@@ -38,5 +38,6 @@ func TestEveryMistypedDigitOfAStoreIDIsCaught(t *testing.T) {
 
 func TestStoreWithoutAnIDKeepsItsKeys(t *testing.T) {
 	require.Equal(t, Namespace("shop"), Identity{Namespace: "shop"}.Space())
-	require.NotEqual(t, Identity{"shop", NewStoreID()}.Space(), Identity{"shop", NewStoreID()}.Space())
+	one, other := Identity{"shop", NewStoreID()}, Identity{"shop", NewStoreID()}
+	require.NotEqual(t, one.Space(), other.Space())
 }

@@ -16,27 +16,21 @@ type Attention string
 
 // The kinds of attention.
 const (
-	// AttentionKey is an operation whose key may be sent for less than KeyWarning.
+	// AttentionKey is an operation whose key may be sent for less than events.KeyWarning.
 	AttentionKey Attention = "key"
-	// AttentionHold is a hold that expires within HoldWarning.
+	// AttentionHold is a hold that expires within events.HoldWarning.
 	AttentionHold Attention = "hold"
 	// AttentionDiscrepancy is an operation with a discrepancy that nobody has reviewed.
 	AttentionDiscrepancy Attention = "discrepancy"
-)
-
-// How long before its deadline a key or a hold needs attention.
-const (
-	KeyWarning  = 4 * time.Hour
-	HoldWarning = 24 * time.Hour
 )
 
 // condition picks the operations that need the attention, or none if there is no such kind.
 func (a Attention) condition(now time.Time) clause {
 	switch a {
 	case AttentionKey:
-		return clause{"send_before IS NOT NULL AND send_before > ? AND send_before <= ?", []any{now, now.Add(KeyWarning)}}
+		return clause{"send_before IS NOT NULL AND send_before > ? AND send_before <= ?", []any{now, now.Add(events.KeyWarning)}}
 	case AttentionHold:
-		return clause{"hold_expires_at IS NOT NULL AND hold_expires_at <= ?", []any{now.Add(HoldWarning)}}
+		return clause{"hold_expires_at IS NOT NULL AND hold_expires_at <= ?", []any{now.Add(events.HoldWarning)}}
 	case AttentionDiscrepancy:
 		return clause{sql: "id IN (SELECT operation_id FROM discrepancies WHERE reviewed_at IS NULL)"}
 	}

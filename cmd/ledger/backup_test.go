@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/cli"
+	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/test/ledgertest"
 )
 
@@ -34,7 +36,11 @@ func TestBackupAndRestore(t *testing.T) {
 	require.NoError(t, err)
 	var summary backupSummary
 	require.NoError(t, json.Unmarshal([]byte(out), &summary))
-	assert.EqualValues(t, 3, summary.Records)
+	log := streams.Open(r.Conn)
+	defer log.Close()
+	last, err := log.Last(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, last, summary.Records)
 	_, err = run("backup", "--out", backup, "--nats", r.Server.NATSURL())
 	require.ErrorContains(t, err, "is not empty")
 
@@ -43,7 +49,7 @@ func TestBackupAndRestore(t *testing.T) {
 	assert.NoDirExists(t, data)
 	out, err = run("restore", backup, "--config", settings)
 	require.NoError(t, err)
-	assert.Contains(t, out, "Restored 3 records")
+	assert.Contains(t, out, fmt.Sprintf("Restored %d records", last))
 
 	r.Stop()
 	r.Config.NATS.DataDir = data

@@ -49,7 +49,7 @@ func (c *Console) overview(v *visit) error {
 		Chart:   newColumnChart(chosen, window, overview.Periods),
 		Unknown: overview.Totals[events.StateUnknown], Ages: ageBars(overview.UnknownByAge[:]),
 		Kinds:      projections.TaskKinds()[2:], // Recoveries and pauses show with their accounts.
-		KeyWarning: projections.KeyWarning, HoldWarning: projections.HoldWarning,
+		KeyWarning: events.KeyWarning, HoldWarning: events.HoldWarning,
 	}
 	c.render(v, http.StatusOK, "overview", "Overview", page)
 	return nil

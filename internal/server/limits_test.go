@@ -67,13 +67,14 @@ func TestRequestsPastALimitAreRefused(t *testing.T) {
 func TestWebhooksPastALimitAreRefused(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)
+	before := stream(t, r, "LEDGER").CachedInfo().State.Msgs
 	for _, account := range bothAccounts {
 		path := "/webhooks/" + string(account)
 		assert.Equal(t, http.StatusRequestEntityTooLarge, request(t, r, http.MethodPost, path, strings.Repeat(" ", 1<<20+1), nil))
 		assert.Equal(t, http.StatusBadRequest, request(t, r, http.MethodPost, path, nested(150_000), nil))
 		assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, request(t, r, http.MethodPost, path, "{}", http.Header{"A": {strings.Repeat("x", 64<<10)}}))
 	}
-	assert.EqualValues(t, 1, stream(t, r, "LEDGER").CachedInfo().State.Msgs)
+	assert.Equal(t, before, stream(t, r, "LEDGER").CachedInfo().State.Msgs)
 }
 
 func TestAFloodOfWebhooksSparesOtherAccountsAndPasses(t *testing.T) {

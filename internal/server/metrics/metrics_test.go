@@ -49,10 +49,10 @@ func scrape(t *testing.T, url string) series {
 	t.Helper()
 	all := series{}
 	for line := range strings.Lines(fetch(t, http.MethodGet, url+"/metrics")) {
-		if name, text, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(name, "ledger_") {
-			value, err := strconv.ParseFloat(text, 64)
+		if end := strings.LastIndexByte(line, ' '); strings.HasPrefix(line, "ledger_") {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[end:]), 64)
 			require.NoError(t, err, line)
-			all[name] = value
+			all[line[:end]] = value
 		}
 	}
 	return all
