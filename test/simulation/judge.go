@@ -89,6 +89,8 @@ func (w *world) judgeVoid(t truth, op *operation) {
 	case op.lookedAt > 0 && op.lookedAt < movedAt:
 		// An operator's verdict was overtaken on its way.
 	case op.calledVoid == events.StateCanceled && w.cancelledNothing(op, movedAt):
+	case op.calledVoid == events.StateCanceled && op.intent.Account == adyenAccount && len(stands.where(madeOutside)) == len(stands):
+		// Adyen tells of the end of a hold alike, whether or not a capture that we never heard of took part of it.
 	default:
 		w.fail(op.order, CheckHonestFailure, "%s was called %s, and moved money", op, op.calledVoid)
 	}
@@ -96,6 +98,8 @@ func (w *world) judgeVoid(t truth, op *operation) {
 		w.fail(op.order, CheckDiscrepancy, "%s was called %s and moved money, with no discrepancy", op, op.calledVoid)
 	}
 }
+
+func madeOutside(e *sandbox.Effect) bool { return e.OperationID == "" }
 
 // triedAgain reports whether the shopper's browser made a second try.
 func (op *operation) triedAgain() bool {
