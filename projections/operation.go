@@ -62,9 +62,11 @@ type Operation struct {
 	Version       int
 	Damaged       bool
 
-	Method     events.Method
-	Adopted    bool
-	PaidAt     time.Time `db:"paid_at"`
+	Method  events.Method
+	Adopted bool
+	PaidAt  time.Time `db:"paid_at"`
+	// Waiting means that its work goes on once its account is up, or has recovered from a loss.
+	Waiting    bool
 	Milestones Milestones
 }
 
@@ -86,7 +88,7 @@ var operationsTable = &table{
 		{name: "destination", on: "(destination, sequence) WHERE destination <> ''"},
 		{name: "reference", on: "(reference, sequence) WHERE reference <> ''"},
 		// These stay so small that keeping them up is cheaper than a scan to build each.
-		{name: "unknown", on: "(state_since, sequence, proposal, due_at, send_before, key_expires_at) WHERE state = 'unknown'", forFold: true},
+		{name: "unknown", on: "(state_since, sequence, proposal, waiting, due_at, send_before, key_expires_at) WHERE state = 'unknown'", forFold: true},
 		{name: "proposed", on: "(proposed_at) WHERE proposal <> ''", forFold: true},
 		{name: "send_before", on: "(send_before, sequence) WHERE send_before IS NOT NULL", forFold: true},
 		{name: "hold", on: "(hold_expires_at, sequence) WHERE hold_expires_at IS NOT NULL", forFold: true},

@@ -147,6 +147,7 @@ func (b *operationBatch) fold(stored *streams.Stored) {
 		watch = *record.Watch
 	}
 	operation.DueAt, operation.SendBefore, operation.HoldExpiresAt = watch.Due, watch.SendBefore, watch.HoldExpiresAt
+	operation.Waiting = watch.Held || watch.Doubted
 }
 
 func describesOperation(event events.Event) bool {

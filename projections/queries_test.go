@@ -128,6 +128,9 @@ func TestTasksComeMostUrgentFirstAndCanAllBeClosed(t *testing.T) {
 		proposed := log.request(paymentOf("proposed", "adyen")).lose(0).add(events.ResolutionProposed{Resolution: events.Resolution{Verdict: events.VerdictNotCharged}})
 		stuck := log.request(paymentOf("stuck", "adyen")).lose(time.Second)
 		log.request(paymentOf("still being resent", "adyen")).lose(time.Hour)
+		doubted := log.request(paymentOf("awaits the recovery", "adyen"))
+		log.watch = &events.Watch{Doubted: true}
+		doubted.add(doubted.changed(events.StateUnknown, events.ReasonMayHaveBeenSent, ""))
 		log.add(account, events.AccountPaused{Account: "adyen"}, events.LossRecorded{Account: "adyen", Loss: events.Loss{Cause: events.LossRestore, To: epoch}})
 		store := project(t, database, log)
 

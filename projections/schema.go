@@ -30,7 +30,7 @@ type derived struct{ name, query string }
 // views are folded in this order, in one transaction.
 var views = []view{
 	operationsView,
-	noticesView,
+	attentionView,
 	reconciliationView,
 }
 

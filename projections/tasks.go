@@ -67,7 +67,7 @@ func (k TaskKind) source(d *dialect, now time.Time) clause {
 	case TaskUnknown:
 		return clause{"SELECT o.id, " + ofOperation + "provider_reference AS reference, amount, currency, reason AS code, type AS detail, " +
 			"state_since AS since, state_since AS rank FROM operations o" + d.indexedBy("operations_unknown") +
-			" WHERE state = 'unknown' AND proposal = '' AND (due_at IS NULL OR send_before <= ? OR key_expires_at <= ?)", []any{now, now}}
+			" WHERE state = 'unknown' AND proposal = '' AND (due_at IS NULL AND NOT waiting OR send_before <= ? OR key_expires_at <= ?)", []any{now, now}}
 	case TaskApproval:
 		return clause{sql: "SELECT o.id, " + ofOperation + "provider_reference AS reference, amount, currency, proposal AS code, proposal_reason AS detail, " +
 			"proposed_by AS actor, proposed_at AS since, proposed_at AS rank FROM operations o WHERE proposal <> ''"}

@@ -1,11 +1,13 @@
 package console_test
 
 import (
+	"crypto/rand"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,6 +40,28 @@ func TestAnAccountIsDownWithItsCauseUntilItAnswersAgain(t *testing.T) {
 		s.UntilState(id, events.StateSucceeded)
 	}
 	v.until("/", "adyen-main Up 0 0").says(t, http.StatusOK, "Live")
+}
+
+func TestARecoveryIsShownUntilItEnds(t *testing.T) {
+	s := openSite(t)
+	log, tip := streams.Open(s.Conn), streams.Tip{}
+	defer log.Close()
+	record := func(actor events.Actor, event events.Event) {
+		entity := events.NewEntityID(events.EntityRecovery, string(ledgertest.Adyen))
+		write, err := tip.Next(events.Record{ID: rand.Text(), Entity: entity, Time: time.Now().UTC(), Actor: actor, Events: []events.Event{event}})
+		require.NoError(t, err)
+		last, err := log.Append(t.Context(), write)
+		require.NoError(t, err)
+		tip = write.Tip(last[0])
+		s.catchUp()
+	}
+	loss, v := events.Loss{Cause: events.LossRestore, From: time.Now().Add(-time.Hour).UTC(), To: time.Now().UTC()}, s.visitor()
+	record(events.ActorLedger, events.LossRecorded{Account: ledgertest.Adyen, Loss: loss})
+	v.get("/health").says(t, http.StatusOK, "adyen-main In recovery", "The log lost records from", "Not all sending")
+	record("operator1", events.RecoveryProposed{Account: ledgertest.Adyen, Loss: loss, Reason: "no report will come"})
+	v.get("/todo").says(t, http.StatusOK, "adyen-main is in recovery", "operator1 proposes to end it")
+	record("operator2", events.RecoveryEnded{Account: ledgertest.Adyen, Loss: loss, ProposedBy: "operator1", Reason: "agreed"})
+	v.get("/todo").says(t, http.StatusOK, "Nothing needs a person")
 }
 
 func TestEveryPageSaysThatNoLedgerRuns(t *testing.T) {

@@ -1,8 +1,10 @@
 package console_test
 
 import (
+	"html"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -246,4 +248,42 @@ func TestNoPageShowsPersonalData(t *testing.T) {
 			shown.says(t, http.StatusOK, "No operation matches")
 		}
 	}
+}
+
+func TestAnAdoptedPaymentIsPaidAndNotFulfilledHere(t *testing.T) {
+	s := openSite(t)
+	reference, err := s.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Stripe, Amount: 1500, Currency: "EUR"})
+	require.NoError(t, err)
+	require.NoError(t, s.Call(t.Context(), "adopt", map[string]string{"order_id": "old-1", "account": string(ledgertest.Stripe), "provider_reference": reference}, &struct{}{}))
+	s.catchUp()
+	s.visitor().get("/search?q="+reference).says(t, http.StatusOK, "Yes, the order is paid", "Taken 15.00 EUR", "Fulfilled Not here", "was adopted")
+}
+
+func TestEveryLinkLeadsSomewhereAndNoPageOrFormCharges(t *testing.T) {
+	s := openSite(t)
+	s.playStories()
+	s.Sandbox.ClearFaults()
+	s.settleAdyen()
+	before := s.Sandbox.Totals()
+	v, seen, forms := s.visitor(), map[string]bool{"/": true}, map[string]string{}
+	links, posts := regexp.MustCompile(`<a [^>]*href="(/[^"#]*)`), regexp.MustCompile(`method="post" action="([^"]+)"><input type="hidden" name="token" value="(\w+)"`)
+	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
+		shown := v.get(queue[0])
+		require.Equal(t, http.StatusOK, shown.status, queue[0])
+		for _, match := range links.FindAllStringSubmatch(shown.body, -1) {
+			if address := html.UnescapeString(match[1]); !seen[address] {
+				seen[address], queue = true, append(queue, address)
+			}
+		}
+		for _, match := range posts.FindAllStringSubmatch(shown.body, -1) {
+			forms[html.UnescapeString(match[1])] = match[2]
+		}
+	}
+	require.Greater(t, len(seen), 3*len(stories))
+	require.Greater(t, len(forms), len(stories))
+	for address, token := range forms {
+		require.Less(t, v.send(http.MethodPost, address, url.Values{"token": {token}, "reason": {"to see"}}).status, http.StatusInternalServerError, address)
+	}
+	after := s.Sandbox.Totals()
+	require.Equal(t, []int{before.Charges, before.Captures, before.Refunds}, []int{after.Charges, after.Captures, after.Refunds})
 }

@@ -112,7 +112,7 @@ func TestAnUnmatchedWebhookHasAnOutcomeAndACause(t *testing.T) {
 	require.NoError(t, err)
 	reference, v := s.chargeOutside(9900), s.visitor()
 	v.until("/webhooks", reference).says(t, http.StatusOK, "Payment authorized 99.00 EUR No operation of this ledger made this payment")
-	for _, text := range []string{reference, `"` + strings.ToLower(reference) + `"`, "99 EUR today"} {
+	for _, text := range []string{reference, `"` + strings.ToLower(reference) + `"`, "made-outside", "99 EUR today"} {
 		v.get("/search?q="+url.QueryEscape(text)).says(t, http.StatusOK, "No operation matches", "Payment authorized 99.00 EUR")
 	}
 	rows := download(t, v, "/webhooks.csv")

@@ -8,10 +8,10 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// noticesView holds the rare things that a person should see.
-var noticesView = view{
+// attentionView holds the rare things that a person should see.
+var attentionView = view{
 	tables: []*table{discrepanciesTable, disputesTable, unmatchedTable, lastWebhooksTable, refusalsTable, pausesTable, recoveriesTable, damageTable},
-	fold:   foldNotices,
+	fold:   foldAttention,
 }
 
 // Discrepancy is a difference between the provider's facts and what the ledger believed.
@@ -89,7 +89,7 @@ var damageTable = &table{
 	key:     []string{"sequence"},
 }
 
-func foldNotices(ctx context.Context, db session, batch []streams.Stored) error {
+func foldAttention(ctx context.Context, db session, batch []streams.Stored) error {
 	var damaged []*DamagedRecord
 	for i := range batch {
 		stored := &batch[i]
@@ -98,7 +98,7 @@ func foldNotices(ctx context.Context, db session, batch []streams.Stored) error 
 			continue
 		}
 		for _, event := range stored.Record.Events {
-			if err := foldNotice(ctx, db, stored, event); err != nil {
+			if err := noteEvent(ctx, db, stored, event); err != nil {
 				return err
 			}
 		}
@@ -109,7 +109,7 @@ func foldNotices(ctx context.Context, db session, batch []streams.Stored) error 
 	return insert(ctx, db, damageTable, damageTable.keeping(), damaged)
 }
 
-func foldNotice(ctx context.Context, db session, stored *streams.Stored, event events.Event) error {
+func noteEvent(ctx context.Context, db session, stored *streams.Stored, event events.Event) error {
 	record := &stored.Record
 	switch e := event.(type) {
 	case events.DiscrepancyRaised:
