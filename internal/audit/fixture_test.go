@@ -20,8 +20,12 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// recorded is an export that a real ledger wrote under nats.conf; see TestARealLogVerifies.
-const recorded = "testdata/format1"
+// These are exports that a real ledger wrote under nats.conf; see TestARealLogVerifies.
+const (
+	recorded = "testdata/format1"
+	// recordedNow is of the current revision of the rules, so its conclusions are drawn again.
+	recordedNow = "testdata/format2"
+)
 
 var (
 	signer   = ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))
@@ -80,9 +84,11 @@ func finds(t *testing.T, report audit.Report, kind audit.Kind, words string) aud
 // forgery is a log in the hands of someone who knows the format.
 type forgery []events.Record
 
-func recordedLog(t *testing.T) forgery {
+func recordedLog(t *testing.T) forgery { return readLog(t, recorded) }
+
+func readLog(t *testing.T, dir string) forgery {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(recorded, audit.LogFile))
+	text, err := os.ReadFile(filepath.Join(dir, audit.LogFile))
 	require.NoError(t, err)
 	var log forgery
 	for line := range bytes.Lines(text) {
@@ -146,6 +152,15 @@ func (f forgery) export(t *testing.T, key ed25519.PrivateKey) string {
 
 func (f forgery) without(entities ...events.OperationID) forgery {
 	return slices.DeleteFunc(f, func(r events.Record) bool { return slices.Contains(entities, events.OperationID(r.Entity)) })
+}
+
+// idOf finds the operation of an intent, at a place in its supersede chain.
+func (f forgery) idOf(order events.OrderID, kind events.Kind, reference string, generation int) events.OperationID {
+	i := slices.IndexFunc(f, func(record events.Record) bool {
+		r, ok := record.Events[0].(events.OperationRequested)
+		return ok && r.OrderID == order && r.Type == kind && r.Reference == reference && r.Generation == generation
+	})
+	return events.OperationID(f[i].Entity)
 }
 
 // indexOf finds an operation's nth record, counted from zero.

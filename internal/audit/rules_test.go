@@ -49,6 +49,8 @@ func editRecord[E events.Event](id events.OperationID, change func(*events.Recor
 // Each forgery has whole chains and a true manifest, so only the replay can find it.
 func TestEveryBrokenRuleIsFound(t *testing.T) {
 	t.Parallel()
+	idOf := readLog(t, recordedNow).idOf
+	paymentOf := func(order events.OrderID) events.OperationID { return idOf(order, events.KindPayment, "", 0) }
 	plain, unknown, overridden := paymentOf("plain"), paymentOf("unknown"), paymentOf("overridden")
 	refund, capture, successor := idOf("refunded", events.KindRefund, "b", 0), idOf("captured", events.KindCapture, "", 0), idOf("declined", events.KindPayment, "", 1)
 	askFor := func(id events.OperationID, amount events.Amount) tampering {
@@ -106,7 +108,7 @@ func TestEveryBrokenRuleIsFound(t *testing.T) {
 	} {
 		t.Run(c.words, func(t *testing.T) {
 			t.Parallel()
-			log := recordedLog(t)
+			log := readLog(t, recordedNow)
 			c.tamper(t, log)
 			report := verify(t, log.rechain(t).export(t, nil), audit.VerifyOptions{})
 			assert.Equal(t, c.rule, finds(t, report, audit.KindRule, c.words).Rule)
@@ -115,6 +117,13 @@ func TestEveryBrokenRuleIsFound(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheSampleOfFormat2Verifies(t *testing.T) {
+	t.Parallel()
+	report := verify(t, recordedNow, audit.VerifyOptions{KeyFile: publicKeyFile(t, t.TempDir(), signer)})
+	assert.Empty(t, report.Problems)
+	assertShopSummary(t, report.Manifest.Summary)
 }
 
 // forgetClosing empties the news that a declined payment was cancelled.
@@ -140,7 +149,7 @@ func forgetClosing(f forgery, id events.OperationID) {
 // An export is a stranger's file: whatever it holds, it gets a verdict.
 func TestScrambledEventsAreJudgedWithoutAPanic(t *testing.T) {
 	t.Parallel()
-	original, refused := recordedLog(t), 0
+	original, refused := readLog(t, recordedNow), 0
 	const rounds = 25
 	for seed := range uint64(rounds) {
 		random, log := rand.New(rand.NewPCG(seed, 0)), slices.Clone(original)

@@ -1,0 +1,1 @@
+0MWSfIf/cZzQRsyP4pojhd/rEEtG97bXoYwpLJFHfz6it5k2umHWbfoE2yjOt+AyfZRgQzdpJId925PW2U/ZDw==
