@@ -75,6 +75,12 @@ groups:
         annotations:
           summary: "Damaged records or histories in the log: {{ $value }}"
           runbook: docs/monitoring.md#ledgerrecordsquarantined
+      - alert: LedgerDataKeysMissing
+        expr: max(ledger_data_keys_missing) > 0 or sum(increase(ledger_data_keys_mended_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The store has lost keys that protect personal data"
+          runbook: docs/monitoring.md#ledgerdatakeysmissing
       - alert: LedgerAccountPaused
         expr: max by (account) (ledger_account_paused) > 0
         for: 15m

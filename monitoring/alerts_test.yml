@@ -146,6 +146,20 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "Damaged records or histories in the log: 1", runbook: "docs/monitoring.md#ledgerrecordsquarantined"}
 
+  - name: "LedgerDataKeysMissing: also when a node has put the keys back"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_data_keys_missing{instance="a"}', values: '0 1 0 0 0'}
+      - {series: 'ledger_data_keys_mended_total{instance="a"}', values: '0 0 0 0 2'}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: LedgerDataKeysMissing
+        exp_alerts: &keys-lost
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The store has lost keys that protect personal data", runbook: "docs/monitoring.md#ledgerdatakeysmissing"}
+      - {eval_time: 3m, alertname: LedgerDataKeysMissing, exp_alerts: []}
+      - {eval_time: 4m, alertname: LedgerDataKeysMissing, exp_alerts: *keys-lost}
+
   - name: "LedgerAccountPaused during a pause, and LedgerWorkStalled only after it"
     interval: 1m
     input_series:

@@ -59,7 +59,8 @@ func backUp(ctx context.Context, app *cli.App, dir string) (streams.BackupInfo, 
 }
 
 func restoreCommand(app *cli.App) *cobra.Command {
-	return &cobra.Command{
+	var keysOnly bool
+	cmd := &cobra.Command{
 		Use:   "restore DIR",
 		Short: "Fill an empty store from a backup",
 		Long: "Fills the settings' store from a backup: nats.data_dir, or the server at nats.url. Stop every ledger first.\n" +
@@ -70,6 +71,13 @@ func restoreCommand(app *cli.App) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			settings, err := app.RequiredConfig()
 			if err != nil {
+				return err
+			}
+			if keysOnly {
+				added, err := server.RestoreDataKeys(cmd.Context(), server.Options{Config: settings, Logger: warnings(cmd)}, args[0])
+				if err == nil {
+					_, err = fmt.Fprintf(cmd.OutOrStdout(), "Data keys put back: %d.\n", added)
+				}
 				return err
 			}
 			// Checked first, so that a mistyped name leaves no empty store behind.
@@ -87,6 +95,8 @@ func restoreCommand(app *cli.App) *cobra.Command {
 			return printRestored(cmd.OutOrStdout(), summary)
 		},
 	}
+	cmd.Flags().BoolVar(&keysOnly, "keys", false, "only put back the data keys that an existing store has lost")
+	return cmd
 }
 
 func printRestored(w io.Writer, backup backupSummary) error {

@@ -119,6 +119,7 @@ func TestMistakesAreNamedAndShowNoSecret(t *testing.T) {
 		{minimal + "timeout = \"30\"\n", "accounts.main.timeout: a duration"},
 		{minimal + "timeout = \"${OPLEDGER_TEST_UNSET}\"\n", "OPLEDGER_TEST_UNSET is not set"},
 		{minimal + "timeout = \"2h\"\n", "accounts.main.timeout"},
+		{"keep_personal_data = \"23h\"\n" + minimal, "keep_personal_data: must be at least 24h"},
 		{minimal + "key_retention = \"25h\"\n", "accounts.main.key_retention"},
 		{minimal + "max_attempts = -1\n", "accounts.main.max_attempts"},
 		{minimal + "rate = \"20\"\n", "accounts.main.rate"},

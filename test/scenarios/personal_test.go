@@ -123,6 +123,33 @@ func TestPersonalDataReachesTheProviderAndNoFile(t *testing.T) {
 	assert.Empty(t, filesHolding(t, export, []byte("redirect")), "nor the shopper's action")
 }
 
+func TestOnlyActionUsersAreShownPersonalData(t *testing.T) {
+	const password = "for-this-test"
+	for user := range strings.FieldsSeq("LEDGER ADMIN SERVICE SUPPORT OPERATOR1 OPERATOR2 AUDITOR PROJECTOR") {
+		t.Setenv(user+"_NATS_PASSWORD", password)
+	}
+	r := ledgertest.New(t, keeping, func(c *config.Config) {
+		c.NATS.ConfigFile, c.NATS.User, c.NATS.Password = filepath.Join("..", "..", "nats.conf"), "service", password
+	})
+	paid := r.Settle(privatePayment(ledgertest.Adyen, "private"))
+	assert.Contains(t, historyText(t, r.Client, paid.ID), private)
+	for _, user := range []string{"support", "operator1", "auditor", "projector"} {
+		conn, err := streams.Connect(streams.Connection{URL: r.Server.NATSURL(), User: user, Password: password})
+		require.NoError(t, err)
+		t.Cleanup(conn.Close)
+		history := historyText(t, client.New(conn), paid.ID)
+		assert.NotContains(t, history, private, user)
+		assert.NotContains(t, history, "encrypted", user)
+	}
+	forged := privatePayment(ledgertest.Adyen, "forged")
+	forged.EncryptedProviderParams = events.Encrypted{DataKey: 1, Digest: "x", Data: "y"}
+	_, err := r.Submit(t.Context(), forged, 0)
+	require.ErrorIs(t, err, client.ErrInvalidRequest, "a caller cannot have another order's data decrypted")
+
+	restartAfter(r, keep+25*time.Hour)
+	assert.NotContains(t, historyText(t, r.Client, paid.ID), private, "nats.conf lets the ledger destroy a key")
+}
+
 func TestErasureLeavesRepeatsRefundsAndTheAuditWorking(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t, keeping)

@@ -1,17 +1,14 @@
 package metrics
 
-import (
-	"github.com/prometheus/client_golang/prometheus"
+import "github.com/prometheus/client_golang/prometheus"
 
-	"github.com/opledger/opledger/internal/ledger"
+var (
+	dataKeysMissing = prometheus.NewDesc("ledger_data_keys_missing", "Data keys that should exist, and are lost.", nil, nil)
+	dataKeysMended  = prometheus.NewDesc("ledger_data_keys_mended_total", "Data keys that the store lost, and this node put back.", nil, nil)
 )
 
-// DataKeys returns the collectors of the keys that protect personal data.
-func DataKeys(keys func() ledger.DataKeys) []prometheus.Collector {
-	return []prometheus.Collector{
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "ledger_data_keys_missing", Help: "Data keys that should exist, and are lost."},
-			func() float64 { return float64(len(keys().Missing)) }),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "ledger_data_keys_mended_total", Help: "Data keys that the store lost and this node put back."},
-			func() float64 { return float64(keys().Mended) }),
-	}
+func (g Gauges) collectDataKeys(out chan<- prometheus.Metric) {
+	keys := g.Engine.DataKeys()
+	out <- prometheus.MustNewConstMetric(dataKeysMissing, prometheus.GaugeValue, float64(len(keys.Missing)))
+	out <- prometheus.MustNewConstMetric(dataKeysMended, prometheus.CounterValue, float64(keys.Mended))
 }

@@ -89,6 +89,8 @@ type Gauges struct {
 func (Gauges) Describe(out chan<- *prometheus.Desc) {
 	out <- logUp
 	out <- quarantined
+	out <- dataKeysMissing
+	out <- dataKeysMended
 	out <- open
 	out <- down
 	for _, gauge := range accountGauges {
@@ -110,6 +112,7 @@ func (g Gauges) Collect(out chan<- prometheus.Metric) {
 			set(down, float64(oneIf(cause == status.Trouble.Cause)), string(status.Account), string(cause))
 		}
 	}
+	g.collectDataKeys(out)
 	accounts, damaged := g.survey()
 	set(quarantined, float64(damaged))
 	for name, s := range accounts {
