@@ -181,7 +181,7 @@ func TestReadersReadTheLog(t *testing.T) {
 	require.NoError(t, err)
 	for _, user := range []string{"auditor", "projector"} {
 		reader := open(t, s.as(t, user))
-		page := pager{wire: reader.wire}
+		page := pager{wire: reader.wire, stream: streamLog}
 		direct, err := page.fetch(t.Context(), 0, pageRecords)
 		require.NoError(t, err)
 		assert.Len(t, direct, 3)

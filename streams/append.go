@@ -133,12 +133,12 @@ func (q *appendQueue) add(d *decision, start func()) error {
 
 // take removes as many decisions as one batch holds. Once it has returned
 // none, its caller must stop draining.
-func (q *appendQueue) take() []*decision {
+func (q *appendQueue) take(limit int) []*decision {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var taken []*decision
 	var messages, bytes int
-	for len(q.waiting) > 0 && bytes < maxBatchBytes && messages+len(q.waiting[0].writes) <= maxBatchMessages {
+	for len(q.waiting) > 0 && bytes < maxBatchBytes && (messages == 0 || messages+len(q.waiting[0].writes) <= limit) {
 		d := q.waiting[0]
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
 		q.bytes -= d.bytes

@@ -36,14 +36,14 @@ func TestAppendedRecordsLoadInOrder(t *testing.T) {
 
 	latest, _, err := s.Latest(ctx, entity(1))
 	require.NoError(t, err)
-	assert.Equal(t, history[2], latest)
+	assert.Equal(t, history[2].Data, latest.Data)
 	at, _, err := s.At(ctx, first.Sequence)
 	require.NoError(t, err)
-	assert.Equal(t, history[0], at)
+	assert.Equal(t, history[0].Data, at.Data)
 	_, found, err := s.At(ctx, 5)
 	require.NoError(t, err)
 	assert.False(t, found)
-	assert.Equal(t, history[0], readAll(t, s.Log)[0])
+	assert.Equal(t, at, readAll(t, s.Log)[0])
 }
 
 func TestOneOfManyRacersWins(t *testing.T) {
@@ -123,7 +123,7 @@ func conflictAmongNeighbours(t *testing.T, log, rival *Log) {
 			msg, _, err := log.wire.get(t.Context(), streamLog, query{Sequence: uint64(d.first) + uint64(j)})
 			require.NoError(t, err)
 			assert.Equal(t, write.Data, msg.Data)
-			batches[msg.header("Nats-Batch-Id")] = true
+			batches[msg.batch] = true
 		}
 	}
 	// In a cluster they go apart, and Raft groups their syncs.

@@ -28,7 +28,10 @@ const (
 	maxSnapshotTries = 20
 )
 
-var errInsideDecision = errors.New("the log ends inside a decision")
+var (
+	errInsideDecision  = errors.New("the log ends inside a decision")
+	errSnapshotStopped = errors.New("the server stopped")
+)
 
 // backupIndex is written last, so only a whole backup has one.
 type backupIndex struct {
@@ -37,6 +40,13 @@ type backupIndex struct {
 	Streams map[string]snapshot `json:"streams"`
 	// DataKeys is the digest of the keys' file.
 	DataKeys events.Hash `json:"data_keys_sha256,omitempty"`
+	// Gaps are those of losses that the log has recorded.
+	Gaps []Gap `json:"gaps,omitempty"`
+	// Reached is how far the log was known to reach before it was copied.
+	Reached anchor `json:"reached,omitzero"`
+	// Lacks and Damaged are those of BackupInfo, as far as only the store could tell.
+	Lacks   []string          `json:"lacks,omitempty"`
+	Damaged []events.EntityID `json:"damaged,omitempty"`
 }
 
 // snapshot describes one stream's file. Config and State are the server's own.
@@ -46,9 +56,15 @@ type snapshot struct {
 	Digest events.Hash                `json:"sha256,omitempty"`
 }
 
+func (s snapshot) counts() (state counts, err error) {
+	err = json.Unmarshal(s.State, &state)
+	return state, err
+}
+
 func snapshotPath(dir, stream string) string { return filepath.Join(dir, stream+".snapshot") }
 
 // Backup copies the store, while it serves, into a directory that is new or empty.
+// CheckBackup then says whether the copy is whole.
 func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -58,33 +74,46 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 	} else if len(entries) > 0 {
 		return fmt.Errorf("%s is not empty; back up into a new directory", dir)
 	}
-	w := newWire(nc)
+	l := Open(nc)
+	defer l.Close()
+	l.readsMarks = true
+	known, err := l.witness.recall(ctx)
+	if err != nil {
+		return err
+	}
 	index := backupIndex{Format: backupFormat, Time: time.Now().UTC(), Streams: map[string]snapshot{}}
 	for _, stream := range backedUp() {
-		var taken snapshot
-		digest, err := writeSynced(snapshotPath(dir, stream), func(out io.Writer) (err error) {
-			for range maxSnapshotTries {
-				if taken, err = download(ctx, w, stream, out); !errors.Is(err, errInsideDecision) {
-					break
-				}
-				_ = pause(ctx, retryPause) // The next try reports an ended context.
-			}
-			return err
-		})
-		if err != nil {
+		if index.Streams[stream], err = copyStream(ctx, l.wire, stream, snapshotPath(dir, stream)); err != nil {
 			return fmt.Errorf("back up stream %s: %w", stream, err)
 		}
-		taken.Digest = digest
-		index.Streams[stream] = taken
 	}
-	var err error
-	if index.DataKeys, err = (DataKeys{w}).backUp(ctx, dir); err != nil {
+	if err := index.appraise(ctx, l, dir, known); err != nil {
+		return err
+	}
+	if index.DataKeys, err = (DataKeys{l.wire}).backUp(ctx, dir); err != nil {
 		return fmt.Errorf("back up the data keys: %w", err)
 	}
 	_, err = writeSynced(filepath.Join(dir, backupIndexFile), func(out io.Writer) error {
 		return json.NewEncoder(out).Encode(index)
 	})
 	return errors.Join(err, syncDirectory(dir))
+}
+
+// copyStream tries again while the server cannot give a snapshot, as during an election.
+func copyStream(ctx context.Context, w *wire, stream, path string) (taken snapshot, err error) {
+	for try := 1; ; try++ {
+		digest, err := writeSynced(path, func(out io.Writer) (err error) {
+			taken, err = download(ctx, w, stream, out)
+			return err
+		})
+		taken.Digest = digest
+		if try == maxSnapshotTries || !errors.Is(err, errInsideDecision) && !errors.Is(err, errSnapshotStopped) {
+			return taken, err
+		}
+		if err := errors.Join(os.Remove(path), pause(ctx, retryPause)); err != nil {
+			return taken, err
+		}
+	}
 }
 
 func writeSynced(path string, fill func(io.Writer) error) (events.Hash, error) {
@@ -129,7 +158,7 @@ func download(ctx context.Context, w *wire, stream string, out io.Writer) (snaps
 		}
 		if len(chunk.Data) == 0 {
 			if status := chunk.Header.Get("Status"); status != "" && status != "204" {
-				return snapshot{}, fmt.Errorf("the server stopped with %s %s", status, chunk.Header.Get("Description"))
+				return snapshot{}, fmt.Errorf("%w with %s %s", errSnapshotStopped, status, chunk.Header.Get("Description"))
 			}
 			return reply.snapshot, nil
 		}
@@ -151,7 +180,7 @@ func endsWhole(ctx context.Context, w *wire, encoded json.RawMessage) error {
 		return err
 	}
 	last, _, err := w.get(ctx, streamLog, query{Sequence: state.LastSeq})
-	if last.decode().Record.Continued {
+	if last.decode().continued() {
 		return errInsideDecision
 	}
 	return err

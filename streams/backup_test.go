@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams/embedded"
 )
 
@@ -55,15 +56,15 @@ func TestABackupTakenWhileServingRestoresConsistently(t *testing.T) {
 
 	assertRestored(t, ledger, false)
 	assertRestored(t, fresh.Log, true)
-	require.NoError(t, fresh.ClearRestored(ctx))
+	assert.Equal(t, events.LossRestore, guard(t, fresh.Log).Cause)
 	assertRestored(t, fresh.Log, false)
 }
 
 func assertRestored(t *testing.T, log *Log, want bool) {
 	t.Helper()
-	got, err := log.Restored(t.Context())
+	got, err := readRestoreState(t.Context(), log.wire)
 	require.NoError(t, err)
-	assert.Equal(t, want, got)
+	assert.Equal(t, want, got.Stage == restoreFinished)
 }
 
 func nextFulfilment(t *testing.T, nc *nats.Conn) string {
@@ -92,7 +93,7 @@ func TestRestoreRefusesABadBackupAndFinishesAnInterruptedOne(t *testing.T) {
 	assertRestored(t, target.Log, false)
 	writeFile(t, dir, "LEDGER.snapshot", string(whole))
 
-	require.NoError(t, writeRestoreStage(ctx, target.wire, restoreBegun))
+	require.NoError(t, putMark(ctx, target.wire, restoreMark, restoreBegun))
 	publishIntents(t, target.nc, 1)
 	require.ErrorContains(t, Setup(ctx, target.nc, 1), "did not finish")
 	require.NoError(t, Restore(ctx, admin, dir, 1))

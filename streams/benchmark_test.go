@@ -50,7 +50,7 @@ func payMany(b *testing.B, log *Log, payments, callers int) {
 // relayPayments offers each feed one notice for each payment, and returns when all are durable.
 func relayPayments(b *testing.B, log *Log, payments int) (wait func()) {
 	for _, feed := range Feeds() {
-		background(b, log.Relay(feed).Run)
+		runRelay(b, log.Relay(feed))
 	}
 	body, done := make([]byte, 300), make(chan struct{})
 	background(b, func(ctx context.Context) error {

@@ -26,9 +26,13 @@ type manifest struct {
 	Through Sequence `json:"through"`
 	// Record is the hash of the log's record at Through, which ties the checkpoint to this history.
 	Record events.Hash `json:"record"`
-	Slot   int         `json:"slot"`
-	Chunks int         `json:"chunks"`
-	Digest events.Hash `json:"digest"`
+	// Losses is that of the log's reach. A fold from before a loss knows records that the log does not.
+	Losses int `json:"losses,omitempty"`
+	// Feeds has the ends that the feeds had reached. A ledger that starts from here offers no earlier notice.
+	Feeds  map[Feed]feedEnd `json:"feeds"`
+	Slot   int              `json:"slot"`
+	Chunks int              `json:"chunks"`
+	Digest events.Hash      `json:"digest"`
 }
 
 func (m manifest) chunkSubject(i int) string {
@@ -40,6 +44,10 @@ func (m manifest) chunkSubject(i int) string {
 func (l *Log) SaveCheckpoint(ctx context.Context, through Sequence, data []byte) error {
 	if len(data) > maxCheckpointBytes {
 		return fmt.Errorf("%w: a checkpoint of %d bytes is over the limit of %d", ErrInvalid, len(data), maxCheckpointBytes)
+	}
+	standing, err := l.witness.admit(ctx)
+	if err != nil {
+		return err
 	}
 	record, _, err := l.At(ctx, through)
 	if err != nil {
@@ -56,6 +64,10 @@ func (l *Log) SaveCheckpoint(ctx context.Context, through Sequence, data []byte)
 		return err
 	}
 	next := manifest{Through: through, Record: record.Hash, Slot: 1 - current.Slot, Digest: events.Sum(data)}
+	next.Losses, next.Feeds = standing.known.Losses, map[Feed]feedEnd{}
+	for feed, relay := range l.relays {
+		next.Feeds[feed] = relay.end()
+	}
 	var messages []*nats.Msg
 	for chunk := range slices.Chunk(data, checkpointChunkBytes) {
 		messages = append(messages, &nats.Msg{Subject: next.chunkSubject(next.Chunks), Data: chunk})
@@ -83,7 +95,7 @@ func (l *Log) LoadCheckpoint(ctx context.Context) (Sequence, []byte, error) {
 	// Another ledger may replace the checkpoint while it is being read.
 	for range 3 {
 		current, found, err := l.manifest(ctx)
-		if !found {
+		if !found || current.Losses != l.witness.standing().known.Losses || len(current.Feeds) != len(l.relays) {
 			return 0, nil, err
 		}
 		record, found, err := l.At(ctx, current.Through)
@@ -99,6 +111,9 @@ func (l *Log) LoadCheckpoint(ctx context.Context) (Sequence, []byte, error) {
 			data = append(data, chunk.Data...)
 		}
 		if events.Sum(data) == current.Digest {
+			for feed, relay := range l.relays {
+				relay.resume(current.Feeds[feed])
+			}
 			return current.Through, data, nil
 		}
 	}

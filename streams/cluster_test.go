@@ -65,12 +65,14 @@ func deposedLeader(t *testing.T, node store, id events.EntityID) {
 	}
 	first := extend(t, log, Tip{}, id)
 	answerOnce([]byte(`{"error":{"code":404,"err_code":10037}}`))
-	page, err := (&pager{wire: log.wire}).fromLeader(t.Context(), first.Sequence-1)
+	page, err := log.cursor(first.Sequence-1, nil).fromLeader(t.Context(), 1)
 	require.NoError(t, err)
 	require.NoError(t, page[0].decode().Damage)
 
 	second := extend(t, log, first, id)
-	stale, err := json.Marshal(map[string]message{"message": page[0]})
+	old, _, err := log.wire.get(t.Context(), streamLog, query{Sequence: uint64(first.Sequence)})
+	require.NoError(t, err)
+	stale, err := json.Marshal(map[string]message{"message": old})
 	require.NoError(t, err)
 	answerOnce(stale)
 	_, err = log.Load(t.Context(), id, second)

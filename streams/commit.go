@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -24,21 +25,46 @@ const (
 // drain stores what is queued. It never waits for company: whatever arrives
 // during one sync shares the next.
 func (l *Log) drain() {
-	for group := l.queue.take(); len(group) > 0; group = l.queue.take() {
+	for group := l.queue.take(l.wire.limit.get()); len(group) > 0; group = l.queue.take(l.wire.limit.get()) {
 		l.commit(group)
 	}
 }
 
-// commit stores a group of decisions. The server refuses a whole batch for one
+// commit stores a group of decisions, and finishes them.
+func (l *Log) commit(group []*decision) {
+	before, err := l.witness.admit(l.life)
+	if err != nil {
+		fail(group, err)
+		return
+	}
+	l.send(group)
+	stored := slices.DeleteFunc(slices.Clone(group), func(d *decision) bool { return d.first == 0 })
+	slices.SortFunc(stored, func(a, b *decision) int { return cmp.Compare(a.first, b.first) })
+	if before.on && len(stored) > 0 {
+		if err := l.confirm(before, stored); err != nil {
+			fail(stored, err)
+			return
+		}
+	}
+	l.recent.add(stored)
+	for _, d := range stored {
+		d.finish(d.first, d.err)
+	}
+}
+
+// send offers decisions to the server, and finishes those that it refuses. The server refuses a whole batch for one
 // failed guard, so decisions that look doomed are sent apart. That guess only
 // saves work: every conflict is the server's answer to that decision alone.
-func (l *Log) commit(group []*decision) {
+func (l *Log) send(group []*decision) {
 	together, apart := l.sift(group)
 	for range maxBatchRounds {
 		if !worthBatching(together) {
 			break
 		}
 		err := l.store(together)
+		if errors.Is(err, errBatchDropped) {
+			break
+		}
 		if !errors.Is(err, ErrConflict) && !errors.Is(err, errDuplicate) {
 			fail(together, err)
 			together = nil
@@ -118,7 +144,7 @@ func worthBatching(group []*decision) bool {
 		len(group) > 1 && slices.ContainsFunc(group, func(d *decision) bool { return len(d.writes) > 1 })
 }
 
-// store writes decisions as one unit, and finishes them if it succeeds.
+// store writes decisions as one unit, and gives them their sequences if it succeeds.
 func (l *Log) store(group []*decision) error {
 	messages := make([]*nats.Msg, 0, len(group))
 	for _, d := range group {
@@ -131,9 +157,8 @@ func (l *Log) store(group []*decision) error {
 		return err
 	}
 	next := Sequence(last) - Sequence(len(messages)) + 1
-	l.recent.add(next, group)
 	for _, d := range group {
-		d.finish(next, nil)
+		d.first = next
 		next += Sequence(len(d.writes))
 	}
 	return nil

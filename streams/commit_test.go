@@ -24,7 +24,8 @@ func TestDecisionsThatGoApartShareOneRoundTrip(t *testing.T) {
 	for n := range count {
 		group = append(group, &decision{ctx: t.Context(), writes: firstWrites(t, n, 1), done: make(chan struct{})})
 	}
-	go s.storeApart(group)
+	sent := make(chan struct{})
+	go func() { s.storeApart(group); close(sent) }()
 	var writes []*nats.Msg
 	for range count {
 		writes = append(writes, receive(t, arrived))
@@ -33,8 +34,8 @@ func TestDecisionsThatGoApartShareOneRoundTrip(t *testing.T) {
 		require.NotEqual(t, entitySubject(entity(count)), write.Subject, "nobody waits for this one any more")
 		require.NoError(t, write.Respond([]byte(`{"seq":1}`)))
 	}
+	receive(t, sent)
 	for i, d := range group {
-		receive(t, d.done)
 		require.Equal(t, i == 0, d.err != nil, d.err)
 	}
 }

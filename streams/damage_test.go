@@ -33,11 +33,6 @@ func TestLoadRefusesABrokenHistory(t *testing.T) {
 			write.Record.Entity = id
 			return write
 		}},
-		{"newer release", true, func(tip Tip, id events.EntityID) Write {
-			write := next(t, tip, id)
-			write.Data = []byte(`{"format":1000}`)
-			return write
-		}},
 	} {
 		id := entity(n)
 		_, err := s.Append(t.Context(), breakage.write(extend(t, s.Log, Tip{}, id), id))
@@ -113,4 +108,16 @@ func TestHalfADecisionIsDamage(t *testing.T) {
 		assert.Equal(t, entity(0), torn.Record.Entity)
 	}
 	require.NoError(t, receive(t, seen).Damage)
+}
+
+func TestARecordOfANewerReleaseIsNoDamage(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	write := next(t, Tip{}, entity(1))
+	write.Data = []byte(`{"format":1000}`)
+	_, err := s.Append(t.Context(), write)
+	require.NoError(t, err)
+	_, err = s.Load(t.Context(), entity(1), Tip{})
+	require.ErrorIs(t, err, events.ErrNewerFormat)
+	require.NotErrorIs(t, err, ErrDamaged)
 }

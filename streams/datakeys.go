@@ -93,7 +93,7 @@ func (k DataKeys) restore(ctx context.Context, dir string, replicas int) error {
 	if err != nil {
 		return err
 	}
-	if err := ensure(ctx, k.wire, streamNamed(streamKeys).config(replicas)); err != nil {
+	if err := ensure(ctx, k.wire, streamNamed(streamKeys), replicas); err != nil {
 		return err
 	}
 	for id, key := range keys {

@@ -22,6 +22,9 @@ var (
 	ErrDamaged = errors.New("a stored record is damaged")
 )
 
+// ErrDenied means that the NATS user lacks a right, which the error names. It comes with ErrUnavailable.
+var ErrDenied = errors.New("NATS denied it")
+
 // ErrInvalid marks a request that the log will never accept. Nothing was stored.
 var ErrInvalid = errors.New("invalid request")
 
@@ -34,12 +37,17 @@ const (
 	codeStoreFailed     jetstream.ErrorCode = 10077
 	codeWriteInFlight   jetstream.ErrorCode = 10164
 	codeTooManyMessages jetstream.ErrorCode = 10167
+	codeBatchIncomplete jetstream.ErrorCode = 10176
+	codeBatchTooLarge   jetstream.ErrorCode = 10199
 	codeBatchDuplicate  jetstream.ErrorCode = 10201
 	codeTooManyBatches  jetstream.ErrorCode = 10210
 )
 
 // errDuplicate means that a message id was seen before. It says nothing of who stored it.
 var errDuplicate = fmt.Errorf("%w: the record's id was already used", ErrUnavailable)
+
+// errBatchDropped means that the server stored nothing of a batch, as after an election or when the batch is over its limit.
+var errBatchDropped = fmt.Errorf("%w: the server dropped a batch; if that goes on, raise its jetstream.limits.batch.max_msgs", ErrUnavailable)
 
 // classify turns a failure of NATS into one of the ways in which the log can
 // refuse. Whatever is not known to have stored nothing is ErrUnavailable.
@@ -53,6 +61,8 @@ func classify(err error) error {
 		kind = ErrConflict
 	case codeBatchDuplicate:
 		return errDuplicate
+	case codeBatchIncomplete, codeBatchTooLarge:
+		return errBatchDropped
 	case codeAccountFull, codeServerFull, codeStorageFull:
 		kind = ErrFull
 	case codeStoreFailed:

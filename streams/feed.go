@@ -2,6 +2,7 @@ package streams
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 )
 
@@ -62,4 +63,17 @@ func (n Notice) position() position { return position{n.Source, n.Index} }
 
 func (p position) after(other position) bool {
 	return cmp.Or(cmp.Compare(p.Source, other.Source), cmp.Compare(p.Index, other.Index)) > 0
+}
+
+func (p position) String() string { return decimal(p.Source) + "." + strconv.Itoa(p.Index) }
+
+// parsePosition returns zero for what is no position.
+func parsePosition(text string) position {
+	first, second, _ := strings.Cut(text, ".")
+	source, err := strconv.ParseUint(first, 10, 64)
+	index, badIndex := strconv.Atoi(second)
+	if err != nil || badIndex != nil {
+		return position{}
+	}
+	return position{Sequence(source), index}
 }

@@ -44,6 +44,8 @@ type store struct {
 	*Log
 	server *embedded.Server
 	nc     *nats.Conn
+	// options start the same server again.
+	options embedded.Options
 }
 
 func start(t testing.TB, options embedded.Options) store {
@@ -58,7 +60,8 @@ func start(t testing.TB, options embedded.Options) store {
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
 	nc := connect(t, Connection{URL: server.URL()}, server.ConnectOption())
-	return store{Log: open(t, nc), server: server, nc: nc}
+	options.Listen = strings.TrimPrefix(server.URL(), "nats://")
+	return store{Log: open(t, nc), server: server, nc: nc, options: options}
 }
 
 func newStore(t testing.TB) store {
@@ -119,6 +122,13 @@ func writeFile(t testing.TB, dir, name, text string) string {
 // startCluster returns three nodes that are configured from nats.conf.
 func startCluster(t testing.TB) []store {
 	t.Helper()
+	nodes := startNodes(t)
+	require.NoError(t, Setup(t.Context(), nodes[0].nc, 0))
+	return nodes
+}
+
+func startNodes(t testing.TB) []store {
+	t.Helper()
 	var nodes []store
 	var routes []string
 	var reserved []net.Listener
@@ -132,7 +142,6 @@ func startCluster(t testing.TB) []store {
 		nodes = append(nodes, start(t, embedded.Options{ConfigFile: writeConfig(t, fmt.Sprintf(
 			"server_name: n%d\ncluster {name: ledger, listen: %q, routes: [%s]}", i, listener.Addr(), strings.Join(routes, ",")))}))
 	}
-	require.NoError(t, Setup(t.Context(), nodes[0].nc, 3))
 	return nodes
 }
 

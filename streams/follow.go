@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 // batches that never end inside a decision. It reads past through only to
 // finish one. Damaged and missing records come with Damage set.
 func (l *Log) Read(ctx context.Context, after, through Sequence, visit func([]Stored) error) error {
-	c := cursor{pager: pager{wire: l.wire}, at: after, visit: visit}
+	c := l.cursor(after, visit)
 	defer c.close()
 	for stuck := 0; c.at < through || len(c.held) > 0; {
 		limit := Sequence(1)
@@ -54,7 +55,7 @@ func (l *Log) Read(ctx context.Context, after, through Sequence, visit func([]St
 // waits through outages. Records that this Log appended are shared with their
 // writer, so visit must not change them, and their StoredAt is this process's.
 func (l *Log) Follow(ctx context.Context, after Sequence, visit func([]Stored) error) error {
-	c := cursor{pager: pager{wire: l.wire}, at: after, visit: visit}
+	c := l.cursor(after, visit)
 	defer c.close()
 	var believed time.Time
 	poll, caughtUp := minPoll, false
@@ -73,6 +74,7 @@ func (l *Log) Follow(ctx context.Context, after Sequence, visit func([]Stored) e
 				}
 				poll = retryPause
 			}
+			l.report("follow", err)
 			if doubt && len(records) == 0 {
 				believed = time.Now()
 			}
@@ -109,30 +111,73 @@ func (l *Log) awaitRecords(ctx context.Context, grown <-chan struct{}, poll time
 // cursor is a reader's place in the log.
 type cursor struct {
 	pager
-	at    Sequence
-	visit func([]Stored) error
+	witness *witness
+	at      Sequence
+	visit   func([]Stored) error
 	// held is the start of a decision whose end has not been read.
 	held []Stored
 	// batch is the atomic batch in which the next record must be, if any.
 	batch string
 }
 
+func (l *Log) cursor(after Sequence, visit func([]Stored) error) *cursor {
+	return &cursor{pager: pager{wire: l.wire, stream: streamLog}, witness: l.witness, at: after, visit: visit}
+}
+
+// fromLeader returns the messages after the cursor when a replica would not:
+// the replica is behind, or records are lost. It returns none at the log's end.
+func (c *cursor) fromLeader(ctx context.Context, limit Sequence) ([]message, error) {
+	before, err := c.witness.look(ctx, "", false)
+	if err != nil || Sequence(before.Last) <= c.at {
+		return nil, err
+	}
+	next := query{Sequence: uint64(c.at) + 1, NextOf: ">"}
+	msg, found, err := c.wire.get(ctx, streamLog, next)
+	if err == nil && msg.Sequence != next.Sequence && c.wire.replicated() {
+		if page, err := c.fromAnyCopy(ctx, c.at); len(page) > 0 || err != nil {
+			return page[:min(Sequence(len(page)), limit)], err
+		}
+		if err = classify(pause(ctx, StepDown)); err == nil {
+			msg, found, err = c.wire.get(ctx, streamLog, next)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if msg.Sequence == next.Sequence {
+		return []message{msg}, nil
+	}
+	// The two answers must come from one leader to prove that records are missing.
+	after, err := c.witness.look(ctx, "", false)
+	if err != nil || after.Last < before.Last || after.term != before.term {
+		return nil, err
+	}
+	var missing []message
+	for at := next.Sequence; at <= before.Last && (!found || at < msg.Sequence) && Sequence(len(missing)) < limit; at++ {
+		missing = append(missing, message{Sequence: at})
+	}
+	return missing, nil
+}
+
 // next returns the records that follow the cursor. With doubt, it asks the
 // leader before it reports that there are none.
 func (c *cursor) next(ctx context.Context, limit Sequence, doubt bool) ([]Stored, error) {
 	page, err := c.fetch(ctx, c.at, limit)
-	if len(page) == 0 && doubt {
-		page, err = c.fromLeader(ctx, c.at)
+	if page = unbroken(page, c.at); len(page) == 0 && doubt && !errors.Is(err, ErrDenied) {
+		page, err = c.fromLeader(ctx, limit)
 	}
 	if err != nil {
 		return nil, err
 	}
 	records := decodePage(page)
 	for i, msg := range page {
+		if at := records[i].Sequence; msg.Subject == "" {
+			records[i].Forgotten = len(newGaps([]Gap{{at, at}}, c.witness.standing().known.Gaps)) == 0
+		}
 		if c.batch != "" && msg.batch != c.batch && tear(records[:i]) {
 			tear(c.held)
 		}
-		if c.batch = ""; records[i].Record.Continued {
+		if c.batch = ""; records[i].continued() {
 			c.batch = msg.batch
 		}
 	}
@@ -144,7 +189,7 @@ func (c *cursor) next(ctx context.Context, limit Sequence, doubt bool) ([]Stored
 func tear(records []Stored) bool {
 	for i := len(records) - 1; i >= 0; i-- {
 		stored := &records[i]
-		if !stored.Record.Continued {
+		if !stored.continued() {
 			return false
 		}
 		stored.Record = events.Record{Entity: stored.Record.Entity}
@@ -160,7 +205,7 @@ func (c *cursor) deliver(records []Stored) error {
 		records = append(c.held, records...)
 	}
 	whole := len(records)
-	for whole > 0 && records[whole-1].Record.Continued {
+	for whole > 0 && records[whole-1].continued() {
 		whole--
 	}
 	c.held = append([]Stored(nil), records[whole:]...)

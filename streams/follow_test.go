@@ -91,14 +91,14 @@ func TestFollowRidesOutARestart(t *testing.T) {
 	outside, address := s.other(t), strings.TrimPrefix(s.server.URL(), "nats://")
 	seen := follow(t, outside, 0)
 	tip := extend(t, s.Log, Tip{}, entity(1))
-	assert.Equal(t, tip, receive(t, seen).Tip())
+	assert.Equal(t, tip.Hash, receive(t, seen).Hash)
 
 	s.server.Close()
 	_, err := outside.Append(t.Context(), next(t, tip, entity(1)))
 	require.ErrorIs(t, err, ErrUnavailable)
 
 	s = start(t, embedded.Options{DataDir: dir, Listen: address})
-	assert.Equal(t, extend(t, s.Log, tip, entity(1)), receive(t, seen).Tip())
+	assert.Equal(t, extend(t, s.Log, tip, entity(1)).Hash, receive(t, seen).Hash)
 }
 
 func TestAStaleReplicaCannotMakeAReaderSkip(t *testing.T) {

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -65,8 +66,12 @@ func (l *Log) Intents(ctx context.Context, maxInFlight int, handle func(Publishe
 		consumer, err := l.consumer(ctx, streamIntents, jetstream.ConsumerConfig{
 			Durable: intentsConsumer, AckWait: intentAckWait, MaxAckPending: -1,
 		})
+		if err != nil {
+			l.report("intents", err)
+		}
 		for err == nil {
 			err = held.pull(ctx, consumer, handle)
+			l.report("intents", err)
 		}
 		if ctx.Err() == nil && l.wire.nc.IsClosed() {
 			return classify(err)
@@ -98,6 +103,9 @@ func (h *heldIntents) pull(ctx context.Context, consumer jetstream.Consumer, han
 	if err != nil {
 		return err
 	}
+	if limit := consumer.CachedInfo().Config.MaxRequestBatch; limit > 0 {
+		room = min(room, limit)
+	}
 	pulling, cancel := context.WithTimeout(ctx, intentPull)
 	defer cancel()
 	batch, err := consumer.Fetch(room, jetstream.FetchContext(pulling))
@@ -117,7 +125,11 @@ func (h *heldIntents) pull(ctx context.Context, consumer jetstream.Consumer, han
 			Sequence: meta.Sequence.Stream, Deliveries: meta.NumDelivered, At: meta.Timestamp, Data: msg.Data(), Trace: traceOf(msg), msg: msg, held: h,
 		})
 	}
-	return batch.Error()
+	// A pull that outlasts its time has only found nothing.
+	if err := batch.Error(); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return nil
 }
 
 // traceOf accepts any spelling of the header, since NATS keeps the publisher's.

@@ -83,10 +83,11 @@ const (
 const (
 	// duplicateWindow is short because every id in it costs memory, and the
 	// guards, not the ids, keep records unique.
-	duplicateWindow  = 10 * time.Second
-	outcomeRetention = 30 * 24 * time.Hour
-	maxIntentBytes   = 256 << 10
-	maxIntents       = 1_000_000
+	duplicateWindow = 10 * time.Second
+	// noticeRetention is how long a feed keeps what all its consumers have acknowledged. Fulfilments are kept for ever.
+	noticeRetention = 30 * 24 * time.Hour
+	maxIntentBytes  = 256 << 10
+	maxIntents      = 1_000_000
 )
 
 // streamNamed returns a row of the layout, or the zero row.
@@ -121,9 +122,9 @@ func (s stream) config(replicas int) jetstream.StreamConfig {
 	case roleLog:
 		c.AllowAtomicPublish, c.AllowDirect = true, true
 	case roleFeed:
-		c.AllowAtomicPublish = true
-		if s.name == streamOutcomes {
-			c.MaxAge = outcomeRetention
+		c.AllowAtomicPublish, c.AllowDirect = true, true
+		if s.name != streamFulfilments {
+			c.Metadata = map[string]string{metaKeep: noticeRetention.String()}
 		}
 	case roleQueue:
 		c.Retention, c.MaxMsgs, c.MaxMsgSize = jetstream.WorkQueuePolicy, maxIntents, maxIntentBytes

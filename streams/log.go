@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 )
 
 // Log is the ledger's history and the feeds derived from it. It is safe for concurrent use.
@@ -16,6 +17,15 @@ type Log struct {
 	queue  appendQueue
 	relays map[Feed]*Relay
 
+	witness *witness
+	faults  faults
+	// checking belongs to whoever drains the queue.
+	checking pager
+	// secondOpinions limits how often damage moves a cluster's lead, since every copy may have it.
+	secondOpinions *rate.Limiter
+	readsMarks     bool
+	report         func(loop string, err error)
+
 	// life ends when the log is closed.
 	life    context.Context
 	end     context.CancelFunc
@@ -24,19 +34,26 @@ type Log struct {
 
 // Open returns the log that a connection reaches. It does no I/O.
 func Open(nc *nats.Conn) *Log {
-	l := &Log{wire: newWire(nc), recent: newTail(), relays: map[Feed]*Relay{}}
+	l := &Log{wire: newWire(nc), recent: newTail(), relays: map[Feed]*Relay{}, report: func(string, error) {}}
+	l.witness, l.checking = &witness{wire: l.wire}, pager{wire: l.wire, stream: streamLog}
+	l.secondOpinions = rate.NewLimiter(rate.Every(time.Minute), 1)
 	l.life, l.end = context.WithCancel(context.Background())
 	for _, feed := range Feeds() {
-		l.relays[feed] = newRelay(l.wire, feed)
+		l.relays[feed] = &Relay{log: l, writer: feedWriter{wire: l.wire, feed: feed}}
 	}
 	return l
 }
+
+// Report has the log tell how each round of its loops ends, since they wait
+// through failures. Call it before any of them starts.
+func (l *Log) Report(to func(loop string, err error)) { l.report = to }
 
 // Close fails the appends that are still waiting. It leaves the connection open.
 func (l *Log) Close() {
 	l.queue.close()
 	l.end()
 	l.writing.Wait()
+	l.checking.close()
 }
 
 // Last returns the sequence of the log's last record, or zero if it has none.

@@ -33,46 +33,34 @@ func writeMark[Value any](ctx context.Context, w *wire, name string, revision ui
 	return err
 }
 
-// settleMark gives a mark a value, which ledgers that start together may all be giving it.
-func settleMark[Value comparable](ctx context.Context, w *wire, name string, value Value) error {
+// updateMark changes a mark that other ledgers may be changing too, unless change declines. It returns the value that then stands.
+func updateMark[Value any](ctx context.Context, w *wire, name string, change func(Value) (Value, bool)) (Value, error) {
+	const maxTries = 20
 	for try := 1; ; try++ {
 		had, revision, err := readMark[Value](ctx, w, name)
-		if err != nil || had == value {
-			return err
+		if err != nil {
+			return had, err
 		}
-		if err = writeMark(ctx, w, name, revision, value); !errors.Is(err, ErrConflict) || try == 5 || pause(ctx, retryPause) != nil {
-			return err
+		value, changed := change(had)
+		if !changed {
+			return had, nil
+		}
+		if err = writeMark(ctx, w, name, revision, value); !errors.Is(err, ErrConflict) || try == maxTries || pause(ctx, minPoll) != nil {
+			return value, err
+		}
+		// A mark that cannot be read fails every guard.
+		if revision == 0 && try == maxTries/2 {
+			return value, putMark(ctx, w, name, value)
 		}
 	}
 }
 
-// restoreStage is how far a store has come since a restore.
-type restoreStage string
-
-const (
-	restoreMark = "restore"
-
-	restoreBegun    restoreStage = "begun"
-	restoreFinished restoreStage = "finished"
-	restoreCleared  restoreStage = "cleared"
-)
-
-func readRestoreStage(ctx context.Context, w *wire) (restoreStage, error) {
-	stage, _, err := readMark[restoreStage](ctx, w, restoreMark)
-	return stage, err
-}
-
-func writeRestoreStage(ctx context.Context, w *wire, stage restoreStage) error {
-	return settleMark(ctx, w, restoreMark, stage)
-}
-
-// Restored reports whether the store came from a backup and ClearRestored has not been called since.
-func (l *Log) Restored(ctx context.Context) (bool, error) {
-	stage, err := readRestoreStage(ctx, l.wire)
-	return stage == restoreBegun || stage == restoreFinished, err
-}
-
-// ClearRestored removes the mark that Restore left.
-func (l *Log) ClearRestored(ctx context.Context) error {
-	return writeRestoreStage(ctx, l.wire, restoreCleared)
+// putMark gives a mark a value, whatever it had.
+func putMark[Value any](ctx context.Context, w *wire, name string, value Value) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	_, err = w.store(ctx, &nats.Msg{Subject: prefixMarks + name, Data: data})
+	return err
 }

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"strconv"
@@ -18,16 +19,17 @@ const (
 	pageBytes   = 2 << 20
 )
 
-// pager fetches pages of the log by direct get, which needs no consumer. Any
+// pager fetches pages of a stream by direct get, which needs no consumer. Any
 // replica may answer, so a page can be short or empty, but never out of order.
 //
 // orbit.go's jetstreamext.GetBatch believes a stored header over the server's
 // own of the same name, and reports a busy replica as one that is too old.
 type pager struct {
-	wire  *wire
-	inbox string
-	sub   *nats.Subscription
-	asked uint64
+	wire   *wire
+	stream string
+	inbox  string
+	sub    *nats.Subscription
+	asked  uint64
 }
 
 func (p *pager) close() {
@@ -36,19 +38,20 @@ func (p *pager) close() {
 	}
 }
 
-// fetch returns up to limit messages that directly follow a sequence.
+// fetch returns up to limit messages after a sequence. It leaves out those that the copy cannot read.
 func (p *pager) fetch(ctx context.Context, after, limit Sequence) ([]message, error) {
-	reply, err := p.ask(after, limit)
+	subject := "$JS.API.DIRECT.GET." + p.stream
+	ctx, done := p.wire.await(ctx, subject, requestTimeout)
+	defer done()
+	reply, err := p.ask(subject, after, limit)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	var page []message
-	for {
+	for previous := "0"; ; {
 		msg, err := p.sub.NextMsgWithContext(ctx)
 		if err != nil {
-			return nil, classify(err)
+			return nil, failure(ctx, err)
 		}
 		if msg.Subject != reply {
 			continue // It answers a request that was given up.
@@ -64,16 +67,53 @@ func (p *pager) fetch(ctx context.Context, after, limit Sequence) ([]message, er
 		if err != nil {
 			return page, endOfPage(msg)
 		}
-		if Sequence(sequence) == after+Sequence(len(page))+1 {
+		// A message that went astray on the way must not pass for one that is missing.
+		if last(jetstream.LastSequenceHeader) == previous && Sequence(sequence) > after {
 			at, _ := time.Parse(time.RFC3339Nano, last(jetstream.TimeStampHeaer))
-			page = append(page, message{
-				Subject: last(jetstream.SubjectHeader), Sequence: sequence, Data: msg.Data, Time: at, batch: last(headerBatchID),
-			})
+			page = append(page, message{Subject: last(jetstream.SubjectHeader), Sequence: sequence, Data: msg.Data, Time: at})
+			page[len(page)-1].read(msg.Header)
+			previous = last(jetstream.SequenceHeader)
 		}
 	}
 }
 
-func (p *pager) ask(after, limit Sequence) (reply string, err error) {
+// unbroken returns the part of a page that follows a sequence with nothing left out.
+func unbroken(page []message, after Sequence) []message {
+	for i, msg := range page {
+		if Sequence(msg.Sequence) != after+Sequence(i)+1 {
+			return page[:i]
+		}
+	}
+	return page
+}
+
+// readable returns the next messages, up to a sequence, that can be read. The leader decides what is left out.
+func (p *pager) readable(ctx context.Context, after, through Sequence) ([]message, error) {
+	page, err := p.fetch(ctx, after, min(through-after, pageRecords))
+	if page = unbroken(page, after); len(page) > 0 || errors.Is(err, ErrDenied) {
+		return page, err
+	}
+	msg, found, err := p.wire.get(ctx, p.stream, query{Sequence: uint64(after) + 1, NextOf: ">"})
+	if !found || Sequence(msg.Sequence) > through {
+		return nil, err
+	}
+	return []message{msg}, nil
+}
+
+// fromAnyCopy looks for the messages that directly follow a sequence in a cluster's other copies.
+func (p *pager) fromAnyCopy(ctx context.Context, after Sequence) ([]message, error) {
+	// Each read goes to a copy at random, so this misses the one good copy of three once in 17,000 times.
+	const tries = 24
+	for range tries {
+		page, err := p.fetch(ctx, after, minBatch)
+		if page = unbroken(page, after); len(page) > 0 || err != nil {
+			return page, err
+		}
+	}
+	return nil, nil
+}
+
+func (p *pager) ask(subject string, after, limit Sequence) (reply string, err error) {
 	if err := p.wire.connected(); err != nil {
 		return "", err
 	}
@@ -86,7 +126,7 @@ func (p *pager) ask(after, limit Sequence) (reply string, err error) {
 	p.asked++
 	reply = p.inbox + decimal(p.asked)
 	request := fmt.Appendf(nil, `{"seq":%d,"batch":%d,"max_bytes":%d}`, after+1, limit, pageBytes)
-	return reply, classify(p.wire.nc.PublishRequest("$JS.API.DIRECT.GET."+streamLog, reply, request))
+	return reply, classify(p.wire.nc.PublishRequest(subject, reply, request))
 }
 
 func endOfPage(msg *nats.Msg) error {
@@ -94,42 +134,6 @@ func endOfPage(msg *nats.Msg) error {
 		return fmt.Errorf("%w: a read was answered with %s %s", ErrUnavailable, status, msg.Header.Get("Description"))
 	}
 	return nil
-}
-
-// fromLeader returns the message after a sequence when a replica would not:
-// the replica is behind, or the record is lost. It returns none at the log's end.
-func (p *pager) fromLeader(ctx context.Context, after Sequence) ([]message, error) {
-	info, err := p.wire.info(ctx, streamLog)
-	if err != nil || Sequence(info.State.LastSeq) <= after {
-		return nil, err
-	}
-	next := uint64(after) + 1
-	msg, found, err := p.wire.get(ctx, streamLog, query{Sequence: next})
-	if err == nil && !found && p.wire.replicated() {
-		if err = classify(pause(ctx, StepDown)); err == nil {
-			msg, found, err = p.wire.get(ctx, streamLog, query{Sequence: next})
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if !found {
-		// The two answers must come from one leader to prove a loss.
-		again, err := p.wire.info(ctx, streamLog)
-		if err != nil || again.State.LastSeq < next || leaderOf(again) != leaderOf(info) {
-			return nil, err
-		}
-		msg = message{Sequence: next}
-	}
-	msg.batch = msg.header(headerBatchID)
-	return []message{msg}, nil
-}
-
-func leaderOf(info jetstream.StreamInfo) string {
-	if info.Cluster == nil {
-		return ""
-	}
-	return info.Cluster.Leader
 }
 
 // decodePage spreads a large page over the processors.

@@ -20,10 +20,25 @@ func notices(feed Feed, from, through int) []Notice {
 	return all
 }
 
+// runRelay runs a relay whose notices do not come from the log.
+func runRelay(t testing.TB, relay *Relay) (stop func()) {
+	return background(t, func(ctx context.Context) error {
+		return relay.Run(ctx, func([]Stored) ([]Notice, error) { return nil, nil })
+	})
+}
+
+func located(t *testing.T, w *wire, feed Feed) *feedWriter {
+	t.Helper()
+	writer := &feedWriter{wire: w, feed: feed}
+	_, err := writer.locate(t.Context())
+	require.NoError(t, err)
+	return writer
+}
+
 func relayAll(t testing.TB, log *Log, feed Feed, all []Notice) {
 	t.Helper()
 	relay := log.Relay(feed)
-	defer background(t, relay.Run)()
+	defer runRelay(t, relay)()
 	require.NoError(t, relay.Offer(t.Context(), all...))
 	require.NoError(t, relay.Flush(t.Context()))
 }
@@ -54,7 +69,7 @@ func rivalRelays(t *testing.T, logs ...*Log) {
 	done := make(chan error)
 	for i, log := range logs {
 		relay := log.Relay(FeedFulfilments)
-		background(t, relay.Run)
+		runRelay(t, relay)
 		go func() {
 			var err error
 			for n, step := 1, []int{4, 25, 80}[i%3]; n <= total && err == nil; n += step {
@@ -74,13 +89,13 @@ func rivalRelays(t *testing.T, logs ...*Log) {
 func TestARelayThatLostAnAcknowledgementDoublesNothing(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	writer := feedWriter{wire: s.wire, feed: FeedOutcomes}
+	writer := located(t, s.wire, FeedOutcomes)
 	require.NoError(t, writer.write(t.Context(), notices(FeedOutcomes, 1, 3)))
-	unaware := writer
+	unaware := *writer
 	require.NoError(t, writer.write(t.Context(), notices(FeedOutcomes, 4, 20)))
 
 	require.ErrorIs(t, unaware.write(t.Context(), notices(FeedOutcomes, 4, 40)), ErrConflict)
-	require.NoError(t, unaware.write(t.Context(), notices(FeedOutcomes, 4, 40)))
+	require.NoError(t, located(t, s.wire, FeedOutcomes).write(t.Context(), notices(FeedOutcomes, 4, 40)))
 	assertFeed(t, s.Log, FeedOutcomes, 1, 40)
 }
 
@@ -103,7 +118,7 @@ func TestAFeedsPositionOutlivesItsMessages(t *testing.T) {
 	s := newStore(t)
 	relayAll(t, s.Log, FeedOutcomes, notices(FeedOutcomes, 1, 10))
 	// A ledger writes five more and dies before it can note that anywhere else.
-	dying := feedWriter{wire: s.wire, feed: FeedOutcomes}
+	dying := located(t, s.wire, FeedOutcomes)
 	require.NoError(t, dying.write(t.Context(), notices(FeedOutcomes, 11, 15)))
 
 	config := settingsOf(streamOutcomes)

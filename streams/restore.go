@@ -11,13 +11,46 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/opledger/opledger/events"
 )
 
+// restoreStage is how far a store has come since a restore.
+type restoreStage string
+
+const (
+	restoreMark = "restore"
+
+	restoreBegun    restoreStage = "begun"
+	restoreFinished restoreStage = "finished"
+	restoreCleared  restoreStage = "cleared"
+)
+
+// restoreState carries what a backup's index knows to the first ledger that starts.
+type restoreState struct {
+	Stage   restoreStage      `json:"stage"`
+	Backup  string            `json:"backup,omitempty"`
+	Reached anchor            `json:"reached,omitzero"`
+	Gaps    []Gap             `json:"gaps,omitempty"`
+	Damaged []events.EntityID `json:"damaged,omitempty"`
+}
+
+func readRestoreState(ctx context.Context, w *wire) (state restoreState, err error) {
+	data, revision, err := readMark[json.RawMessage](ctx, w, restoreMark)
+	// Version 1 kept the stage alone.
+	if revision == 0 || json.Unmarshal(data, &state.Stage) == nil {
+		return state, err
+	}
+	err = json.Unmarshal(data, &state)
+	return state, err
+}
+
 // Restore fills a store that has no messages from a backup, and leaves a mark
-// that Restored reports. One that was interrupted can be run again, and until
+// by which Guard finds the loss. One that was interrupted can be run again, and until
 // then Setup refuses the store. Replacing streams that exist, even empty ones,
 // takes an administrator's rights.
 func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error {
@@ -30,8 +63,10 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 	if err != nil {
 		return err
 	}
-	marks := streamNamed(streamMarks).config(replicas)
-	if err := ensure(ctx, w, marks); err != nil {
+	if err := checkVersion(w.node(), nc.ConnectedServerVersion()); err != nil {
+		return err
+	}
+	if err := ensure(ctx, w, streamNamed(streamMarks), replicas); err != nil {
 		return err
 	}
 	for _, stream := range existing {
@@ -39,7 +74,7 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 			return fmt.Errorf("replace stream %s, which only an administrator may: %w", stream, err)
 		}
 	}
-	if err := patiently(ctx, func() error { return writeRestoreStage(ctx, w, restoreBegun) }); err != nil {
+	if err := patiently(ctx, func() error { return putMark(ctx, w, restoreMark, restoreState{Stage: restoreBegun}) }); err != nil {
 		return err
 	}
 	for _, stream := range backedUp() {
@@ -47,15 +82,18 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 		if !ok {
 			continue
 		}
-		taken.Config["num_replicas"], taken.Digest = json.RawMessage(strconv.Itoa(marks.Replicas)), ""
+		taken.Config["num_replicas"], taken.Digest = json.RawMessage(strconv.Itoa(w.copies(replicas))), ""
 		if err := upload(ctx, w, stream, taken, snapshotPath(dir, stream)); err != nil {
 			return fmt.Errorf("restore stream %s: %w", stream, err)
 		}
 	}
-	if err := (DataKeys{w}).restore(ctx, dir, marks.Replicas); err != nil {
+	if err := (DataKeys{w}).restore(ctx, dir, replicas); err != nil {
 		return err
 	}
-	if err := writeRestoreStage(ctx, w, restoreFinished); err != nil {
+	finished := restoreState{
+		Stage: restoreFinished, Backup: "the backup of " + index.Time.Format(time.RFC3339), Reached: index.Reached, Gaps: index.Gaps, Damaged: index.Damaged,
+	}
+	if err := putMark(ctx, w, restoreMark, finished); err != nil {
 		return err
 	}
 	return Setup(ctx, nc, replicas)
@@ -116,8 +154,8 @@ func replaceable(ctx context.Context, w *wire) (existing []string, err error) {
 		}
 		return err
 	}
-	var stage restoreStage
-	if err := patiently(ctx, func() (err error) { stage, err = readRestoreStage(ctx, w); return absent(err) }); err != nil {
+	var restored restoreState
+	if err := patiently(ctx, func() (err error) { restored, err = readRestoreState(ctx, w); return absent(err) }); err != nil {
 		return nil, err
 	}
 	for _, stream := range backedUp() {
@@ -125,7 +163,7 @@ func replaceable(ctx context.Context, w *wire) (existing []string, err error) {
 		if err := patiently(ctx, func() (err error) { info, err = w.info(ctx, stream); return absent(err) }); err != nil {
 			return nil, err
 		}
-		if info.State.Msgs > 0 && stage != restoreBegun {
+		if info.State.Msgs > 0 && restored.Stage != restoreBegun {
 			return nil, fmt.Errorf("stream %s already has records; restore into an empty store", stream)
 		}
 		if info.Config.Name != "" {

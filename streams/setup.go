@@ -15,42 +15,45 @@ import (
 // setupPatience covers a cluster's first election.
 const setupPatience = time.Minute
 
-// Setup creates the streams that are missing. It changes none that exists, and
-// refuses one whose settings can lose history, naming the setting.
+// Setup creates the streams that are missing, with replicas copies or, if that
+// is zero, three in a cluster. It refuses a stream whose settings can lose
+// history, naming the setting. It adds copies where its user may, and otherwise
+// fails only if their number was given.
 func Setup(ctx context.Context, nc *nats.Conn, replicas int) error {
 	ctx, cancel := context.WithTimeout(ctx, setupPatience)
 	defer cancel()
 	w := newWire(nc)
+	if err := checkVersion(w.node(), nc.ConnectedServerVersion()); err != nil {
+		return err
+	}
 	for _, stream := range layout {
-		want := stream.config(replicas)
-		if err := ensure(ctx, w, want); err != nil {
+		if err := ensure(ctx, w, stream, replicas); err != nil {
 			return err
 		}
-		if want.Name != streamMarks {
+		if stream.name != streamMarks {
 			continue
 		}
 		// An empty log beside restored feeds must not be taken for a new store.
-		var stage restoreStage
-		err := patiently(ctx, func() (err error) { stage, err = readRestoreStage(ctx, w); return err })
+		var restored restoreState
+		err := patiently(ctx, func() (err error) { restored, err = readRestoreState(ctx, w); return err })
 		if err != nil {
 			return err
 		}
-		if stage == restoreBegun {
+		if restored.Stage == restoreBegun {
 			return errors.New("a restore into this store did not finish; run it again")
 		}
 	}
 	return nil
 }
 
-func ensure(ctx context.Context, w *wire, want jetstream.StreamConfig) error {
+func ensure(ctx context.Context, w *wire, stream stream, replicas int) error {
+	want := stream.config(w.copies(replicas))
 	var info jetstream.StreamInfo
 	err := patiently(ctx, func() (err error) {
-		info, err = w.info(ctx, want.Name)
-		if codeOf(err) != jetstream.JSErrCodeStreamNotFound {
+		if info, err = w.info(ctx, want.Name); codeOf(err) != jetstream.JSErrCodeStreamNotFound {
 			return err
 		}
-		err = call(ctx, w, "STREAM.CREATE", want.Name, want, &response{})
-		if err == nil || codeOf(err) == jetstream.JSErrCodeStreamNameInUse {
+		if err = create(ctx, w, stream, want); err == nil || codeOf(err) == jetstream.JSErrCodeStreamNameInUse {
 			info, err = w.info(ctx, want.Name)
 		}
 		return err
@@ -58,7 +61,72 @@ func ensure(ctx context.Context, w *wire, want jetstream.StreamConfig) error {
 	if err != nil {
 		return fmt.Errorf("set up stream %s: %w", want.Name, err)
 	}
-	if faults := unsafeSettings(info.Config, want); len(faults) > 0 {
+	if err := unsafeStream(info.Config, want); err != nil {
+		return err
+	}
+	if stream.role == roleFeed {
+		// Watch tries again, and reports a right that is missing.
+		_ = readyFeed(ctx, w, &info)
+	}
+	have := info.Config.Replicas
+	if have >= want.Replicas {
+		return nil
+	}
+	info.Config.Replicas = want.Replicas
+	err = patiently(ctx, func() error { return call(ctx, w, "STREAM.UPDATE", want.Name, info.Config, &response{}) })
+	switch {
+	case err == nil, replicas == 0:
+		return nil // Inspect reports too few copies.
+	case errors.Is(err, ErrDenied):
+		return tooFewCopies(have, want.Replicas)
+	default:
+		return fmt.Errorf("give stream %s %d copies: %w", want.Name, want.Replicas, err)
+	}
+}
+
+func tooFewCopies(have, want int) error {
+	return fmt.Errorf("a stream of the store has %d of %d copies, and only an administrator may add more: run ledger replicate as the user admin", have, want)
+}
+
+func create(ctx context.Context, w *wire, stream stream, config jetstream.StreamConfig) error {
+	account, err := w.account(ctx)
+	if err != nil {
+		return err
+	}
+	if config.MaxBytes, err = stream.share(account.limitsFor(config.Replicas), config.Replicas); err != nil {
+		return err
+	}
+	return call(ctx, w, "STREAM.CREATE", config.Name, config, &response{})
+}
+
+// Replicate gives each stream of a store that exists replicas copies or, if that
+// is zero, three in a cluster, and waits until they are in step. It takes an administrator's rights.
+func Replicate(ctx context.Context, nc *nats.Conn, replicas int) (copies int, err error) {
+	w := newWire(nc)
+	if _, err := w.info(ctx, streamLog); codeOf(err) == jetstream.JSErrCodeStreamNotFound {
+		return 0, ErrNoStore
+	}
+	copies = w.copies(replicas)
+	if err := Setup(ctx, nc, copies); err != nil {
+		return 0, err
+	}
+	behind := func(peer *jetstream.PeerInfo) bool { return !peer.Current }
+	for _, stream := range layout {
+		for {
+			held, err := w.extent(ctx, stream.name, "")
+			if err == nil && len(held.Peers)+1 >= copies && !slices.ContainsFunc(held.Peers, behind) {
+				break
+			}
+			if ended := pause(ctx, retryPause); ended != nil {
+				return 0, fmt.Errorf("the copies of %s are not yet in step: %w", stream.name, errors.Join(err, ended))
+			}
+		}
+	}
+	return copies, nil
+}
+
+func unsafeStream(have, want jetstream.StreamConfig) error {
+	if faults := unsafeSettings(have, want); len(faults) > 0 {
 		return fmt.Errorf("stream %s is not safe for a ledger: %s", want.Name, strings.Join(faults, "; "))
 	}
 	return nil
@@ -69,8 +137,8 @@ func patiently(ctx context.Context, step func() error) error {
 	const noPeers, clusterUnavailable jetstream.ErrorCode = 10005, 10008
 	for {
 		err := step()
-		passing := []jetstream.ErrorCode{0, noPeers, clusterUnavailable, jetstream.JSErrCodeStreamNotFound}
-		if !errors.Is(err, ErrUnavailable) || !slices.Contains(passing, codeOf(err)) || pause(ctx, retryPause) != nil {
+		transient := []jetstream.ErrorCode{0, noPeers, clusterUnavailable, jetstream.JSErrCodeStreamNotFound}
+		if !errors.Is(err, ErrUnavailable) || errors.Is(err, ErrDenied) || !slices.Contains(transient, codeOf(err)) || pause(ctx, retryPause) != nil {
 			return err
 		}
 	}
@@ -88,10 +156,10 @@ func unsafeSettings(have, want jetstream.StreamConfig) []string {
 	check(!slices.Equal(have.Subjects, want.Subjects), "subjects must be "+want.Subjects[0])
 	check(have.Storage != jetstream.FileStorage, "storage must be file")
 	check(have.Retention != want.Retention, "retention must be "+strings.ToLower(want.Retention.String()))
-	check(have.Replicas < want.Replicas, fmt.Sprintf("num_replicas is %d, below %d", have.Replicas, want.Replicas))
 	check(have.PersistMode == jetstream.AsyncPersistMode, "persist_mode must not be async")
-	check(have.MaxAge > 0 && want.MaxAge == 0, "max_age must be unlimited")
-	check(have.MaxAge > 0 && have.MaxAge < want.MaxAge, "max_age must be at least "+want.MaxAge.String())
+	// The age limit of a feed that is trimmed is lifted, and becomes the time for which it keeps notices.
+	check(have.MaxAge > 0 && want.Metadata[metaKeep] == "", "max_age must be unlimited")
+	check(have.MaxAge > 0 && have.MaxAge < noticeRetention && want.Metadata[metaKeep] != "", "max_age must be at least "+noticeRetention.String())
 	check(have.MaxMsgs > 0 && have.Discard == jetstream.DiscardOld, "max_msgs needs discard set to new")
 	check(have.MaxBytes > 0 && have.Discard == jetstream.DiscardOld, "max_bytes needs discard set to new")
 	check(have.MaxMsgsPerSubject > 0 && want.MaxMsgsPerSubject < 0, "max_msgs_per_subject must be unlimited")
@@ -109,6 +177,6 @@ func unsafeSettings(have, want jetstream.StreamConfig) []string {
 	check(len(have.Sources) > 0, "sources must not be set")
 	check(have.SubjectTransform != nil, "subject_transform must not be set")
 	check(want.AllowAtomicPublish && !have.AllowAtomicPublish, "allow_atomic must be on")
-	check(want.AllowDirect && !have.AllowDirect, "allow_direct must be on")
+	check(want.Name == streamLog && !have.AllowDirect, "allow_direct must be on")
 	return faults
 }

@@ -14,7 +14,7 @@ func TestSetupRefusesAStreamThatCanLoseHistory(t *testing.T) {
 	s := newStore(t)
 	js := jetStream(t, s.nc)
 	require.NoError(t, Setup(t.Context(), s.nc, 1), "a second time")
-	require.ErrorContains(t, Setup(t.Context(), s.nc, 3), "num_replicas is 1, below 3")
+	require.ErrorContains(t, Setup(t.Context(), s.nc, 3), "3 copies")
 	for setting, spoil := range map[string]func(*config){
 		"max_age":              func(c *config) { c.MaxAge = 10 * 365 * 24 * time.Hour },
 		"max_msgs":             func(c *config) { c.MaxMsgs, c.Discard = 1e9, jetstream.DiscardOld },
@@ -49,7 +49,7 @@ func TestSetupAcceptsLimitsThatOnlyRefuse(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
 	log, outcomes := settingsOf(streamLog), settingsOf(streamOutcomes)
-	log.MaxBytes, outcomes.MaxAge = 1<<20, 2*outcomeRetention
+	log.MaxBytes, outcomes.MaxAge = 1<<20, 2*noticeRetention
 	for _, config := range []jetstream.StreamConfig{log, outcomes} {
 		_, err := jetStream(t, s.nc).UpdateStream(t.Context(), config)
 		require.NoError(t, err)

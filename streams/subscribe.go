@@ -29,9 +29,8 @@ func (l *Log) Subscribe(ctx context.Context, feed Feed, name, filter string) (Su
 	case filter != "" && (!strings.HasPrefix(filter, prefix) || len(filter) > maxSourceBytes || !server.IsValidSubject(filter)):
 		return Subscription{}, fmt.Errorf("%w: the filter must be a subject within %s>", ErrInvalid, prefix)
 	}
-	consumer, err := l.consumer(ctx, string(feed), jetstream.ConsumerConfig{
-		Durable: name, FilterSubject: filter, AckWait: 30 * time.Second, MaxAckPending: 1000,
-	})
+	// Left unset, the limit on unacknowledged notices is 1,000 or the server's, if that is lower.
+	consumer, err := l.consumer(ctx, string(feed), jetstream.ConsumerConfig{Durable: name, FilterSubject: filter, AckWait: 30 * time.Second})
 	if err != nil {
 		return Subscription{}, err
 	}

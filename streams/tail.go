@@ -25,8 +25,8 @@ type tail struct {
 
 func newTail() *tail { return &tail{byEntity: map[events.EntityID]Sequence{}} }
 
-// add remembers decisions that were stored from a sequence on.
-func (t *tail) add(next Sequence, group []*decision) {
+// add remembers decisions that were stored.
+func (t *tail) add(group []*decision) {
 	now := time.Now().UTC()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -34,6 +34,7 @@ func (t *tail) add(next Sequence, group []*decision) {
 		t.ring = make([]Stored, tailRecords)
 	}
 	for _, d := range group {
+		next := d.first
 		for _, w := range d.writes {
 			if len(w.Data) <= tailMaxRecordBytes {
 				slot := &t.ring[next%tailRecords]

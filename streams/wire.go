@@ -1,10 +1,13 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,6 +34,11 @@ const (
 type localServer interface {
 	// Reserve fails, naming the limit, unless there is room for a number of bytes.
 	Reserve(bytes int64) error
+	// SyncFolder makes the names of a stream's files durable, which the server neglects.
+	SyncFolder(stream string) error
+	// Note keeps a few bytes outside the server's files, and LastNote returns them.
+	Note(data []byte) error
+	LastNote() []byte
 }
 
 // wire speaks the parts of JetStream's protocol that nats.go lacks or hides:
@@ -44,6 +52,7 @@ type wire struct {
 	staging sync.Mutex
 	prefix  string
 	batches uint64
+	limit   batchLimit
 }
 
 func newWire(nc *nats.Conn) *wire {
@@ -79,16 +88,40 @@ func (w *wire) exchange(ctx context.Context, request *nats.Msg, reply refuser) e
 	if err := w.connected(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+	ctx, done := w.await(ctx, request.Subject, requestTimeout)
+	defer done()
 	answer, err := w.nc.RequestMsgWithContext(ctx, request)
 	if err != nil {
-		return classify(err)
+		return failure(ctx, err)
 	}
 	if err := json.Unmarshal(answer.Data, reply); err != nil {
 		return classify(err)
 	}
 	return classify(reply.refusal())
+}
+
+// denialCheck is how long a request waits before it looks whether it was denied.
+const denialCheck = 250 * time.Millisecond
+
+// await bounds the wait for the answer to a request on a subject. The server
+// answers a denied one only with an error on the connection, which ends the wait too.
+func (w *wire) await(ctx context.Context, subject string, patience time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	earlier := w.nc.LastError()
+	denied := func() {
+		//nolint:errorlint // Each denial is a new value, and an earlier one may have been mended since.
+		if err := w.nc.LastError(); err != earlier && errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), `"`+subject+`"`) {
+			cancel(fmt.Errorf("%w: the user may not publish to %s; give it the rights that this release's nats.conf has", ErrDenied, subject))
+		}
+	}
+	soon := time.AfterFunc(denialCheck, denied)
+	late := time.AfterFunc(patience, func() { denied(); cancel(context.DeadlineExceeded) })
+	return ctx, func() { soon.Stop(); late.Stop(); cancel(nil) }
+}
+
+// failure classifies the error of a wait that await bounded.
+func failure(ctx context.Context, err error) error {
+	return classify(cmp.Or(context.Cause(ctx), err))
 }
 
 // call makes a request of the JetStream API.
@@ -115,19 +148,6 @@ func (w *wire) info(ctx context.Context, stream string) (jetstream.StreamInfo, e
 	return reply.StreamInfo, nil
 }
 
-// holds reports whether a stream's index has messages on a subject. It reads no message.
-func (w *wire) holds(ctx context.Context, stream, subject string) (bool, error) {
-	request := struct {
-		Subject string `json:"subjects_filter"`
-	}{subject}
-	var reply struct {
-		response
-		Subjects int `json:"total"`
-	}
-	err := call(ctx, w, "STREAM.INFO", stream, request, &reply)
-	return reply.Subjects > 0, err
-}
-
 // query selects one message of a stream.
 type query struct {
 	Sequence uint64 `json:"seq,omitempty"`
@@ -136,23 +156,6 @@ type query struct {
 	NextOf string `json:"next_by_subj,omitempty"`
 	// Since replaces Sequence with that of the first message stored from then on.
 	Since time.Time `json:"start_time,omitzero"`
-}
-
-// message is a stream's message as its leader returns it.
-type message struct {
-	Subject  string    `json:"subject"`
-	Sequence uint64    `json:"seq"`
-	Headers  []byte    `json:"hdrs"`
-	Data     []byte    `json:"data"`
-	Time     time.Time `json:"time"`
-	// batch is the id of the atomic batch that stored the message, if a pager fetched it.
-	batch string
-}
-
-// header returns a header's value, or nothing if it is absent or unreadable.
-func (m message) header(name string) string {
-	headers, _ := nats.DecodeHeadersMsg(m.Headers)
-	return headers.Get(name)
 }
 
 // get asks a stream's leader for one message.
@@ -165,7 +168,7 @@ func (w *wire) get(ctx context.Context, stream string, q query) (message, bool, 
 	if codeOf(err) == jetstream.JSErrCodeMessageNotFound {
 		return message{}, false, nil
 	}
-	return reply.Message, err == nil, err
+	return reply.Message.parsed(), err == nil, err
 }
 
 // StepDown is the time that a cluster's deposed leader needs to hear of its successor: two heartbeats.
@@ -174,6 +177,14 @@ const StepDown = 2 * time.Second
 // replicated reports whether a deposed leader may answer a read. It would call
 // a record absent that its successor has, so an absence counts only if it lasts.
 func (w *wire) replicated() bool { return w.nc.ConnectedClusterName() != "" }
+
+// copies returns the number of copies that a setting asks for. Unset, a cluster has three.
+func (w *wire) copies(replicas int) int {
+	if replicas == 0 && w.replicated() {
+		return 3
+	}
+	return max(replicas, 1)
+}
 
 // store writes messages to one stream, all or none, and returns the last one's
 // sequence once they are synced. It adds to their headers.
@@ -200,12 +211,17 @@ func (w *wire) store(ctx context.Context, messages ...*nats.Msg) (uint64, error)
 		jetstream.PubAck
 	}
 	switch err := w.exchange(ctx, messages[len(messages)-1], &ack); {
+	case errors.Is(err, errBatchDropped):
+		w.limit.refused(len(messages))
+		return 0, err
 	case err != nil:
 		return 0, err
 	case ack.Duplicate:
 		return 0, errDuplicate
 	case ack.Sequence < uint64(len(messages)):
 		return 0, fmt.Errorf("%w: the reply is not a stream's acknowledgement", ErrUnavailable)
+	case w.local != nil:
+		return ack.Sequence, classify(w.local.SyncFolder(ack.Stream))
 	}
 	return ack.Sequence, nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -15,9 +16,19 @@ import (
 
 // backupSummary is what backup and restore print.
 type backupSummary struct {
-	Directory string           `json:"directory"`
-	BeganAt   time.Time        `json:"began_at"`
-	Records   streams.Sequence `json:"records"`
+	Directory string    `json:"directory"`
+	BeganAt   time.Time `json:"began_at"`
+	Records   int       `json:"records"`
+	// Fault says what the backup lacks. It is empty for a whole one.
+	Fault string `json:"fault,omitempty"`
+}
+
+func summarize(dir string, info streams.BackupInfo) backupSummary {
+	summary := backupSummary{Directory: dir, BeganAt: info.Began, Records: info.Records}
+	if err := info.Fault(); err != nil {
+		summary.Fault = err.Error()
+	}
+	return summary
 }
 
 func backupCommand(app *cli.App) *cobra.Command {
@@ -26,7 +37,8 @@ func backupCommand(app *cli.App) *cobra.Command {
 		Use:   "backup --out DIR",
 		Short: "Copy the store while the ledger serves",
 		Long: "Copies the log, the feeds with their consumers' positions, and the waiting intents into a new\n" +
-			"directory, and reads the copy back. NATS must be running. Where it has users, sign in as ledger or admin.",
+			"directory, and reads the copy back. If the store could not give every record, the copy is kept, but the\n" +
+			"command says what it lacks and fails. NATS must be running. Where it has users, sign in as ledger or admin.",
 		Example: "  ledger backup --out backups/monday",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -35,10 +47,10 @@ func backupCommand(app *cli.App) *cobra.Command {
 				return err
 			}
 			if app.JSON {
-				return cli.PrintJSON(cmd.OutOrStdout(), backupSummary{dir, info.Began, info.Last})
+				return errors.Join(cli.PrintJSON(cmd.OutOrStdout(), summarize(dir, info)), info.Fault())
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Backed up %d records into %s.\n", info.Last, dir)
-			return err
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Backed up %d records into %s.\n", info.Records, dir)
+			return errors.Join(err, info.Fault())
 		},
 	}
 	cmd.Flags().StringVar(&dir, "out", "", "a new or empty `directory` (required)")
@@ -88,7 +100,7 @@ func restoreCommand(app *cli.App) *cobra.Command {
 			if err := server.Restore(cmd.Context(), server.Options{Config: settings, Logger: warnings(cmd)}, args[0]); err != nil {
 				return err
 			}
-			summary := backupSummary{args[0], info.Began, info.Last}
+			summary := summarize(args[0], info)
 			if app.JSON {
 				return cli.PrintJSON(cmd.OutOrStdout(), summary)
 			}
@@ -100,6 +112,11 @@ func restoreCommand(app *cli.App) *cobra.Command {
 }
 
 func printRestored(w io.Writer, backup backupSummary) error {
+	if backup.Fault != "" {
+		if _, err := fmt.Fprintf(w, "Warning: %s. Damaged histories stay quarantined, and the loss is dated from before the first missing record.\n", backup.Fault); err != nil {
+			return err
+		}
+	}
 	_, err := fmt.Fprintf(w, `Restored %d records. What happened after %s may be forgotten.
 
 Next:

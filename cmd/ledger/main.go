@@ -57,6 +57,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		backupCommand(app),
 		restoreCommand(app),
 		recoveryCommand(app),
+		replicateCommand(app),
 	)
 	group("audit", "For auditors:",
 		exportCommand(app),

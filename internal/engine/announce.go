@@ -16,13 +16,35 @@ var feeds = streams.Feeds()
 // announce offers a batch's notices to the feeds. Every ledger derives the same
 // ones from the log, and the relays see to it that each is written once.
 func (e *Engine) announce(ctx context.Context, batch []streams.Stored) error {
+	notices, err := noticesOf(batch)
+	if err != nil {
+		return err
+	}
+	for _, feed := range feeds {
+		err = errors.Join(err, e.options.Log.Relay(feed).Offer(ctx, notices[feed]...))
+	}
+	return err
+}
+
+// noticesFor lets a relay derive again what its feed has lost.
+func noticesFor(feed streams.Feed) streams.Derive {
+	return func(batch []streams.Stored) ([]streams.Notice, error) {
+		notices, err := noticesOf(batch)
+		return notices[feed], err
+	}
+}
+
+func noticesOf(batch []streams.Stored) (map[streams.Feed][]streams.Notice, error) {
 	notices := map[streams.Feed][]streams.Notice{}
 	for i := range batch {
 		stored := &batch[i]
+		if stored.Reinstated {
+			continue
+		}
 		for index, event := range stored.Record.Events {
 			feed, notice, err := noticeOf(&stored.Record, index, event)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			if feed != "" {
 				notice.Source, notice.Index = stored.Sequence, index
@@ -30,11 +52,7 @@ func (e *Engine) announce(ctx context.Context, batch []streams.Stored) error {
 			}
 		}
 	}
-	var err error
-	for _, feed := range feeds {
-		err = errors.Join(err, e.options.Log.Relay(feed).Offer(ctx, notices[feed]...))
-	}
-	return err
+	return notices, nil
 }
 
 func noticeOf(record *events.Record, index int, event events.Event) (feed streams.Feed, notice streams.Notice, err error) {

@@ -52,7 +52,9 @@ func (b *board) fold(stored *streams.Stored) (Watched, bool) {
 	record := &stored.Record
 	b.through = stored.Sequence
 	if stored.Damage != nil {
-		b.Damaged[stored.Sequence] = record.Entity
+		if !stored.Forgotten {
+			b.Damaged[stored.Sequence] = record.Entity
+		}
 		return Watched{}, false
 	}
 	for _, event := range record.Events {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"time"
 
@@ -26,7 +27,7 @@ type checkpoint struct {
 	References savedReferences `json:"references"`
 }
 
-func (e *Engine) restoreCheckpoint(ctx context.Context, loss streams.Loss) error {
+func (e *Engine) restoreCheckpoint(ctx context.Context) error {
 	through, data, err := e.options.Log.LoadCheckpoint(ctx)
 	if err != nil || through == 0 {
 		return err
@@ -34,10 +35,6 @@ func (e *Engine) restoreCheckpoint(ctx context.Context, loss streams.Loss) error
 	var saved checkpoint
 	if unreadable := json.Unmarshal(data, &saved); unreadable != nil || saved.Format != checkpointFormat {
 		e.options.Logger.Warn("the checkpoint is unusable, so the whole log is read", "format", saved.Format, "error", unreadable)
-		return nil
-	}
-	if loss.Dropped > uint64(len(saved.Damaged)) {
-		e.options.Logger.Warn("records were lost behind the checkpoint, so the whole log is read")
 		return nil
 	}
 	if whole, err := e.references.load(ctx, e.options.Log, saved.References); !whole {
@@ -70,16 +67,18 @@ func (e *Engine) checkpointRegularly(ctx context.Context) error {
 		if int(through-saved) < max(checkpointAfterRecords, 2*watches) {
 			continue
 		}
-		if err := e.saveCheckpoint(ctx); err == nil {
+		err := e.saveCheckpoint(ctx)
+		if e.options.Health.RemoteLoop("checkpoint").Report(err); err == nil {
 			saved = through
-		} else if ctx.Err() == nil {
-			e.options.Logger.Warn("no checkpoint saved", "error", err)
 		}
 	}
 }
 
 // finalCheckpoint waits for the follower, so that a clean stop leaves no outcome unannounced.
 func (e *Engine) finalCheckpoint(ctx context.Context) error {
+	if errors.Is(e.options.Log.Whole(ctx), streams.ErrLost) {
+		return nil
+	}
 	if err := e.awaitFollower(ctx); err != nil {
 		return err
 	}

@@ -126,9 +126,9 @@ func New(options Options) *Engine {
 
 // Start returns once the engine knows all open work and has begun on it. Call Stop even if it fails.
 func (e *Engine) Start(ctx context.Context) error {
+	e.options.Log.Report(e.reportLoop)
 	// First, since nothing may be written to a log that has lost its end.
-	loss, err := e.options.Log.Loss(ctx)
-	if err != nil {
+	if err := e.options.Log.Guard(ctx); err != nil {
 		return err
 	}
 	if err := e.Claim(ctx); err != nil {
@@ -139,17 +139,18 @@ func (e *Engine) Start(ctx context.Context) error {
 	} else if was < events.Format {
 		e.options.Logger.Info("store upgraded", "from_format", was, "to_format", events.Format)
 	}
-	if err := e.noticeLoss(ctx, loss); err != nil {
+	if err := e.noticeLoss(ctx); err != nil {
 		return err
 	}
 	for _, feed := range feeds {
-		e.run(e.working, &e.workers, e.options.Log.Relay(feed).Run)
+		e.run(e.working, &e.workers, func(ctx context.Context) error { return e.options.Log.Relay(feed).Run(ctx, noticesFor(feed)) })
 	}
-	if err := e.catchUp(ctx, loss); err != nil {
+	if err := e.catchUp(ctx); err != nil {
 		return fmt.Errorf("read the log: %w", err)
 	}
 	e.run(e.working, &e.workers, e.follow)
 	e.run(e.working, &e.workers, e.watchStore)
+	e.run(e.working, &e.workers, e.checkStore)
 	e.run(e.working, &e.workers, e.checkpointRegularly)
 	e.run(e.taking, &e.takers, func(ctx context.Context) error { return e.timers.run(ctx, e.options.Clock, e.enqueue) })
 	for name, lane := range e.lanes {

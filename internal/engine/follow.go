@@ -22,11 +22,11 @@ const (
 )
 
 // catchUp folds the log from the last checkpoint to its end, and arms the timers.
-func (e *Engine) catchUp(ctx context.Context, loss streams.Loss) error {
+func (e *Engine) catchUp(ctx context.Context) error {
 	if err := e.LoadRecoveries(ctx); err != nil {
 		return err
 	}
-	if err := e.restoreCheckpoint(ctx, loss); err != nil {
+	if err := e.restoreCheckpoint(ctx); err != nil {
 		return err
 	}
 	last, err := e.options.Log.Last(ctx)

@@ -15,7 +15,6 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/config"
-	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/test/ledgertest"
 )
 
@@ -66,7 +65,7 @@ func TestADamagedRecordQuarantinesOnlyItsOrder(t *testing.T) {
 			// The provider has forgotten the key, so a send would charge.
 			r.Advance(8 * 24 * time.Hour)
 			r.Start()
-			assert.Equal(t, !damage.checkpoint, r.Server.EngineStatus().Quarantined > 0, "damage that start-up reads shows at once")
+			eventually(t, "damage shows only when its order is needed", func() bool { return r.Server.EngineStatus().Quarantined > 0 })
 
 			for _, repeat := range []events.Intent{intent, refund("damaged", "a")} {
 				_, err := r.Submit(t.Context(), repeat, 0)
@@ -104,21 +103,6 @@ func TestABackupOfADamagedStoreHidesNothing(t *testing.T) {
 	require.ErrorContains(t, err, "quarantined")
 }
 
-func TestALogThatHasLostItsEndIsRefused(t *testing.T) {
-	t.Parallel()
-	r := ledgertest.New(t)
-	hurt := succeed(t, r, ledgertest.Payment(stripe, "A"))
-	succeed(t, r, ledgertest.Payment(adyen, "B"))
-	r.Stop()
-	flipBit(t, r, hurt.ID, bytes.Index)
-	forgetIndex(t, r)
-	for range 2 {
-		err := refusedStart(t, r.Config)
-		require.ErrorIs(t, err, streams.ErrDamaged)
-		require.ErrorContains(t, err, "restore a backup")
-	}
-}
-
 func TestRecordsThatTheServerDroppedPauseEveryAccount(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t, withAccount(adyen, func(a *config.Account) { a.Rate = 1000 }))
@@ -136,7 +120,6 @@ func TestRecordsThatTheServerDroppedPauseEveryAccount(t *testing.T) {
 	flipBit(t, r, hurt.ID, bytes.Index)
 	forgetIndex(t, r)
 	r.Start()
-	assert.Positive(t, r.Server.EngineStatus().Quarantined)
 
 	requests := r.Sandbox.Totals().Requests
 	submit(t, r, intent)
@@ -149,5 +132,5 @@ func TestRecordsThatTheServerDroppedPauseEveryAccount(t *testing.T) {
 	r.Stop()
 	r.Start()
 	succeed(t, r, ledgertest.Payment(stripe, "the resume lasts"))
-	assert.Positive(t, r.Server.EngineStatus().Quarantined)
+	assert.Zero(t, r.Server.EngineStatus().Quarantined, "the recorded loss stands for what is missing")
 }

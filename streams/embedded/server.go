@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -50,6 +51,8 @@ type Server struct {
 	watch      roomWatch
 	closing    sync.Once
 	failed     chan error
+	folders    folders
+	notes      *os.File
 }
 
 // Start returns once the server has recovered its streams and is listening.
@@ -66,8 +69,12 @@ func Start(options Options) (*Server, error) {
 	if s.lock, err = lockDirectory(options.DataDir); err != nil {
 		return nil, err
 	}
+	s.folders.root, s.folders.account = options.DataDir, s.account
+	if s.notes, err = os.OpenFile(filepath.Join(options.DataDir, notesFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+		return nil, errors.Join(err, s.lock.Close())
+	}
 	if s.nats, err = server.NewServer(config); err != nil {
-		return nil, errors.Join(fmt.Errorf("configure NATS: %w", err), s.lock.Close())
+		return nil, errors.Join(fmt.Errorf("configure NATS: %w", err), s.notes.Close(), s.lock.Close())
 	}
 	log := &serverLog{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), fatal: s.failed}
 	s.nats.SetLoggerV2(log, false, false, false)
@@ -120,6 +127,10 @@ func (o Options) config() (*server.Options, error) {
 	loopback := config.Host == "localhost" || net.ParseIP(config.Host).IsLoopback()
 	if !loopback && (len(config.Users) == 0 || config.NoAuthUser != "") {
 		return nil, fmt.Errorf("refusing to listen on %q without authentication: use a loopback address or a nats.conf with users", config.Host)
+	}
+	// The server's own default is a share of what was free at its start, and stays so when room is made.
+	if config.JetStreamMaxStore <= 0 {
+		config.JetStreamMaxStore = math.MaxInt64 / 4
 	}
 	config.JetStream, config.StoreDir, config.SyncAlways, config.NoSigs = true, o.DataDir, true, true
 	return config, nil
@@ -176,7 +187,8 @@ func (s *Server) Close() {
 	s.closing.Do(func() {
 		s.nats.Shutdown()
 		s.nats.WaitForShutdown()
-		_ = s.lock.Close() // Nothing was written to it.
+		_ = s.notes.Close() // The streams have a mark of the same.
+		_ = s.lock.Close()  // Nothing was written to it.
 	})
 }
 

@@ -1,0 +1,165 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats-server/v2/server/archive"
+
+	"github.com/opledger/opledger/events"
+)
+
+// BackupInfo says what a backup holds, by a reading of all of it.
+type BackupInfo struct {
+	// Began is when the backup was started. It has all that was recorded before then.
+	Began time.Time
+	// Records counts the log's records in it.
+	Records int
+	// Lacks says what the store could not give. The backup is whole if it is empty.
+	Lacks []string
+	// Damaged are the entities whose histories could not be loaded. A restore keeps them quarantined.
+	Damaged []events.EntityID
+}
+
+// CheckBackup reads a whole backup. It fails if a file is missing or was altered since it was written.
+func CheckBackup(dir string) (BackupInfo, error) {
+	index, err := readBackup(dir)
+	if err != nil {
+		return BackupInfo{}, err
+	}
+	info := BackupInfo{Began: index.Time, Lacks: index.Lacks, Damaged: index.Damaged}
+	for _, stream := range backedUp() {
+		taken, ok := index.Streams[stream]
+		if !ok {
+			continue
+		}
+		state, err := taken.counts()
+		if err != nil {
+			return info, err
+		}
+		held := &stock{}
+		if stream != streamLog {
+			held.through = Sequence(max(state.First, 1) - 1)
+		}
+		count := 0
+		if err := readSnapshot(snapshotPath(dir, stream), func(msg message) error { held.add(msg); count++; return nil }); err != nil {
+			return info, err
+		}
+		held.skipTo(Sequence(state.Last))
+		// A restored feed is mended from the log, and the queue's gaps are intents that were recorded.
+		if stream != streamLog {
+			continue
+		}
+		if info.Records = count; len(newGaps(held.gaps, index.Gaps)) > 0 {
+			info.Lacks = append(info.Lacks, describeGaps(newGaps(held.gaps, index.Gaps))+" of the log")
+		}
+	}
+	return info, nil
+}
+
+// ReadBackup visits the records of a backup's log, in order. Those that it lacks are left out.
+func ReadBackup(dir string, visit func(Stored) error) error {
+	if _, err := readBackup(dir); err != nil {
+		return err
+	}
+	return readSnapshot(snapshotPath(dir, streamLog), func(msg message) error { return visit(msg.decode()) })
+}
+
+// readSnapshot visits the messages in the server's archive of a stream.
+func readSnapshot(path string, visit func(message) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for entries := archive.NewReader(s2.NewReader(file)); ; {
+		entry, err := entries.Next()
+		if err != nil {
+			return fmt.Errorf("%s cannot be read to its end: %w", path, err)
+		}
+		if entry.Name == "" {
+			return nil
+		}
+		// The stream's state and its consumers have no sequence.
+		if entry.Sequence == 0 {
+			continue
+		}
+		content, err := io.ReadAll(entries)
+		if err != nil || entry.HeaderSize > int64(len(content)) {
+			return fmt.Errorf("%s cannot be read at message %d: %w", path, entry.Sequence, errors.Join(err, io.ErrUnexpectedEOF))
+		}
+		msg := message{
+			Subject: entry.Name, Sequence: entry.Sequence, Time: time.Unix(0, entry.Timestamp).UTC(),
+			Headers: content[:entry.HeaderSize], Data: content[entry.HeaderSize:],
+		}
+		if err := visit(msg.parsed()); err != nil {
+			return err
+		}
+	}
+}
+
+// appraise reads the log's snapshot back, and notes in the index what only the store can say of its gaps.
+func (index *backupIndex) appraise(ctx context.Context, l *Log, dir string, known reach) error {
+	state, err := index.Streams[streamLog].counts()
+	if err != nil {
+		return err
+	}
+	index.Gaps, index.Reached = known.Gaps, known.anchor
+	if Sequence(state.Last) < known.Last {
+		index.Lacks = append(index.Lacks, describeGaps([]Gap{{Sequence(state.Last) + 1, known.Last}})+", which the log has lost from its end")
+	}
+	held := &stock{}
+	read := func() error {
+		return readSnapshot(snapshotPath(dir, streamLog), func(msg message) error {
+			if held.add(msg); Sequence(msg.Sequence) == known.Last && known.Hash != "" && events.Sum(msg.Data) != known.Hash && held.bySubject == nil {
+				index.Lacks = append(index.Lacks, fmt.Sprintf("records up to %d, whose places others have taken", known.Last))
+			}
+			return nil
+		})
+	}
+	if err := read(); err != nil {
+		return err
+	}
+	if held.skipTo(Sequence(state.Last)); len(held.gaps) == 0 {
+		return nil
+	}
+	// Counting by subject takes memory, so it waits until there is a gap to explain.
+	held = newStock()
+	if err := read(); err != nil {
+		return err
+	}
+	return l.unread(ctx, held, func(_ string, more map[events.EntityID]uint64) error {
+		for entity := range more {
+			if _, err := l.Load(ctx, entity, Tip{}); errors.Is(err, ErrDamaged) {
+				index.Damaged = append(index.Damaged, entity)
+			} else if err != nil {
+				return err
+			}
+		}
+		slices.Sort(index.Damaged)
+		return nil
+	})
+}
+
+// Fault returns nil for a whole backup, and otherwise says what it lacks.
+func (b BackupInfo) Fault() error {
+	const shown = 5
+	lacks := slices.Clone(b.Lacks)
+	for _, entity := range b.Damaged[:min(len(b.Damaged), shown)] {
+		lacks = append(lacks, "part of the history of "+string(entity))
+	}
+	if len(b.Damaged) > shown {
+		lacks = append(lacks, fmt.Sprintf("part of %d more histories", len(b.Damaged)-shown))
+	}
+	if len(lacks) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the backup is not whole: it lacks %s", strings.Join(lacks, "; "))
+}

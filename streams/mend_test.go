@@ -1,0 +1,170 @@
+package streams
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/streams/embedded"
+	"github.com/opledger/opledger/test/disk"
+)
+
+// announce offers the fulfilments of the records after a sequence, and waits until they are in the feed.
+func announce(t *testing.T, log *Log, after Sequence) {
+	t.Helper()
+	relay := log.Relay(FeedFulfilments)
+	require.NoError(t, relay.Offer(t.Context(), must(announcing(FeedFulfilments)(readAll(t, log)[after:]))...))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	require.NoError(t, relay.Flush(ctx))
+}
+
+// consume takes fulfilments until it has had those of some records.
+func consume(t *testing.T, log *Log, name string, want []Stored) {
+	t.Helper()
+	subscription := must(log.Subscribe(t.Context(), FeedFulfilments, name, ""))
+	consumer := must(jetStream(t, log.wire.nc).Consumer(t.Context(), subscription.Stream, name))
+	missing := map[string]Sequence{}
+	for _, stored := range want {
+		missing[stored.Record.ID] = stored.Sequence
+	}
+	for deadline := time.Now().Add(patience); len(missing) > 0; {
+		require.True(t, time.Now().Before(deadline), "%s never gets %v", name, missing)
+		if msg, err := consumer.Next(jetstream.FetchMaxWait(time.Second)); err == nil {
+			delete(missing, string(msg.Data()))
+			require.NoError(t, msg.DoubleAck(t.Context()))
+		}
+	}
+}
+
+func TestADamagedFeedIsMendedFromTheLog(t *testing.T) {
+	t.Parallel()
+	for _, victim := range []Sequence{1, 50, 80} {
+		t.Run(fmt.Sprint("notice ", victim), func(t *testing.T) {
+			t.Parallel()
+			everyHarm(t, func(t *testing.T, how disk.Harm, crash bool) {
+				dir := t.TempDir()
+				s := start(t, embedded.Options{DataDir: dir}).setUp(t)
+				must(s.Append(t.Context(), firstWrites(t, 0, 80)...))
+				stop := runRelay(t, s.Relay(FeedFulfilments))
+				announce(t, s.Log, 0)
+				stop()
+				consume(t, s.Log, "ahead", readAll(t, s.Log))
+				require.NoError(t, s.SaveCheckpoint(t.Context(), 80, []byte("fold")))
+				s.server.Close()
+				harm(t, dir, streamFulfilments, victim, how, crash)
+
+				s = start(t, embedded.Options{DataDir: dir})
+				require.Zero(t, guard(t, s.Log))
+				watch(t, s.Log)
+				through, _, err := s.LoadCheckpoint(t.Context())
+				require.NoError(t, err)
+				must(s.Append(t.Context(), firstWrites(t, 100, 10)...))
+				announce(t, s.Log, through)
+				assert.Contains(t, untilFault(t, s.Log, FaultMended).Detail, "LEDGER_FULFILMENTS on the embedded server")
+				consume(t, s.Log, "ahead", readAll(t, s.Log)[80:])
+				consume(t, s.Log, "new", readAll(t, s.Log))
+			})
+		})
+	}
+}
+
+func TestAFeedGoesOnAfterTheLogWasCut(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := start(t, embedded.Options{DataDir: dir}).setUp(t)
+	fill(t, s.Log, 0, 10)
+	stop := runRelay(t, s.Relay(FeedFulfilments))
+	announce(t, s.Log, 0)
+	stop()
+	s.server.Close()
+	harm(t, dir, streamLog, 11, disk.Cut, true)
+
+	s = start(t, embedded.Options{DataDir: dir})
+	assert.Equal(t, recordTime(10), guard(t, s.Log).From, "the feed alone tells of the loss")
+	fill(t, s.Log, 100, 2)
+	restarted := open(t, s.nc)
+	require.Zero(t, guard(t, restarted))
+	watch(t, restarted)
+	announce(t, restarted, 0)
+	consume(t, restarted, "shop", readAll(t, restarted))
+	assert.EqualValues(t, 24, must(s.wire.extent(t.Context(), streamFulfilments, "")).Last)
+}
+
+func TestLostIntentsAreReported(t *testing.T) {
+	t.Parallel()
+	for _, victim := range []Sequence{5, 10} {
+		t.Run(fmt.Sprint("intent ", victim), func(t *testing.T) {
+			t.Parallel()
+			everyHarm(t, func(t *testing.T, how disk.Harm, crash bool) {
+				dir := t.TempDir()
+				s := start(t, embedded.Options{DataDir: dir}).setUp(t)
+				publishIntents(t, s.nc, 10)
+				// A clean cut leaves no trace in the file. It shows only as a fall below the end that a ledger has seen.
+				if how == disk.Cut {
+					crash = true
+					require.NoError(t, (&queueWatch{log: s.Log}).round(t.Context()))
+				}
+				s.server.Close()
+				harm(t, dir, streamIntents, victim, how, crash)
+
+				s = start(t, embedded.Options{DataDir: dir})
+				guard(t, s.Log)
+				lost, taken := watch(t, s.Log), make(chan string, 20)
+				background(t, func(ctx context.Context) error {
+					return s.Intents(ctx, 100, func(p Published) { taken <- string(p.Data); _ = p.Ack() })
+				})
+				assert.Contains(t, receive(t, lost), "publish again")
+				must(jetStream(t, s.nc).Publish(t.Context(), prefixIntents+"shop", []byte("later")))
+				for receive(t, taken) != "later" {
+					continue
+				}
+			})
+		})
+	}
+}
+
+func TestAFeedKeepsWhatAConsumerHasNotAcknowledged(t *testing.T) {
+	t.Parallel()
+	s, ledger := guarded(t)
+	ctx, js := t.Context(), jetStream(t, s.nc)
+	config := settingsOf(streamOutcomes)
+	config.Metadata[metaKeep] = "200ms"
+	must(js.UpdateStream(ctx, config))
+	must(ledger.Subscribe(ctx, FeedOutcomes, "away", ""))
+	must(ledger.Subscribe(ctx, FeedOutcomes, "uninterested", prefixOutcomes+"other"))
+	away := must(js.Consumer(ctx, streamOutcomes, "away"))
+	const slack = time.Second
+	relayAll(t, ledger, FeedOutcomes, notices(FeedOutcomes, 1, 2))
+	time.Sleep(3 * slack) // The notices must grow old.
+	relayAll(t, ledger, FeedOutcomes, notices(FeedOutcomes, 3, 4))
+
+	require.NoError(t, ledger.trimFeed(ctx, FeedOutcomes, slack))
+	assertFeed(t, ledger, FeedOutcomes, 1, 4)
+	for range 2 {
+		require.NoError(t, must(away.Next()).DoubleAck(ctx))
+	}
+	require.NoError(t, ledger.trimFeed(ctx, FeedOutcomes, slack))
+	info := must(ledger.wire.info(ctx, streamOutcomes))
+	assert.EqualValues(t, 3, info.State.FirstSeq)
+	assert.Zero(t, info.Config.MaxAge)
+	gap := must(lostAtFront(ctx, ledger.wire, FeedOutcomes, Gap{1, 2}))
+	assert.Greater(t, gap.First, gap.Last, "a trim is no loss")
+}
+
+func TestAnAgeLimitOfVersion1IsLifted(t *testing.T) {
+	t.Parallel()
+	s, ledger := guarded(t)
+	config := settingsOf(streamOutcomes)
+	config.MaxAge, config.AllowDirect, config.Metadata = 2*noticeRetention, false, nil
+	must(jetStream(t, s.nc).UpdateStream(t.Context(), config))
+	require.NoError(t, Setup(t.Context(), ledger.wire.nc, 0))
+	config = must(ledger.wire.info(t.Context(), streamOutcomes)).Config
+	assert.Zero(t, config.MaxAge)
+	assert.Equal(t, "1440h0m0s", config.Metadata[metaKeep])
+}

@@ -1,0 +1,63 @@
+package streams
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/opledger/opledger/events"
+)
+
+const (
+	// headerReplaces begins a history anew, and counts the entity's earlier messages.
+	headerReplaces = "Ledger-Replaces"
+	// headerBack says how far back in its batch a reinstated record's predecessor is.
+	headerBack = "Ledger-Back"
+)
+
+// ErrReinstated comes with ErrDamaged to a reader whose tip is in a history that has been replaced. It must load from the start.
+var ErrReinstated = fmt.Errorf("%w: the history was reinstated", ErrDamaged)
+
+// Reinstate appends, all or none, whole histories that take the place of damaged
+// ones. Each entity's writes begin with version 1, and their After is not used.
+//
+// No guard is possible, since the server cannot read what it would check. If two
+// ledgers reinstate an entity at once, or one writes to it meanwhile, its count
+// of messages is wrong and it stays damaged.
+func (l *Log) Reinstate(ctx context.Context, writes ...Write) error {
+	if len(writes) == 0 || len(writes) > maxBatchMessages {
+		return fmt.Errorf("%w: 1 to %d records can be reinstated at once, not %d", ErrInvalid, maxBatchMessages, len(writes))
+	}
+	messages := make([]*nats.Msg, len(writes))
+	latest := map[events.EntityID]int{}
+	for i, write := range writes {
+		entity, header := write.Record.Entity, nats.Header{}
+		previous, begun := latest[entity]
+		var tip Tip
+		if begun {
+			tip = writes[previous].Tip(0)
+			header.Set(headerBack, decimal(Sequence(i-previous)))
+		}
+		if err := checkChain(tip, []Stored{{Record: write.Record}}); err != nil || !entity.Valid() {
+			return fmt.Errorf("%w: the records of %q are not a whole history", ErrInvalid, entity)
+		}
+		if !begun {
+			index, err := l.witness.look(ctx, entitySubject(entity), false)
+			if err != nil {
+				return err
+			}
+			header.Set(headerReplaces, decimal(index.BySubject[entitySubject(entity)]))
+		}
+		messages[i], latest[entity] = &nats.Msg{Subject: entitySubject(entity), Header: header, Data: write.Data}, i
+	}
+	last, err := l.wire.store(ctx, messages...)
+	if err != nil {
+		return err
+	}
+	after, err := l.witness.look(ctx, "", true)
+	if err != nil {
+		return err
+	}
+	return l.witness.advance(anchor{Last: Sequence(last), Hash: writes[len(writes)-1].Hash, StoredBy: after.LastTime})
+}

@@ -1,0 +1,147 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// scrubRest is the least time between two readings of a stream. The server
+// keeps a file in memory for ten seconds after it was read, and would answer from there.
+const scrubRest = 12 * time.Second
+
+// scrubber reads the log and the feeds over and over, a page of each at a time.
+// The server notices a damaged message only when it is read, and then skips it in silence.
+type scrubber struct {
+	log        *Log
+	unreadable func(Sequence)
+	passes     []*pass
+}
+
+// pass is one reading of a stream.
+type pass struct {
+	pager
+	// at is the last sequence passed, and previous the last message read.
+	at, through Sequence
+	previous    message
+	ended       time.Time
+}
+
+func newScrubber(l *Log, unreadable func(Sequence)) *scrubber {
+	s := &scrubber{log: l, unreadable: unreadable, passes: []*pass{{pager: pager{wire: l.wire, stream: streamLog}}}}
+	for _, feed := range Feeds() {
+		s.passes = append(s.passes, &pass{pager: pager{wire: l.wire, stream: string(feed)}})
+	}
+	return s
+}
+
+func (s *scrubber) close() {
+	for _, p := range s.passes {
+		p.close()
+	}
+}
+
+func (s *scrubber) round(ctx context.Context) error {
+	// Nothing can be mended from a log that is in doubt.
+	if _, err := s.log.witness.admit(ctx); errors.Is(err, ErrLost) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var failures error
+	for _, p := range s.passes {
+		if err := s.step(ctx, p); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("read %s: %w", p.stream, err))
+		}
+	}
+	return failures
+}
+
+func (s *scrubber) step(ctx context.Context, p *pass) error {
+	relay, look := s.log.relays[Feed(p.stream)], func(ctx context.Context) (extent, error) { return s.log.witness.look(ctx, "", false) }
+	if relay != nil {
+		look = relay.check
+	}
+	replica, err := look(ctx)
+	if err != nil {
+		return err
+	}
+	if p.through = min(p.through, Sequence(replica.Last)); p.at >= p.through {
+		if time.Since(p.ended) < scrubRest || replica.Messages == 0 {
+			return nil
+		}
+		p.at, p.through, p.previous = 0, Sequence(replica.Last), message{}
+	}
+	page, err := p.fetch(ctx, p.at, min(p.through-p.at, pageRecords))
+	if err == nil && len(page) == 0 {
+		page, err = p.readable(ctx, p.at, p.through)
+	}
+	if err != nil {
+		return err
+	}
+	// A message past the pass's end stands for the end itself.
+	if len(page) == 0 {
+		page = []message{{Sequence: uint64(p.through) + 1}}
+	}
+	for _, msg := range page {
+		if gap := (Gap{p.at + 1, Sequence(msg.Sequence) - 1}); gap.First <= gap.Last {
+			if relay != nil {
+				err = relay.mendGap(ctx, replica, gap, p.previous, msg)
+			} else {
+				err = s.explain(ctx, p, replica, gap)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		p.at, p.previous = Sequence(msg.Sequence), msg
+	}
+	p.ended = time.Now()
+	return nil
+}
+
+// explain finds out which copies of the log cannot read a gap that one of them showed.
+func (s *scrubber) explain(ctx context.Context, p *pass, leader extent, gap Gap) error {
+	l := s.log
+	if len(newGaps([]Gap{gap}, l.witness.standing().known.Gaps)) == 0 {
+		return nil
+	}
+	_, found, err := l.wire.get(ctx, streamLog, query{Sequence: uint64(gap.First)})
+	if err != nil {
+		return err
+	}
+	what := "it cannot read " + describeGaps([]Gap{gap})
+	if found {
+		l.faults.raise(badFollower(streamLog, leader, what), lingering)
+		return nil
+	}
+	if len(leader.Peers) > 0 {
+		if page, err := p.fromAnyCopy(ctx, gap.First-1); err != nil {
+			return err
+		} else if len(page) > 0 {
+			l.faults.raise(badCopy(streamLog, leader.Node, what), lingering)
+			return l.leave(ctx, streamLog, leader)
+		}
+	}
+	// If the server has dropped the records, this stops the ledger.
+	if _, err := l.witness.look(ctx, "", false); err != nil {
+		return err
+	}
+	l.faults.raise(Fault{FaultDamage, streamLog, leader.Node, fmt.Sprintf(
+		"the log on %s is damaged: %s. Check the disk; an order whose record it is stays quarantined", leader.Node, what)}, lingering)
+	for at := gap.First; at <= gap.Last; at++ {
+		s.unreadable(at)
+	}
+	return nil
+}
+
+// badFollower names every follower, since a read does not say which copy answered it.
+func badFollower(stream string, leader extent, what string) Fault {
+	var names []string
+	for _, peer := range leader.Peers {
+		names = append(names, peer.Name)
+	}
+	return badCopy(stream, strings.Join(names, " or "), what)
+}
