@@ -102,7 +102,7 @@ var _ = enumerate(
 	AdviceStop,
 )
 
-// Rule names the classification rule that decided, as in "stripe.key_in_use".
+// Rule names the classification rule that decided. It begins with the provider's name.
 type Rule string
 
 // Classification is a provider adapter's reading of one reply.

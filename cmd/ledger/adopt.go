@@ -28,7 +28,7 @@ type adoptJob struct {
 }
 
 func adoptCommand(app *cli.App) *cobra.Command {
-	job := &adoptJob{app: app}
+	job := &adoptJob{app: app, list: adoption.List{ReferenceColumns: []string{"psp_reference", "payment_intent_id", "charge_id"}}}
 	cmd := &cobra.Command{
 		Use:   "adopt [FILE]",
 		Short: "Make existing payments their orders' own",

@@ -49,6 +49,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		listCommand(app),
 		resendCommand(app),
 		resolveCommand(app),
+		adoptCommand(app),
 		importCommand(app),
 		explainCommand(app),
 		pauseCommand(app),

@@ -33,18 +33,18 @@ const (
 var amountColumns = []reportcsv.Column{columnAmount, columnUncaptured, columnCaptured, columnRefunded, columnAlsoRefunds, columnOrderAmount}
 
 // formats has one for each way of naming the two required columns, the order's first.
-var formats = func() (all []*reportcsv.Format) {
-	for _, payment := range []reportcsv.Column{"provider_reference", "psp_reference", "payment_intent_id", "charge_id"} {
+func (l *List) formats() (all []*reportcsv.Format) {
+	for _, payment := range append([]string{"provider_reference"}, l.ReferenceColumns...) {
 		for _, order := range []reportcsv.Column{"order_id", "order", "merchant_reference"} {
 			all = append(all, &reportcsv.Format{
-				Name: "list of payments", Required: []reportcsv.Column{order, payment},
+				Name: "list of payments", Required: []reportcsv.Column{order, reportcsv.Column(payment)},
 				Optional: append([]reportcsv.Column{columnAccount, columnCurrency, columnPaidAt, columnReference}, amountColumns...),
 				Amounts:  amountColumns, Times: []reportcsv.Column{columnPaidAt},
 			})
 		}
 	}
 	return all
-}()
+}
 
 // Units says how a list writes its amounts.
 type Units string
@@ -61,6 +61,8 @@ type List struct {
 	File *io.SectionReader
 	// Account is that of the rows which name none.
 	Account events.AccountName
+	// ReferenceColumns are providers' own names for the column provider_reference.
+	ReferenceColumns []string
 	// Units may be empty if some amount has decimals.
 	Units       Units
 	DateOrder   providers.DateOrder
@@ -79,7 +81,7 @@ type Row struct {
 }
 
 func (l *List) open() (*reportcsv.Table, error) {
-	table, err := reportcsv.Open(l.File, providers.ReportOptions{DateOrder: l.DateOrder, DecimalMark: l.DecimalMark}, formats...)
+	table, err := reportcsv.Open(l.File, providers.ReportOptions{DateOrder: l.DateOrder, DecimalMark: l.DecimalMark}, l.formats()...)
 	if _, unknown := errors.AsType[*reportcsv.HeaderError](err); unknown {
 		err = errors.New("the file needs a header with the columns order_id and provider_reference")
 	}

@@ -22,7 +22,7 @@ type adopter func(context.Context, client.ExistingPayment) (client.Adopted, erro
 func runOf(adopt adopter, account events.AccountName, text string, refusals map[int]string) adoption.Run {
 	utc := func(events.AccountName) (*time.Location, error) { return time.UTC, nil }
 	return adoption.Run{
-		List: adoption.List{File: section(text), Account: account, Zone: utc}, Adopt: adopt,
+		List: adoption.List{File: section(text), Account: account, Zone: utc, ReferenceColumns: []string{"psp_reference"}}, Adopt: adopt,
 		Refused: func(r adoption.Refusal) { refusals[r.Line] = r.Cause }, Progress: func(int64, int64) {},
 	}
 }

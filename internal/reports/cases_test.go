@@ -61,10 +61,8 @@ func (s *shop) get(op client.Operation) client.Operation {
 	return s.Until(op.ID, func(client.Operation) bool { return true })
 }
 
-func (s *shop) lostPayment(order, method string) client.Operation {
-	intent := s.intent(order)
-	intent.PaymentMethod = method
-	return s.lose(sandbox.CallCharge, sandbox.DisconnectBefore, func() client.Operation { return s.Settle(intent) })
+func (s *shop) lostPayment(order string) client.Operation {
+	return s.lose(sandbox.CallCharge, sandbox.DisconnectBefore, func() client.Operation { return s.pay(order) })
 }
 
 func (s *shop) refusesNotCharged(op client.Operation) {
@@ -88,9 +86,9 @@ func TestNoOrderIsFulfilledOnHalfOfAFile(t *testing.T) {
 	for i := range 450 {
 		fmt.Fprintf(&others, "ShopECOM,OTHER%011d,,{now},UTC,Received,,EUR,,,,,,\n", i)
 	}
-	far := s.lostPayment("far apart", "pm_card")
+	far := s.lostPayment("far apart")
 	s.importFiles(s.file(far, accountingHeader+authorised+others.String()+cancelled))
-	split := s.lostPayment("in two files", "pm_card")
+	split := s.lostPayment("in two files")
 	split.ProviderReference = "LOST000000000002"
 	s.importFiles(s.file(split, accountingHeader+authorised+others.String()), s.file(split, accountingHeader+cancelled))
 	for _, op := range []client.Operation{far, split} {
@@ -102,7 +100,7 @@ func TestNoOrderIsFulfilledOnHalfOfAFile(t *testing.T) {
 func TestInstallmentsProveAPaymentAndAddUpToIt(t *testing.T) {
 	t.Parallel()
 	s := newShop(t).at(sandbox.Adyen)
-	op := s.lostPayment("A", "pm_card")
+	op := s.lostPayment("A")
 	batch := func(number int) []byte {
 		return s.file(op, fmt.Sprintf(settlementHeader+"ShopECOM,{ref},{op},{now},UTC,SettledInstallment,MOD0000000000001,EUR,,21.00,EUR,,20.00,1.00,,%[1]d\n"+
 			"ShopECOM,,,{now},UTC,MerchantPayout,payout,,,,EUR,20.00,,,,%[1]d\n", number))
@@ -126,7 +124,7 @@ func TestInstallmentsProveAPaymentAndAddUpToIt(t *testing.T) {
 
 func TestARowOfAnUnknownTypeIsAFlagAndNoProofOfAbsence(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {
-		op := s.lostPayment("A", "pm_card")
+		op := s.lostPayment("A")
 		content := s.file(op, itemizedHeader+"txn_1,{now},eur,42.00,0.00,42.00,novelty,ch_1,{ref},42.00,eur,{op},\n")
 		if s.provider == sandbox.Adyen {
 			content = s.file(op, accountingHeader+"ShopECOM,{ref},{op},{now},UTC,Novelty,,EUR,,,,,,\n")
@@ -144,7 +142,7 @@ func TestARowOfAnUnknownTypeIsAFlagAndNoProofOfAbsence(t *testing.T) {
 func TestARowThatMovesNoMoneyStillShowsThatTheProviderHasTheOperation(t *testing.T) {
 	t.Parallel()
 	s := newShop(t).at(sandbox.Adyen)
-	op := s.lostPayment("A", "pm_card")
+	op := s.lostPayment("A")
 	content := s.file(op, accountingHeader+"ShopECOM,{ref},{op},{now},UTC,SettledInInstallments,,EUR,,,,,,\n")
 	s.Advance(3 * time.Hour)
 	require.NoError(t, s.vouch(content))
@@ -164,7 +162,7 @@ func TestASettlementReportSaysNothingOfMoneyThatIsSettledElsewhere(t *testing.T)
 	ideal := s.intent("ideal")
 	ideal.PaymentMethod, ideal.ProviderParams = "", `{"paymentMethod":{"type":"ideal"}}`
 	ofIdeal := s.lose(sandbox.CallCharge, sandbox.DisconnectBefore, func() client.Operation { return s.Settle(ideal) })
-	ofAnyMethod := s.lostPayment("stored", "pm_card")
+	ofAnyMethod := s.lostPayment("stored")
 	s.gather()
 	summary, breaks := s.reconcile()
 	assert.Empty(t, breaks)
@@ -280,7 +278,7 @@ func TestAFileThatOmitsKnownPaymentsCoversNothing(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {
 		kind := map[sandbox.Provider]sandbox.Report{sandbox.Stripe: sandbox.StripeBalanceChanges, sandbox.Adyen: sandbox.AdyenPaymentAccounting}[s.provider]
 		s.payMany("known", 5)
-		unknown := s.lostPayment("unknown", "pm_card")
+		unknown := s.lostPayment("unknown")
 		s.Advance(3 * time.Hour)
 		whole := reportOf(t, s.Sandbox.Sandbox, kind)
 		header := whole[:bytes.IndexByte(whole, '\n')+1]
@@ -310,7 +308,7 @@ func TestAWithdrawnPeriodProvesNothingAndNamesTheVerdictsThatRestedOnIt(t *testi
 	t.Parallel()
 	s := newShop(t).at(sandbox.Stripe)
 	require.NoError(t, s.Sandbox.Misreport(string(s.pay("missing").ID), sandbox.Misreport{Omit: true}))
-	resolved, waiting := s.lostPayment("resolved", "pm_card"), s.lostPayment("waiting", "pm_card")
+	resolved, waiting := s.lostPayment("resolved"), s.lostPayment("waiting")
 	s.gather()
 	_, err := s.Resolve(t.Context(), resolved.ID, notCharged, false)
 	require.NoError(t, err)

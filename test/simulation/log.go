@@ -86,6 +86,9 @@ func (l *memoryLog) store(writes []streams.Write) ([]streams.Sequence, error) {
 
 // audit checks that an auditor, given the same records, would find no fault.
 func (l *memoryLog) audit(writes []streams.Write) {
+	if writes[0].Record.Entity.Kind() == events.EntityAdoption {
+		writes = writes[1:]
+	}
 	o := l.w.orderOf(events.OperationID(writes[0].Record.Entity))
 	if o == nil {
 		return

@@ -22,6 +22,7 @@ type order struct {
 	amount     events.Amount
 	currency   events.Currency
 	operations []*operation
+	old        *oldPayment
 	inParts    bool
 
 	announced     events.Totals
@@ -92,7 +93,11 @@ func (w *world) orderOf(id events.OperationID) *order {
 }
 
 func (w *world) orderNamed(id events.OrderID) *order {
-	return w.orders[slices.IndexFunc(w.orders, func(o *order) bool { return o.id == id })]
+	named := func(o *order) bool { return o.id == id }
+	if i := slices.IndexFunc(w.orders, named); i >= 0 {
+		return w.orders[i]
+	}
+	return w.adopting[slices.IndexFunc(w.adopting, named)]
 }
 
 // observe takes in a record as it becomes durable.

@@ -151,6 +151,10 @@ func (w *world) supersede(op *operation) {
 // react is what the shop, its shoppers and its operators do on hearing of a
 // state. Much of it is premature, and must be refused.
 func (w *world) react(op *operation) {
+	if op.order.old != nil {
+		w.reactToAdopted(op)
+		return
+	}
 	o, payment := op.order, op.intent.Type == events.KindPayment
 	ask := func(p float64, within time.Duration, kind events.Kind) {
 		w.maybe(p, within, func() { w.change(o, kind) })

@@ -11,7 +11,7 @@ type Tally struct {
 	Simulated                                            Days
 	// Unknown counts entries into that state, and Resolved the operators' verdicts.
 	Conflicts, Unknown, Resolved, Discrepancies int
-	Probes, Deadlines                           int
+	Adoptions, Probes, Deadlines                int
 	Faults                                      Faults
 	Unaided                                     Unaided
 }
@@ -46,7 +46,7 @@ func (t *Tally) counters() []*int {
 	f := &t.Faults
 	return []*int{
 		&t.Runs, &t.Operations, &t.Steps, &t.Records, &t.Requests, &t.Webhooks, (*int)(&t.Simulated),
-		&t.Conflicts, &t.Unknown, &t.Resolved, &t.Discrepancies, &t.Probes, &t.Deadlines,
+		&t.Conflicts, &t.Unknown, &t.Resolved, &t.Discrepancies, &t.Adoptions, &t.Probes, &t.Deadlines,
 		&t.Unaided.Operations, &t.Unaided.InOutage, &t.Unaided.Ended, &f.Outages,
 		&f.Crashes, &f.Pauses, &f.LongPauses, &f.Appends, &f.Reads, &f.StaleReads, &f.Network, &f.Provider, &f.Upsets,
 	}
@@ -70,11 +70,11 @@ func (t *Tally) String() string {
 %d steps, %d records, %d lost races, %d provider requests, %d webhooks
 faults: %d crashes, %d pauses (%d of a day or more), %d unanswered appends, %d failed and %d stale reads,
         %d of the network, %d of the providers, %d outages, %d movements of money outside the ledger
-%d times unknown, %d verdicts by operators, %d discrepancies, %d probes, %d deadlines passed
+%d times unknown, %d verdicts by operators, %d discrepancies, %d adoptions, %d probes, %d deadlines passed
 unaided: %d operations, %d of them submitted in an outage; %.3f%% ended with no person and no report, and %d did not
          counted apart at Adyen: %d too late for a technical cancel, %d whose cancel was not confirmed; with those, %.3f%%`,
 		t.Operations, t.Runs, t.Simulated, t.Steps, t.Records, t.Conflicts, t.Requests, t.Webhooks,
 		f.Crashes, f.Pauses, f.LongPauses, f.Appends, f.Reads, f.StaleReads, f.Network, f.Provider, f.Outages, f.Upsets,
-		t.Unknown, t.Resolved, t.Discrepancies, t.Probes, t.Deadlines,
+		t.Unknown, t.Resolved, t.Discrepancies, t.Adoptions, t.Probes, t.Deadlines,
 		u.Operations, u.InOutage, percent(u.Ended, u.Ended+u.Missed), u.Missed, u.TooLateToCancel, u.CancelUnconfirmed, percent(u.Ended, u.Operations))
 }

@@ -56,7 +56,9 @@ type world struct {
 	// releases are the settings that a process may start with.
 	releases []map[events.AccountName]config.OpenAccount
 
-	orders     []*order
+	orders []*order
+	// adopting are the orders that try to adopt an old payment.
+	adopting   []*order
 	operations map[events.OperationID]*operation
 	keys       map[events.Key]*key
 
@@ -102,6 +104,7 @@ func must(err error) {
 func (w *world) run() {
 	defer w.close()
 	w.openShop()
+	w.makeOldPayments()
 	w.pollWebhooks()
 	if !w.unaided {
 		w.maybe(0.3, time.Second, func() { w.after(w.between(2*day, stormFor), w.importReports) })
@@ -126,6 +129,7 @@ func (w *world) run() {
 		}
 		w.pass(day)
 	}
+	w.judgeAdoptions()
 	if w.judge(); w.unaided {
 		w.scoreUnaided()
 	}

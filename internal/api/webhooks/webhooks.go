@@ -21,7 +21,7 @@ const (
 	maxBodyBytes = 1 << 20
 	// maxStoring bounds one account's verified deliveries, so that a flood on one spares the others.
 	maxStoring = 256
-	// storeTimeout is inside the ten seconds that Adyen waits.
+	// storeTimeout is inside the ten seconds that a provider waits.
 	storeTimeout = 8 * time.Second
 )
 
