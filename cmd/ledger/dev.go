@@ -16,7 +16,7 @@ func devCommand(app *cli.App) *cobra.Command {
 		Use:   "dev",
 		Short: "Run the ledger, sandbox, projector and console, with no set-up",
 		Long: "Runs everything in one process on loopback, with sample orders and faults. It keeps off a real\n" +
-			"ledger's ports, so give other commands the --nats that it prints. It reads no settings, and keeps nothing when it stops.",
+			"ledger's ports, so set NATS_URL to the address that it prints. It reads no settings, and keeps nothing when it stops.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if options.Logger, err = app.Logger(config.Log{Level: "error", Format: "text"}, cmd.ErrOrStderr()); err != nil {

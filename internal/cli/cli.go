@@ -42,7 +42,7 @@ func (a *App) Root(name, short, long string) *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.configPath, "config", "", "the settings `file` (default "+defaultConfig+", if there is one)")
 	flags.BoolVar(&a.JSON, "json", false, "print JSON")
-	flags.StringVar(&a.url, "nats", "", "the NATS `url`, instead of the settings'")
+	flags.StringVar(&a.url, "nats", "", "the NATS `url`, instead of the settings' (with no settings file, default $NATS_URL)")
 	flags.StringVar(&a.user, "user", "", "the NATS user, whose password is in $NATS_PASSWORD (default $NATS_USER, then the settings')")
 	flags.StringVar(&a.credentials, "creds", "", "a NATS credentials `file`, instead of the settings'")
 	flags.DurationVar(&a.connectWait, "connect-wait", 0, "how long to wait for a ledger that is not up yet")
@@ -82,6 +82,7 @@ func (a *App) Config() (config.Config, error) {
 	settings, err := config.Load(cmp.Or(a.configPath, defaultConfig))
 	if errors.Is(err, fs.ErrNotExist) && a.configPath == "" {
 		settings, err = config.Default(), nil
+		settings.NATS.URL = os.Getenv("NATS_URL")
 	}
 	if user := cmp.Or(a.user, os.Getenv("NATS_USER")); user != "" || a.credentials != "" {
 		settings.SignInAs(user, os.Getenv("NATS_PASSWORD"), a.credentials)
