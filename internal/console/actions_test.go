@@ -19,6 +19,9 @@ func TestSupportRefreshesButMayNotResend(t *testing.T) {
 	support := s.signedIn("support")
 	support.get(path(lost)).says(t, http.StatusOK, "It may have", "We're confirming your payment")
 
+	require.NotRegexp(t, `/resend|/resolve`, support.get(path(lost)).body)
+	require.NotRegexp(t, `/refresh|/resend|/resolve`, s.signedIn("auditor").get(path(lost)).body)
+
 	refused := support.act(path(lost), "resend", "reason", "the shopper called")
 	refused.says(t, http.StatusForbidden, "Your role may not resend. That takes the operator role, which support lacks", "the shopper called")
 	require.Equal(t, path(lost), support.get(refused.at).at, "the address that a refusal leaves leads back")

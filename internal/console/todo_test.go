@@ -61,6 +61,7 @@ func TestTheListOfWhatNeedsAPersonCanReachZero(t *testing.T) {
 	require.Regexp(t, `Approvals 1 .*Override by operator1 on order lost .* did not take effect.* no trace of it .*`+
 		`Discrepancies \d .*Duplicate charge on order twice .*Disputes 1 .*Breaks \d .*Only at the provider .*Unmatched webhooks 1 .*Payment authorized`, listed.text())
 	require.NotContains(t, listed.body, ">Approve<", "nobody approves their own override")
+	require.NotRegexp(t, `type="checkbox"|<textarea|>Approve<`, s.signedIn("support").get("/todo").body)
 
 	b.on(desk)
 	b.signIn(s, "operator2")
