@@ -11,9 +11,11 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os/signal"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -35,6 +37,8 @@ const (
 
 // flood sends each kind of flood to a ledger of its own, which must refuse it quickly and then serve as before.
 func (b *bench) flood(ctx context.Context) error {
+	// The ledger hangs up on peers, which is no reason to stop as for a closed standard output.
+	signal.Reset(syscall.SIGPIPE)
 	var failures error
 	for _, kind := range []struct {
 		name    string
