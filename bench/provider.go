@@ -33,6 +33,7 @@ func newProvider() http.Handler {
 	mux.HandleFunc("POST /v72/payments", p.adyenPayment)
 	mux.HandleFunc("POST /v1/payment_intents", p.stripeCreate)
 	mux.HandleFunc("POST /v1/payment_intents/{id}/confirm", p.stripeConfirm)
+	mux.HandleFunc("GET /v1/account", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"id":"acct_bench","object":"account"}`) })
 	mux.HandleFunc("POST /delay/{duration}", p.setDelay)
 	mux.HandleFunc("GET /charged", p.charged)
 	mux.HandleFunc("POST /tally", p.takeTally)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"time"
 )
 
 const (
@@ -13,6 +14,8 @@ const (
 	// answerBytesMax bounds the reply to a call, and replyBytesMax a read, which may be a page of 100 objects.
 	answerBytesMax = 1 << 20
 	replyBytesMax  = 8 << 20
+	// restPerByte makes a turn outlast its read, until the reply has been decoded and can be collected: 40 ms for each MB.
+	restPerByte = 40 * time.Nanosecond
 )
 
 // readBody reads a reply that is within its limit. Large ones take turns, so that
@@ -38,7 +41,7 @@ func (t *HTTPTransport) readBody(ctx context.Context, method string, response *h
 	if t.large.Acquire(ctx, limit) != nil {
 		return nil, false
 	}
-	defer t.large.Release(limit)
+	defer func() { time.AfterFunc(time.Duration(len(body))*restPerByte, func() { t.large.Release(limit) }) }()
 	buffer.Grow(int(max(response.ContentLength, 0)) + bytes.MinRead)
 	_, err := buffer.ReadFrom(io.LimitReader(response.Body, limit+1-int64(buffer.Len())))
 	return buffer.Bytes(), err == nil && int64(buffer.Len()) <= limit

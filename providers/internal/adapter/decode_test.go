@@ -31,7 +31,7 @@ func TestTextIsNoStructure(t *testing.T) {
 }
 
 func TestAnActionMustBeStorable(t *testing.T) {
-	assert.EqualValues(t, `{"url":"a&b"}`, adapter.Action([]byte(`{ "url": "a&b" }`)))
+	assert.EqualValues(t, `{"url":"a&b"}`, adapter.Action([]byte(`{ "url": "a&b" }`))) //nolint:testifylint // The bytes are what matters.
 	for _, raw := range []string{"", "null", `"text"`, `{"a":1,"a":2}`, "{\"a\":\"\xff\"}", `{"a":"` + strings.Repeat("x", 128<<10) + `"}`} {
 		assert.Empty(t, adapter.Action([]byte(raw)), "%.20s", raw)
 	}
