@@ -138,7 +138,7 @@ func (l *Ledger) updateRecovery(
 		if event == nil || err != nil {
 			return events.Record{}, err
 		}
-		record := events.Record{Events: []events.Event{event}}
+		record := events.Record{Time: l.now(), Events: []events.Event{event}}
 		if _, after := recoveryIn(record); after.UnderWay() {
 			record.Watch = &events.Watch{Account: account, Since: after.To}
 		}
