@@ -63,10 +63,10 @@ func Table() []Verb {
 		Summary: "Return an operation.",
 	}, {
 		Name: "order", Roles: everyone, Routes: []string{"GET /v1/orders"}, Handler: handle((*Service).order),
-		Summary: "Return an order: its operations, totals and fulfilment.",
+		Summary: "Return an order: its operations, totals and fulfilment, now or as they were known earlier.",
 	}, {
-		Name: "history", Roles: everyone, Routes: []string{"GET /v1/operations/{id}/history"}, Handler: handle((*Service).history),
-		Summary: "Return a page of an operation's events.",
+		Name: "history", Roles: everyone, Routes: []string{"GET /v1/operations/{id}/history", "GET /v1/orders/history"}, Handler: handle((*Service).history),
+		Summary: "Return a page of the events of an operation, or of a whole order.",
 	}, {
 		Name: "list", Roles: everyone, Routes: []string{"GET /v1/operations"}, Handler: handle((*Service).list),
 		Summary: "Return a page of the open operations.",
