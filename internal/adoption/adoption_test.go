@@ -318,3 +318,17 @@ func TestMoneyFromBeforeTheStartIsNoBreak(t *testing.T) {
 	require.Len(t, breaks, 1)
 	assert.Equal(t, []any{reconcile.BreakTheirsOnly, after.ProviderReference}, []any{breaks[0].Kind, breaks[0].Reference})
 }
+
+func TestAnAdoptedPaymentNeedsNoLineInThePeriodOfItsAdoption(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, sandbox.OutsideCharge{Provider: sandbox.Stripe})
+	payment := s.old("A", 0)
+	s.Advance(2 * time.Hour)
+	from := s.Sandbox.Now().Add(-time.Hour)
+	s.adopt(payment)
+	s.Advance(3 * time.Hour)
+	cover := reports.Request{Step: reports.StepCover, Account: s.account, Basis: events.BasisBalance, From: from, To: s.Sandbox.Now().Add(-time.Minute)}
+	_, err := s.importer(t.Context(), cover)
+	require.NoError(t, err)
+	assert.Empty(t, s.breaks().Rows)
+}

@@ -116,6 +116,9 @@ func (u *unlisted) read(record *events.Record) {
 // follow applies an event, and reports whether the operation can still be one that the reports should list.
 func (u *unlisted) follow(op *reconcile.Operation, event events.Event, at time.Time) bool {
 	switch e := event.(type) {
+	case events.PaymentAdopted:
+		// Its line is in the reports of the day on which it was paid.
+		return false
 	case events.AttemptClassified:
 		return !slices.Contains(u.except, e.Method)
 	case events.ReferenceLearned:

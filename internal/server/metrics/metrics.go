@@ -29,12 +29,12 @@ const maxScrapes = 4
 type Metrics struct {
 	registry *prometheus.Registry
 
-	operations, outcomes, attempts, retries, queries *prometheus.CounterVec
-	repeats, duplicateCharges, failures, deadlines   *prometheus.CounterVec
-	disputes, webhooks, requests, appends            *prometheus.CounterVec
-	refusedChanges, refusedIntents                   prometheus.Counter
-	attemptTime, requestTime                         *prometheus.HistogramVec
-	appendTime                                       prometheus.Histogram
+	operations, outcomes, attempts, retries, queries          *prometheus.CounterVec
+	repeats, duplicateCharges, failures, deadlines, adoptions *prometheus.CounterVec
+	disputes, webhooks, requests, appends                     *prometheus.CounterVec
+	refusedChanges, refusedIntents                            prometheus.Counter
+	attemptTime, requestTime                                  *prometheus.HistogramVec
+	appendTime                                                prometheus.Histogram
 }
 
 // New returns metrics whose every series exists at zero, so that a first increase is seen as one.
@@ -52,6 +52,7 @@ func New(accounts []events.AccountName, verbs []string) *Metrics {
 		queries:    f.counter("ledger_status_queries_total", "Status queries of a provider.", account, queryLabel),
 		failures: f.counter("ledger_provider_failures_total",
 			"Attempts and queries that failed because of the account or the network.", account, requestLabel, causeLabel),
+		adoptions: f.counter("ledger_adoptions_total", "Existing payments that orders have adopted.", account),
 		deadlines: f.counter("ledger_deadlines_passed_total", "Payments that were still unsent or in doubt at their deadline.", account),
 		disputes:  f.counter("ledger_disputes_total", "Disputes and inquiries first heard of.", account),
 		repeats:   f.counter("ledger_duplicates_absorbed_total", "Repeated intents answered with their existing operation.", account),
@@ -99,7 +100,11 @@ func (m *Metrics) count(op *aggregate.Operation, at time.Time, event events.Even
 	case events.OperationRequested:
 		m.operations.WithLabelValues(account, string(event.Type)).Inc()
 	case events.StateChanged:
-		m.outcomes.WithLabelValues(account, string(event.To)).Inc()
+		if op.Adoption == nil || event.From != events.StatePending {
+			m.outcomes.WithLabelValues(account, string(event.To)).Inc()
+		}
+	case events.PaymentAdopted:
+		m.adoptions.WithLabelValues(account).Inc()
 	case events.AttemptClassified:
 		m.attempts.WithLabelValues(account, string(event.Class)).Inc()
 		m.countFailure(account, "attempt", event.Cause)
