@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/opledger/opledger/client"
@@ -55,14 +57,28 @@ type blackout struct {
 	// beats counts the traffic so far, and submitted is what it made.
 	beats     int
 	submitted []client.Operation
+	// whileDown counts the requests that each provider gets while down is set.
+	down      atomic.Bool
+	whileDown map[events.AccountName]*atomic.Int64
+}
+
+func (o *blackout) serveProvider(account events.AccountName, provider http.Handler) *httptest.Server {
+	requests := new(atomic.Int64)
+	o.whileDown[account] = requests
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if o.down.Load() {
+			requests.Add(1)
+		}
+		provider.ServeHTTP(w, r)
+	}))
 }
 
 // outage fails every request for a time, some before and some after they take effect, and loses that time's webhooks.
 func (b *bench) outage(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	o := &blackout{sandbox: sandbox.New(sandbox.Options{Seed: 1})}
-	stripe, adyen := httptest.NewServer(o.sandbox.Stripe()), httptest.NewServer(o.sandbox.Adyen())
+	o := &blackout{sandbox: sandbox.New(sandbox.Options{Seed: 1}), whileDown: map[events.AccountName]*atomic.Int64{}}
+	stripe, adyen := o.serveProvider(stripeAccount, o.sandbox.Stripe()), o.serveProvider(adyenAccount, o.sandbox.Adyen())
 	defer stripe.Close()
 	defer adyen.Close()
 	go o.sandbox.Run(ctx)
@@ -77,11 +93,13 @@ func (b *bench) outage(ctx context.Context) error {
 		o.sandbox.SetWebhookFaultRate(1, 0, sandbox.WebhookDrop)); err != nil {
 		return err
 	}
+	o.down.Store(true)
 	began := time.Now()
 	if err := o.trade(ctx, b.outageFor); err != nil {
 		return err
 	}
 	o.sandbox.ClearFaults()
+	o.down.Store(false)
 	ended := time.Now()
 	if err := o.trade(ctx, afterOutage); err != nil {
 		return err
@@ -215,9 +233,7 @@ func (b *bench) judgeOutage(ctx context.Context, o *blackout, began, ended time.
 	for _, account := range []events.AccountName{stripeAccount, adyenAccount} {
 		first, seen := firstSuccess[account]
 		b.judge(seen && first < 30*time.Second, "first success within 30 s", "%s after %s", account, first.Round(100*time.Millisecond))
-		requests := len(slices.DeleteFunc(o.sandbox.Requests(""), func(r sandbox.Request) bool {
-			return r.Provider != outageAccounts[account] || r.Time.Before(began) || r.Time.After(ended)
-		}))
+		requests := o.whileDown[account].Load()
 		rate := float64(requests) / ended.Sub(began).Seconds()
 		b.judge(rate < 1, "under one request a second while down", "%s saw %d, or %.2f a second", account, requests, rate)
 	}

@@ -43,10 +43,8 @@ func outage(ctx context.Context, p *play) error {
 	if err := errors.Join(err, p.pay(ctx, events.StatePending)); err != nil {
 		return err
 	}
-	before := p.providers.Totals().Requests
 	time.Sleep(outageLasts)
-	p.say(fmt.Sprintf("The ledger finds the account down, as %s. It holds the work, and sends %d probes in %s.",
-		account.Why, p.providers.Totals().Requests-before, outageLasts))
+	p.say("The ledger finds the account down, as " + account.Why + ". It holds the work, and sends one probe at a time.")
 	p.providers.ClearFaults()
 	p.say("The provider is back. Every order is paid, with no webhook and no person. This is the last one's history.")
 	return errors.Join(p.reach(ctx, events.StateSucceeded), until(ctx, "the other orders", func() bool {

@@ -161,8 +161,10 @@ func TestAnAccountThatIsDownGetsOnlyProbes(t *testing.T) {
 		s.Contains(op.NextStep.What, "once the account is up")
 		s.Equal(before, s.Sandbox.Totals().Requests)
 
-		s.Advance(61 * time.Second)
-		s.await("a probe", func() bool { return s.Sandbox.Totals().Requests > before })
+		s.await("a probe", func() bool {
+			s.Advance(time.Second)
+			return s.Sandbox.Totals().Requests > before
+		})
 		s.Equal(client.AccountDown, s.status().State)
 		s.Zero(s.is(op, events.StatePending).Attempts)
 

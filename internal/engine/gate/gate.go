@@ -23,6 +23,8 @@ const (
 	idleProbes = 3
 	// graceProbes is for how many of the first waits an untried job is spared, so that its caller can still cancel it and pay elsewhere.
 	graceProbes = 4
+	// Every blindProbe-th probe may be an untried job although no ping is answered, in case only the ping is broken.
+	blindProbe = 60
 )
 
 // Ping stands in for the operation of a probe that is only a read of the account.
@@ -70,6 +72,8 @@ type Gate struct {
 	probe    events.OperationID
 	probes   int
 	probedAt time.Time
+	// pinged means that the latest probe was a ping, and was answered.
+	pinged bool
 }
 
 // New returns the gate of an account that is taken to be up.
@@ -97,14 +101,18 @@ func (g *Gate) Passes(id events.OperationID) bool {
 	return g.trouble.Cause == "" || g.probe == id
 }
 
-// Observe takes in how a request went that began at a time. Any answer opens the gate.
+// Observe takes in how a request went that began at a time. An answer opens the gate.
 func (g *Gate) Observe(id events.OperationID, began time.Time, trouble events.Trouble) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	down := g.trouble.Cause != ""
+	// A key can lack one permission, and work for everything else.
+	answered := trouble.Cause == "" || trouble.Cause == events.CauseForbidden
 	switch {
-	case trouble.Cause == "", trouble.Cause == events.CauseForbidden:
-		// A key can lack one permission, and work for everything else.
+	case answered && id == Ping && len(g.held) > 0:
+		// Reads can work while payments fail, so one of the jobs goes ahead of the rest.
+		g.pinged = true
+	case answered:
 		g.failures, g.failed = 0, nil
 		g.become(events.Trouble{})
 	case down:
@@ -137,7 +145,7 @@ func (g *Gate) become(trouble events.Trouble) {
 	}
 	if was == "" || trouble.Cause == "" {
 		g.since = g.options.Now()
-		g.probe, g.probes, g.probedAt = "", 0, g.since
+		g.probe, g.probes, g.probedAt, g.pinged = "", 0, g.since, false
 	}
 	if g.options.Changed != nil {
 		g.options.Changed(trouble)
@@ -233,16 +241,17 @@ func (g *Gate) Probe() (Job, bool) {
 	if at := g.probeAt(); at.IsZero() || now.Before(at) {
 		return Job{}, false
 	}
-	if len(g.held) == 0 {
-		g.probe = Ping
-		return Job{Operation: Ping}, true
-	}
-	// A probe can put an untried operation in doubt, so the tried ones go first.
-	// But they may be failing for reasons of their own, so they never take every turn.
+	// A probe can put an untried operation in doubt, so the tried ones go first, and a ping goes before an untried one.
+	// But the tried ones may be failing for reasons of their own, so they never take every turn.
 	queue := &g.tried
 	if queue.Len() == 0 || (g.probes%2 == 1 && g.untried.Len() > 0 && !now.Before(g.untriedAt())) {
 		queue = &g.untried
 	}
+	if queue.Len() == 0 || (queue == &g.untried && !g.pinged && g.probes%blindProbe != blindProbe-1) {
+		g.probe = Ping
+		return Job{Operation: Ping}, true
+	}
+	g.pinged = false
 	job := g.remove(queue.Front())
 	g.probe = job.Operation
 	return job, true

@@ -56,6 +56,14 @@ func (a *account) probe(t *testing.T, cause events.Cause) (events.OperationID, t
 	return job.Operation, wait
 }
 
+// ping has the next probe, which must be a ping, answered. That does not open a gate that holds work.
+func (a *account) ping(t *testing.T) {
+	t.Helper()
+	id, _ := a.probe(t, "")
+	require.Equal(t, gate.Ping, id)
+	require.True(t, a.Down())
+}
+
 func TestOnlyFailuresThatOperationsShareCloseTheGate(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -127,7 +135,10 @@ func TestOperationsThatKeepFailingNeverTakeEveryProbe(t *testing.T) {
 	a.now = a.now.Add(4 * time.Second)
 	a.Probed("an earlier probe", a.now)
 	var order events.OperationID
-	for range 6 {
+	for turn := range 6 {
+		if turn%2 == 1 {
+			a.ping(t)
+		}
 		id, _ := a.probe(t, events.CauseServerError)
 		order += id
 	}
@@ -181,7 +192,22 @@ func TestANewOperationCanStillBeCancelledUnsentBeforeItBecomesAProbe(t *testing.
 	a := down()
 	a.now = a.now.Add(20 * time.Second)
 	a.Hold(gate.Job{Operation: "new", Untried: true})
+	assert.Equal(t, a.now.Add(4*time.Second), a.ProbeAt())
+	a.ping(t)
 	id, wait := a.probe(t, "")
 	assert.EqualValues(t, "new", id)
-	assert.Equal(t, 4*time.Second, wait)
+	assert.Zero(t, wait)
+}
+
+func TestAnUntriedOperationIsRarelyPutInDoubtWhilePingsFail(t *testing.T) {
+	t.Parallel()
+	a := down()
+	a.Hold(gate.Job{Operation: "new", Untried: true})
+	for range 59 {
+		id, _ := a.probe(t, events.CauseTimeout)
+		require.Equal(t, gate.Ping, id)
+	}
+	id, _ := a.probe(t, "")
+	assert.EqualValues(t, "new", id)
+	assert.False(t, a.Down())
 }
