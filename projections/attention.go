@@ -2,6 +2,7 @@ package projections
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -81,12 +82,15 @@ type DamagedRecord struct {
 	Sequence streams.Sequence
 	Entity   events.EntityID `db:"entity_id"`
 	Cause    string
+	// Mended means that its history has been reinstated or, if that is not known, that the recovery from its loss has ended.
+	Mended bool
 }
 
 var damageTable = &table{
 	name:    "damaged_records",
 	columns: columnsOf[DamagedRecord](),
 	key:     []string{"sequence"},
+	indexes: []index{{name: "open", on: "(entity_id) WHERE NOT mended", forFold: true}},
 }
 
 func foldAttention(ctx context.Context, db session, batch []streams.Stored) error {
@@ -94,8 +98,17 @@ func foldAttention(ctx context.Context, db session, batch []streams.Stored) erro
 	for i := range batch {
 		stored := &batch[i]
 		if stored.Damage != nil {
-			damaged = append(damaged, &DamagedRecord{stored.Sequence, stored.Record.Entity, stored.Damage.Error()})
+			damaged = append(damaged, &DamagedRecord{stored.Sequence, stored.Record.Entity, stored.Damage.Error(), false})
 			continue
+		}
+		if mended, ok := mends(stored); ok {
+			err := insert(ctx, db, damageTable, damageTable.keeping(), damaged)
+			if damaged = nil; err == nil {
+				err = db.exec(ctx, "UPDATE damaged_records SET mended = true WHERE entity_id = ? AND NOT mended", mended)
+			}
+			if err != nil {
+				return err
+			}
 		}
 		for _, event := range stored.Record.Events {
 			if err := noteEvent(ctx, db, stored, event); err != nil {
@@ -107,6 +120,17 @@ func foldAttention(ctx context.Context, db session, batch []streams.Stored) erro
 		return err
 	}
 	return insert(ctx, db, damageTable, damageTable.keeping(), damaged)
+}
+
+// mends returns the entity whose damage a record makes up for. It is empty for records that are gone without trace.
+func mends(stored *streams.Stored) (events.EntityID, bool) {
+	if stored.Reinstated {
+		return stored.Record.Entity, stored.Record.Version == 1
+	}
+	return "", slices.ContainsFunc(stored.Record.Events, func(event events.Event) bool {
+		_, ended := event.(events.RecoveryEnded)
+		return ended
+	})
 }
 
 func noteEvent(ctx context.Context, db session, stored *streams.Stored, event events.Event) error {

@@ -81,9 +81,9 @@ func (s *Store) DamagedRecords(ctx context.Context, paging Paging) (Page[Damaged
 	return pageOf(ctx, s, damageTable, everyRow, paging, func(d DamagedRecord) streams.Sequence { return d.Sequence })
 }
 
-// CountDamagedRecords returns how many records the views could not use.
+// CountDamagedRecords returns how many records the views could not use, and nothing has made up for.
 func (s *Store) CountDamagedRecords(ctx context.Context) (int64, error) {
-	return s.count(ctx, "SELECT count(*) FROM damaged_records")
+	return s.count(ctx, "SELECT count(*) FROM damaged_records WHERE NOT mended")
 }
 
 // Lag is how far the views are behind the log.

@@ -73,7 +73,7 @@ func saveLastWebhooks(ctx context.Context, db session, batch []streams.Stored) e
 	var rows []*lastWebhook
 	for i := len(batch) - 1; i >= 0; i-- {
 		for _, event := range batch[i].Record.Events {
-			if e, ok := event.(events.WebhookReceived); ok && !slices.ContainsFunc(rows, func(r *lastWebhook) bool { return r.Account == e.Account }) {
+			if e, ok := event.(events.WebhookReceived); ok && !batch[i].Reinstated && !slices.ContainsFunc(rows, func(r *lastWebhook) bool { return r.Account == e.Account }) {
 				rows = append(rows, &lastWebhook{e.Account, batch[i].Record.Time})
 			}
 		}

@@ -39,6 +39,9 @@ type operationBatch struct {
 	attempts   attemptCounts
 	// fulfilments are those of orders whose root is no operation, by the part that completed each.
 	fulfilments []*streams.Stored
+	// reinstated are the rows whose histories began anew. retold is set while such a history is folded.
+	reinstated []streams.Sequence
+	retold     bool
 }
 
 func foldOperations(ctx context.Context, db session, batch []streams.Stored) error {
@@ -60,6 +63,11 @@ func foldOperations(ctx context.Context, db session, batch []streams.Stored) err
 	touched.fulfilParts()
 	for _, operation := range touched.rows {
 		changes.add(operation, 1)
+	}
+	for _, sequence := range touched.reinstated { // Replacing would leave the key that the damage had hidden empty.
+		if err := db.exec(ctx, "DELETE FROM operations WHERE sequence = ?", sequence); err != nil {
+			return err
+		}
 	}
 	if err := insert(ctx, db, operationsTable, operationsTable.replacing(), touched.rows); err != nil {
 		return err
@@ -87,7 +95,7 @@ func continuedOperations(batch []streams.Stored) []events.EntityID {
 		record := &batch[i].Record
 		if record.Entity.Kind() == events.EntityOperation && !seen[record.Entity] {
 			seen[record.Entity] = true
-			if record.Version != 1 || batch[i].Damage != nil {
+			if record.Version != 1 || batch[i].Damage != nil || batch[i].Reinstated {
 				continued = append(continued, record.Entity)
 			}
 		}
@@ -125,6 +133,10 @@ func (b *operationBatch) fold(stored *streams.Stored) {
 	if operation == nil {
 		operation = &Operation{Sequence: stored.Sequence, ID: id, CreatedAt: record.Time, State: events.StatePending, StateSince: record.Time}
 		b.add(operation)
+	}
+	if b.retold = stored.Reinstated; b.retold && record.Version == 1 {
+		*operation = Operation{Sequence: operation.Sequence, ID: id, CreatedAt: operation.CreatedAt, State: events.StatePending, StateSince: record.Time}
+		b.reinstated = append(b.reinstated, operation.Sequence)
 	}
 	operation.Damaged = operation.Damaged || record.Version != operation.Version+1
 	operation.Version = record.LastVersion()
@@ -223,7 +235,9 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		}
 	case events.AttemptClassified:
 		o.LastClass, o.LastRule, o.Method = e.Class, e.Rule, cmp.Or(e.Method, o.Method)
-		b.attempts.count(o, e)
+		if !b.retold {
+			b.attempts.count(o, e)
+		}
 	case events.TotalsChanged:
 		o.Totals = e.Totals
 	case events.OperationResolved:

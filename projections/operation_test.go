@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -160,8 +161,8 @@ func TestDamageIsRecordedAndMarksItsOperation(t *testing.T) {
 		damaged, err := store.DamagedRecords(t.Context(), Paging{})
 		require.NoError(t, err)
 		require.Equal(t, []DamagedRecord{
-			{6, cut.id.Entity(), "record 6: a stored record is damaged"},
-			{1, headless.id.Entity(), "record 1: a stored record is damaged"},
+			{6, cut.id.Entity(), "record 6: a stored record is damaged", false},
+			{1, headless.id.Entity(), "record 1: a stored record is damaged", false},
 		}, damaged.Rows)
 		require.True(t, detailOf(t, store, cut.id).Damaged)
 		require.False(t, detailOf(t, store, sound.id).Damaged)
@@ -171,5 +172,33 @@ func TestDamageIsRecordedAndMarksItsOperation(t *testing.T) {
 		position, err := store.Position(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, streams.Sequence(6), position.Sequence)
+	})
+}
+
+func TestAReinstatedHistoryTakesItsRowBack(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, database string) {
+		log := newScriptedLog()
+		paid := log.request(paymentOf("A-1", "adyen")).succeed("PSP1")
+		whole := slices.Clone(log.records)
+		log.damage(1)
+		store := project(t, database, log)
+		tasks, err := store.Tasks(t.Context(), TaskFilter{Now: log.now})
+		require.NoError(t, err)
+		require.Len(t, tasks.Rows, 1)
+		require.Equal(t, "damage A-1", string(tasks.Rows[0].Kind)+" "+string(tasks.Rows[0].OrderID))
+
+		for _, stored := range whole {
+			stored.Sequence, stored.Reinstated = stored.Sequence+2, true
+			log.records = append(log.records, stored)
+		}
+		require.NoError(t, store.CatchUp(t.Context(), log, nil))
+		row := detailOf(t, store, paid.id)
+		require.Equal(t, []any{false, paid.Key, 1}, []any{row.Damaged, row.Key, row.Attempts})
+		require.Equal(t, []string{"1|1|1"}, selectText(t, store,
+			"SELECT count(*), (SELECT sum(operations) FROM operation_totals), (SELECT sum(attempts) FROM attempts_per_hour) FROM operations"))
+		damaged, err := store.CountDamagedRecords(t.Context())
+		require.NoError(t, err)
+		require.Zero(t, damaged)
+		require.Equal(t, expectedRows(t, database, log), dump(t, store))
 	})
 }

@@ -88,7 +88,7 @@ func readable(batch []streams.Stored) ([]streams.Stored, error) {
 
 // tellsOfAGap finds the ledger's word that the log lost records. Their place may be far before the anchor, which then still holds.
 func tellsOfAGap(stored streams.Stored) bool {
-	return slices.ContainsFunc(stored.Record.Events, func(event events.Event) bool {
+	return !stored.Reinstated && slices.ContainsFunc(stored.Record.Events, func(event events.Event) bool {
 		loss, ok := event.(events.LossRecorded)
 		return ok && loss.Cause == events.LossDamage
 	})

@@ -17,6 +17,8 @@ type TaskKind string
 const (
 	// TaskRecovery is an account whose recovery from a loss has not ended.
 	TaskRecovery TaskKind = "recovery"
+	// TaskDamage is a history with a damaged record. An order that has one is in quarantine.
+	TaskDamage TaskKind = "damage"
 	// TaskPause is an account that sends nothing until a person resumes it.
 	TaskPause TaskKind = "pause"
 	// TaskUnknown is an unknown operation that the ledger has no means left to end.
@@ -30,7 +32,7 @@ const (
 
 // TaskKinds lists every kind, the most urgent first.
 func TaskKinds() []TaskKind {
-	return []TaskKind{TaskRecovery, TaskPause, TaskUnknown, TaskApproval, TaskDiscrepancy, TaskDispute, TaskBreak, TaskWebhook}
+	return []TaskKind{TaskRecovery, TaskDamage, TaskPause, TaskUnknown, TaskApproval, TaskDiscrepancy, TaskDispute, TaskBreak, TaskWebhook}
 }
 
 // Task is one thing that needs a person.
@@ -62,6 +64,10 @@ func (k TaskKind) source(d *dialect, now time.Time) clause {
 	switch k {
 	case TaskRecovery:
 		return clause{sql: "SELECT account AS id, account, cause AS code, proposed_by AS actor, lost_to AS since, lost_to AS rank FROM recoveries"}
+	case TaskDamage:
+		return clause{"SELECT d.entity_id AS id, coalesce(o.account, '') AS account, coalesce(o.order_id, '') AS order_id, coalesce(o.id, '') AS operation_id, " +
+			"coalesce(o.amount, 0) AS amount, coalesce(o.currency, '') AS currency, '' AS code, o.created_at AS since, coalesce(o.created_at, ?) AS rank " +
+			"FROM (SELECT DISTINCT entity_id FROM damaged_records WHERE NOT mended AND entity_id <> '') d LEFT JOIN operations o ON o.id = d.entity_id", []any{never}}
 	case TaskPause:
 		return clause{sql: "SELECT account AS id, account, '' AS code, reason AS detail, paused_by AS actor, paused_at AS since, paused_at AS rank FROM paused_accounts"}
 	case TaskUnknown:
@@ -80,7 +86,7 @@ func (k TaskKind) source(d *dialect, now time.Time) clause {
 			"coalesce(CASE WHEN p.status IN ('inquiry', 'open') THEN p.deadline END, ?) AS rank" + discrepant +
 			"LEFT JOIN disputes p ON p.payment_id = d.operation_id AND p.id = " + // A dispute may have been flagged under another of its ids.
 			"(SELECT coalesce(min(CASE x.id WHEN d.provider_reference THEN x.id END), min(x.id)) FROM disputes x WHERE x.payment_id = d.operation_id) " +
-			"WHERE d.reviewed_at IS NULL AND d.kind = 'dispute'", []any{noDeadline}}
+			"WHERE d.reviewed_at IS NULL AND d.kind = 'dispute'", []any{never}}
 	case TaskBreak:
 		return clause{sql: "SELECT id, account, order_id, operation_id, provider_reference AS reference, " +
 			"CASE their_currency WHEN '' THEN ours ELSE theirs END AS amount, CASE their_currency WHEN '' THEN our_currency ELSE their_currency END AS currency, " +
@@ -92,8 +98,8 @@ func (k TaskKind) source(d *dialect, now time.Time) clause {
 	return clause{}
 }
 
-// noDeadline ranks a dispute after those that have one.
-var noDeadline = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+// never ranks a task that has no time after those that have one.
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // TaskFilter picks tasks, as of Now. Its other fields, when empty, pick all.
 type TaskFilter struct {

@@ -137,6 +137,10 @@ func TestAPagedOperatorEndsAnUnknownByKeyboard(t *testing.T) {
 	s.catchUp()
 	b.on(desk)
 	b.signIn(s, "operator1")
+	b.on(phone)
+	b.photograph("phone-signed-in")
+	b.until(`document.documentElement.scrollWidth <= innerWidth`)
+	b.on(desk)
 	b.do(slash, chromedp.KeyEvent("A-1042"+kb.Enter))
 	b.sees("It may have")
 

@@ -6,12 +6,14 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/projections"
 )
@@ -42,6 +44,7 @@ type Console struct {
 	// performing and performed keep a form that is sent twice from acting twice.
 	performing singleflight.Group
 	performed  *lru.Cache[events.Hash, performed]
+	lastLedger atomic.Pointer[client.Ledger]
 	// anybody is the one session of a console without a login.
 	anybody *session
 }

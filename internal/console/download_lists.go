@@ -2,6 +2,7 @@ package console
 
 import (
 	"io"
+	"strconv"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/projections"
@@ -75,9 +76,9 @@ func (c *Console) refusalsCSV(v *visit) error {
 }
 
 func (c *Console) damageCSV(v *visit) error {
-	const columns = "sequence entity_id cause"
+	const columns = "sequence entity_id cause mended"
 	return downloadPages(c, v, "damaged-records", columns, func(d *projections.DamagedRecord) report.Cells {
-		return report.Cells{}.Count("sequence", int64(d.Sequence)).Text("entity_id", string(d.Entity)).Text("cause", d.Cause)
+		return report.Cells{}.Count("sequence", int64(d.Sequence)).Text("entity_id", string(d.Entity)).Text("cause", d.Cause).Text("mended", strconv.FormatBool(d.Mended))
 	}, bySequence(func(paging projections.Paging) (projections.Page[projections.DamagedRecord], error) {
 		return c.views.DamagedRecords(v.ctx(), paging)
 	}))

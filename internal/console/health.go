@@ -30,6 +30,8 @@ type health struct {
 	Unasked  bool
 	Damaged  int64
 	Accounts []accountHealth
+	// Ledger is the last that answered, if any has.
+	Ledger *client.Ledger
 	// Tasks counts what needs a person, by kind, and ToDo is their sum.
 	Tasks map[projections.TaskKind]int64
 	ToDo  int64
@@ -37,6 +39,11 @@ type health struct {
 
 // Behind reports whether lists may lack recent operations.
 func (h health) Behind() bool { return h.Lag.Age >= lagWarning }
+
+// RealMoney reports whether any account is live.
+func (h health) RealMoney() bool {
+	return slices.Contains(slices.Collect(maps.Values(h.Ledger.Accounts)), events.ModeLive)
+}
 
 // Troubled returns the accounts that are not sending.
 func (h health) Troubled() []accountHealth {
@@ -77,8 +84,9 @@ func (c *Console) health(ctx context.Context) (h health) {
 	})
 	accounts, err := readHealth(ctx, c.views, &h)
 	asking.Wait()
+	h.Ledger = c.lastLedger.Load()
 	if h.ViewsDown = err != nil; h.ViewsDown {
-		return health{ViewsDown: true, LedgerDown: h.LedgerDown}
+		return health{ViewsDown: true, LedgerDown: h.LedgerDown, Ledger: h.Ledger}
 	}
 	for _, status := range statuses.Accounts {
 		account := accounts[status.Account]
@@ -128,6 +136,11 @@ func (c *Console) askStatus(ctx context.Context) (client.Status, error) {
 	if err != nil {
 		return client.Status{}, err
 	}
+	which, err := ledger.Ledger(ctx)
+	if err != nil {
+		return client.Status{}, err
+	}
+	c.lastLedger.Store(&which)
 	return ledger.Status(ctx)
 }
 

@@ -39,7 +39,7 @@ func TestAnAccountIsDownWithItsCauseUntilItAnswersAgain(t *testing.T) {
 	for _, id := range waiting {
 		s.UntilState(id, events.StateSucceeded)
 	}
-	v.until("/", "adyen-main Up 0 0").says(t, http.StatusOK, "Live")
+	v.until("/", "adyen-main Up 0 0").says(t, http.StatusOK, "· Test Running")
 }
 
 func TestARecoveryIsShownUntilItEnds(t *testing.T) {
@@ -76,7 +76,7 @@ func TestEveryPageSaysThatNoLedgerRuns(t *testing.T) {
 	for _, address := range []string{"/", "/todo", "/operations", "/payouts", "/breaks", "/health", path(paid)} {
 		shown := s.visitor().get(address)
 		shown.says(t, http.StatusOK, "Ledger down", "No ledger is answering")
-		require.NotRegexp(t, `\bLive\b|\bUp\b \d|log is not answering`, shown.text(), address)
+		require.NotRegexp(t, `Running|\bUp\b \d|log is not answering`, shown.text(), address)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -266,12 +267,12 @@ func TestEveryLinkLeadsSomewhereAndNoPageOrFormCharges(t *testing.T) {
 	s.settleAdyen()
 	before := s.Sandbox.Totals()
 	v, seen, forms := s.visitor(), map[string]bool{"/": true}, map[string]string{}
-	links, posts := regexp.MustCompile(`<a [^>]*href="(/[^"#]*)`), regexp.MustCompile(`method="post" action="([^"]+)"><input type="hidden" name="token" value="(\w+)"`)
+	links, posts := regexp.MustCompile(`<a [^>]*href="(/[^"]*)`), regexp.MustCompile(`method="post" action="([^"]+)"><input type="hidden" name="token" value="(\w+)"`)
 	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
 		shown := v.get(queue[0])
 		require.Equal(t, http.StatusOK, shown.status, queue[0])
 		for _, match := range links.FindAllStringSubmatch(shown.body, -1) {
-			if address := html.UnescapeString(match[1]); !seen[address] {
+			if address, _, _ := strings.Cut(html.UnescapeString(match[1]), "#"); !seen[address] {
 				seen[address], queue = true, append(queue, address)
 			}
 		}

@@ -48,7 +48,7 @@ func (c *Console) overview(v *visit) error {
 		Overview: overview, Period: chosen, Periods: periods,
 		Chart:   newColumnChart(chosen, window, overview.Periods),
 		Unknown: overview.Totals[events.StateUnknown], Ages: ageBars(overview.UnknownByAge[:]),
-		Kinds:      projections.TaskKinds()[2:], // Recoveries and pauses show with their accounts.
+		Kinds:      projections.TaskKinds()[3:], // The first three show with their accounts, or on every page.
 		KeyWarning: events.KeyWarning, HoldWarning: events.HoldWarning,
 	}
 	c.render(v, http.StatusOK, "overview", "Overview", page)

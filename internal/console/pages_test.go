@@ -131,7 +131,7 @@ func TestPausesAndDamageAreAnnounced(t *testing.T) {
 	v.get("/").says(t, http.StatusOK, "adyen-main Paused", "An incident", "Not all sending", "The log has 1 damaged record")
 	v.get("/damage").says(t, http.StatusOK, string(paid.ID))
 	v.get(path(paid)).says(t, http.StatusOK, "Part of the history of the payment of 42.00 EUR is damaged")
-	v.get("/todo").says(t, http.StatusOK, "adyen-main is paused", "an incident")
+	v.get("/todo").says(t, http.StatusOK, "Damaged history on order A-1", "adyen-main is paused", "an incident")
 }
 
 func TestTheViewsAnswerWhileTheLedgerIsDown(t *testing.T) {

@@ -353,7 +353,9 @@ func (op operation) Outcome() string {
 	case events.StateAuthorized:
 		return "The money is reserved."
 	case events.StateSucceeded:
-		if op.Row.Adopted {
+		if op.Adoption != nil && !op.Adoption.Confirmed {
+			return "It was adopted on a person's word, which the provider has yet to confirm."
+		} else if op.Row.Adopted {
 			return "It was made before the ledger had it, and was adopted."
 		}
 		return "The provider has confirmed it."

@@ -28,6 +28,7 @@ var (
 
 var taskWords = map[projections.TaskKind]string{
 	projections.TaskRecovery:    "Recoveries",
+	projections.TaskDamage:      "Damaged histories",
 	projections.TaskPause:       "Paused accounts",
 	projections.TaskUnknown:     "Stuck unknowns",
 	projections.TaskApproval:    "Approvals",
@@ -61,6 +62,9 @@ func (v *visit) describe(t projections.Task, hook projections.UnmatchedWebhook) 
 		if t.Actor != "" {
 			row.Why += fmt.Sprintf(" %s proposes to end it without them, which a second operator must confirm.", t.Actor)
 		}
+	case projections.TaskDamage:
+		row.Title, row.Link, row.Tone = "Damaged history", "/damage", "bad"
+		row.Why = "One of its records fails its check, so the ledger leaves it alone. An operator must reinstate it."
 	case projections.TaskPause:
 		row.Title, row.Link = string(t.Account)+" is paused", "/health"
 		row.Why = fmt.Sprintf("Paused by %s: %s. Its operations wait until an operator resumes it.", t.Actor, strings.TrimSuffix(t.Detail, "."))

@@ -18,7 +18,7 @@ import (
 )
 
 func (s *site) chargeOutside(amount int64) string {
-	reference, err := s.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, Amount: amount, Currency: "EUR"})
+	reference, err := s.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, Reference: "old-shop-77", Amount: amount, Currency: "EUR"})
 	require.NoError(s.t, err)
 	return reference
 }
@@ -113,7 +113,7 @@ func TestAnUnmatchedWebhookHasAnOutcomeAndACause(t *testing.T) {
 	require.NoError(t, err)
 	reference, v := s.chargeOutside(9900), s.visitor()
 	v.until("/webhooks", reference).says(t, http.StatusOK, "Payment authorized 99.00 EUR No operation of this ledger made this payment")
-	for _, text := range []string{reference, `"` + strings.ToLower(reference) + `"`, "made-outside", "99 EUR today"} {
+	for _, text := range []string{reference, `"` + strings.ToLower(reference) + `"`, "old-shop-77", "99 EUR today"} {
 		v.get("/search?q="+url.QueryEscape(text)).says(t, http.StatusOK, "No operation matches", "Payment authorized 99.00 EUR")
 	}
 	rows := download(t, v, "/webhooks.csv")

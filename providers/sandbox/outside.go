@@ -14,6 +14,8 @@ type OutsideCharge struct {
 	Provider Provider `json:"provider"`
 	// OperationID, if set, makes it a duplicate of that operation's payment.
 	OperationID string `json:"operation_id"`
+	// Reference is the merchant reference that another system gave it at Adyen.
+	Reference string `json:"reference"`
 	// Amount is in ISO 4217 minor units.
 	Amount   int64  `json:"amount"`
 	Currency string `json:"currency"`
@@ -37,6 +39,7 @@ func (s *Sandbox) ChargeOutside(charge OutsideCharge) (reference string, err err
 	original := s.payments[charge.OperationID]
 	p := &payment{operation: charge.OperationID, currency: amount.currency, amount: amount.units, method: "pm_outside", manual: charge.Manual, bare: charge.WithoutIntent}
 	if charge.Provider == Adyen {
+		p.operation = cmp.Or(p.operation, charge.Reference)
 		s.adyen.addPayment(p)
 	} else {
 		p.metadata, p.intent = map[string]string{}, &intentDetails{captureMethod: "automatic"}
