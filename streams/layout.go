@@ -11,6 +11,7 @@ import (
 const (
 	FeedOutcomes    Feed = "LEDGER_OUTCOMES"
 	FeedFulfilments Feed = "LEDGER_FULFILMENTS"
+	FeedOrders      Feed = "LEDGER_ORDERS"
 )
 
 // The streams' names.
@@ -19,6 +20,7 @@ const (
 	streamIntents     = "LEDGER_INTENTS"
 	streamOutcomes    = string(FeedOutcomes)
 	streamFulfilments = string(FeedFulfilments)
+	streamOrders      = string(FeedOrders)
 	streamCheckpoints = "LEDGER_CHECKPOINTS"
 	streamMarks       = "LEDGER_MARKS"
 	streamKeys        = "LEDGER_KEYS"
@@ -31,6 +33,7 @@ const (
 	prefixIntents     = "ledger.intents."
 	prefixOutcomes    = "ledger.outcomes."
 	prefixFulfilments = "ledger.fulfilments."
+	prefixOrders      = "ledger.orders."
 	prefixCheckpoints = "ledger.checkpoints."
 	prefixMarks       = "ledger.marks."
 	prefixKeys        = "ledger.keys."
@@ -50,6 +53,7 @@ var layout = []stream{
 	{streamIntents, prefixIntents, roleQueue, "Published intents that the ledger has yet to record"},
 	{streamOutcomes, prefixOutcomes, roleFeed, "Each operation's changes of state"},
 	{streamFulfilments, prefixFulfilments, roleFeed, "Each order's fulfilment decision"},
+	{streamOrders, prefixOrders, roleFeed, "Each order's totals and disputes, as they change"},
 	{streamLog, prefixEvents, roleLog, "The ledger's history"},
 	{streamKeys, prefixKeys, roleKeys, "The keys that protect personal data"},
 }

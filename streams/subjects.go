@@ -37,6 +37,9 @@ func RefusedSubject(source string) string {
 	return prefixOutcomes + "refused." + strings.Join(tokens, ".")
 }
 
+// OrderSubject is where the changes of the order that has a root are announced. An order keeps its shard.
+func OrderSubject(root events.EntityID) string { return prefixOrders + root.Shard() }
+
 // FulfilmentSubject is where the fulfilment that a payment earned is announced.
 // It names only the shard, as the server keeps every subject in memory for ever.
 func FulfilmentSubject(payment events.OperationID) string {

@@ -8,7 +8,7 @@ import (
 )
 
 type subscribeRequest struct {
-	Feed string `json:"feed" enum:"outcomes,fulfilments"`
+	Feed string `json:"feed" enum:"outcomes,fulfilments,orders"`
 	// Name has up to 64 letters, digits, hyphens or underscores.
 	Name string `json:"name"`
 	// Filter is a subject within the feed. It is fixed for that name.

@@ -66,10 +66,15 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 		notice.Data, err = json.Marshal(client.Outcome{
 			ID: id, OrderID: event.OrderID, Type: event.Kind, Reference: event.Reference, Account: event.Account,
 			Amount: event.Amount, Currency: event.Currency, State: event.To, PreviousState: event.From, Reason: event.Reason,
-			ProviderReference: event.ProviderReference, MayPayAgain: event.MayPayAgain,
+			ProviderReference: event.ProviderReference, MayPayAgain: event.MayPayAgain, SavedPaymentMethod: event.SavedPaymentMethod,
 			CustomerMessage: aggregate.CustomerMessage(event.Kind, event.To, event.MayPayAgain),
 			Version:         record.Version + index, Time: record.Time,
 		})
+	case events.OrderChanged:
+		change := client.ChangeOf(event)
+		change.Version, change.Time = record.Version+index, record.Time
+		feed, notice.Subject = streams.FeedOrders, streams.OrderSubject(record.Entity)
+		notice.Data, err = json.Marshal(change)
 	case events.IntentRefused:
 		feed, notice.Subject = streams.FeedOutcomes, streams.RefusedSubject(event.Source)
 		notice.Data, err = json.Marshal(client.Refusal{

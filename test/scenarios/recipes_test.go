@@ -1,7 +1,9 @@
 package scenarios
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
@@ -96,4 +98,44 @@ func TestRecipeSplitShipments(t *testing.T) {
 		s.Equal([]events.Amount{3500, 0, 700}, []events.Amount{totals.Captured, totals.Held, totals.Released})
 		s.fulfilledBy(op)
 	}, severalCaptures)
+}
+
+func TestRecipeDisputes(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		changes := make(chan client.OrderChange, 16)
+		ctx, stop := context.WithTimeout(s.t.Context(), ledgertest.Patience)
+		go func() {
+			defer close(changes)
+			_ = s.ConsumeOrders(ctx, "disputes", func(_ context.Context, change client.OrderChange) error {
+				changes <- change
+				return nil
+			})
+		}()
+		defer stop()
+		version := 0
+		await := func(status events.DisputeStatus) client.OrderChange {
+			for change := range changes {
+				s.Greater(change.Version, version)
+				if version = change.Version; len(change.Disputes) > 0 && change.Disputes[0].Status == status {
+					return change
+				}
+			}
+			s.FailNow("the feed never told of a dispute that is " + string(status))
+			return client.OrderChange{}
+		}
+
+		op := s.complete(s.payment())
+		s.complete(refund("goodwill", 200))
+		id := s.dispute(op, 0)
+		s.deliver()
+		opened := await(events.DisputeOpen).Disputes[0]
+		s.EqualValues(id, opened.ID)
+		s.EqualValues(4000, opened.Amount)
+		s.WithinDuration(s.Sandbox.Now().Add(14*day), opened.Deadline, time.Hour)
+
+		s.NoError(s.Sandbox.CloseDispute(id, false))
+		s.deliver()
+		s.Equal(s.agrees(op), await(events.DisputeLost).Totals)
+		s.Equal([]events.State{events.StateSucceeded}, s.states(op), "no outcome tells of it")
+	})
 }
