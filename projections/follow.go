@@ -10,8 +10,7 @@ import (
 )
 
 const (
-	retryPause     = time.Second
-	complaintPause = 30 * time.Second
+	retryPause = time.Second
 	// damageSample is how many of the newest damaged records are read again at each check of the log.
 	damageSample = 4
 )
@@ -63,7 +62,6 @@ func (s *Store) CatchUp(ctx context.Context, log Log, progress Progress) error {
 // Follow keeps the views current until ctx ends, through outages of the log and
 // of the database. It gives up only when a later release has written to either.
 func (s *Store) Follow(ctx context.Context, log Log) error {
-	var logged time.Time
 	for {
 		err := s.follow(ctx, log)
 		if errors.Is(err, errRestored) {
@@ -77,10 +75,8 @@ func (s *Store) Follow(ctx context.Context, log Log) error {
 			return err
 		case err == nil || errors.Is(err, errMoved):
 			continue
-		case time.Since(logged) > complaintPause:
-			s.Logger.Warn("the views are not being updated; trying again each second", "error", err)
-			logged = time.Now()
 		}
+		s.Report(err)
 		select {
 		case <-ctx.Done():
 		case <-time.After(retryPause):
@@ -125,6 +121,7 @@ func (s *Store) follow(ctx context.Context, log Log) error {
 	if err != nil {
 		return err
 	}
+	s.Report(nil)
 	run := pump{store: s, log: log, after: state.Sequence, gather: gatherTime, live: true}
 	return run.from(ctx, func(ctx context.Context, visit func([]streams.Stored) error) error {
 		return log.Follow(ctx, state.Sequence, visit)

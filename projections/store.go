@@ -16,7 +16,9 @@ const maxReaders = 8
 // Store is a database of views. It is safe for concurrent use, and several
 // processes may share one database.
 type Store struct {
-	// Logger is told what keeps the views from being updated. Set it before any other use.
+	// Report is told what keeps Follow from updating the views, and nil once it has caught up.
+	// Set it, and Logger, before any other use.
+	Report   func(error)
 	Logger   *slog.Logger
 	dialect  *dialect
 	database database
@@ -41,7 +43,7 @@ func Open(ctx context.Context, database string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	store.Logger = slog.Default()
+	store.Logger, store.Report = slog.Default(), func(error) {}
 	store.writer.SetMaxOpenConns(1)
 	store.readers.SetMaxOpenConns(maxReaders)
 	store.readers.SetMaxIdleConns(maxReaders)

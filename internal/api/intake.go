@@ -11,6 +11,7 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/health"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/streams"
 )
@@ -39,14 +40,14 @@ type delivery struct {
 func (s *Service) takeIntents(ctx context.Context) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	line := newLine(s.Log)
+	line, loop := newLine(s.Log), s.Engine.Health().RemoteLoop("recording intents")
 	queues := make([]chan *delivery, intakeWorkers)
 	for i := range queues {
 		queues[i] = make(chan *delivery, intakeWindow)
 		defer close(queues[i])
 		workers.Go(func() {
 			for d := range queues[i] {
-				s.takeIntent(context.WithoutCancel(ctx), line, *d)
+				s.takeIntent(context.WithoutCancel(ctx), line, loop, *d)
 			}
 		})
 	}
@@ -59,7 +60,7 @@ func (s *Service) takeIntents(ctx context.Context) error {
 
 // takeIntent acknowledges an intent only once it, or its refusal, is in the log.
 // An acknowledgement that is lost brings it back as a harmless repeat.
-func (s *Service) takeIntent(ctx context.Context, line *line, d delivery) {
+func (s *Service) takeIntent(ctx context.Context, line *line, loop *health.Loop, d delivery) {
 	if !hasTurn(ctx, line, d) {
 		_ = d.Retry(min(turnPause<<min(d.Deliveries-1, 16), overloadPause))
 		return
@@ -82,10 +83,14 @@ func (s *Service) takeIntent(ctx context.Context, line *line, d delivery) {
 	switch {
 	case err == nil:
 		line.answered(d.intent.OrderID, d.Sequence)
+		loop.Report(nil)
 		_ = d.Ack()
 	case errors.Is(err, engine.ErrOverloaded), errors.Is(err, streams.ErrDamaged):
 		_ = d.Retry(overloadPause)
 	default:
+		if _, orphan := errors.AsType[*aggregate.RefusalError](err); !orphan {
+			loop.Report(err)
+		}
 		_ = d.Retry(redeliverAfter)
 	}
 }

@@ -28,7 +28,7 @@ type Account struct {
 	Verified *atomic.Bool
 }
 
-// Options configures an Engine. Clock and Observer are optional.
+// Options configures an Engine. Clock, Health and Observer are optional.
 type Options struct {
 	Namespace events.Namespace
 	// NewStore is the id for a store that has no records yet.
@@ -69,8 +69,10 @@ type Engine struct {
 	transports []*providers.HTTPTransport
 	lanes      map[events.AccountName]*lane
 	// chores takes the work that calls no configured account.
-	chores     *lane
-	timers     *timers
+	chores *lane
+	timers *timers
+	// due is told how each piece of due work ended. A full disk fails it on every node alike.
+	due        *health.Loop
 	board      *board
 	references *references
 	waiters    waiters
@@ -91,11 +93,15 @@ func New(options Options) *Engine {
 	if options.Clock == nil {
 		options.Clock = ledger.SystemClock{}
 	}
+	if options.Health == nil {
+		options.Health = health.NewMonitor(options.Logger, options.Clock.Now)
+	}
 	e := &Engine{
 		options: options, lanes: map[events.AccountName]*lane{}, chores: newLane(choreRate, choreConcurrency),
 		timers: newTimers(), board: newBoard(), references: newReferences(), failed: make(chan error, 1),
 		announcements: make(chan ledger.Announcement, maxAnnouncements),
 	}
+	e.due = options.Health.RemoteLoop("due work")
 	e.working, e.stopWork = context.WithCancel(context.Background())
 	e.taking, e.stopTaking = context.WithCancel(e.working)
 	core := ledger.Config{
@@ -169,6 +175,9 @@ func (e *Engine) Go(loop func(context.Context) error) { e.run(e.taking, &e.taker
 
 // Announcements yields the reports to download. One is offered again until Download has succeeded.
 func (e *Engine) Announcements() <-chan ledger.Announcement { return e.announcements }
+
+// Health returns the monitor of the process's loops.
+func (e *Engine) Health() *health.Monitor { return e.options.Health }
 
 // Failed yields an error if the engine cannot go on.
 func (e *Engine) Failed() <-chan error { return e.failed }

@@ -63,7 +63,7 @@ func (e *Engine) advance(lane *lane, j job, prepaid bool) {
 	})
 	if errors.Is(err, streams.ErrDamaged) {
 		e.board.quarantine(j.entity)
-	} else if err == nil {
+	} else if e.due.Report(err); err == nil {
 		e.board.lift(j.entity)
 	}
 	stillDue := err == nil && !next.IsZero() && !next.After(e.Now())

@@ -12,26 +12,27 @@ import (
 // window is how many records are read at a time, going back from the log's end.
 const window = 4096
 
-// history is what a store of format 1, which had no pins, shows of an account.
+// history is what the log shows of an account whose pin is damaged, or that format 1 never pinned.
 type history struct {
+	afterDamage bool
 	// scope is that of its last frozen request.
 	scope string
 	// payment is its last payment that the provider named.
 	payment providers.Payment
 }
 
-func readHistory(ctx context.Context, log *streams.Log, account events.AccountName, queryable bool) (*history, error) {
-	found := &history{}
+func readHistory(ctx context.Context, log *streams.Log, account events.AccountName, queryable, afterDamage bool) (*history, error) {
+	found := &history{afterDamage: afterDamage}
 	origin, err := log.Origin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if origin.Format != 0 {
+	if origin.Format != 0 && !afterDamage {
 		return found, nil
 	}
 	through, err := log.Last(ctx)
 	for err == nil && through > 0 && (found.scope == "" || queryable && found.payment.Reference == "") {
-		var earlier history
+		earlier := history{afterDamage: afterDamage}
 		after := through - min(through, window)
 		err = log.Read(ctx, after, through, func(records []streams.Stored) error {
 			for i := range records {
@@ -55,7 +56,7 @@ func readHistory(ctx context.Context, log *streams.Log, account events.AccountNa
 
 func (h *history) note(record *events.Record, account events.AccountName) {
 	// Later records were written under the settings in question, and so cannot vouch for them.
-	if record.Revision > 1 {
+	if record.Revision > 1 && !h.afterDamage {
 		return
 	}
 	for _, event := range record.Events {

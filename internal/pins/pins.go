@@ -63,8 +63,12 @@ func (a *Account) readStore(ctx context.Context, log *streams.Log) (events.Pin, 
 		return events.Pin{}, nil
 	}
 	stored, err := log.Pin(ctx, a.Name)
-	if err == nil && stored.ProviderID == "" && a.history == nil {
-		a.history, err = readHistory(ctx, log, a.Name, a.Provider.Contract().Queryable)
+	damaged := errors.Is(err, streams.ErrDamaged)
+	if damaged {
+		stored, err = events.Pin{}, nil
+	}
+	if err == nil && stored.ProviderID == "" && (a.history == nil || damaged && !a.history.afterDamage) {
+		a.history, err = readHistory(ctx, log, a.Name, a.Provider.Contract().Queryable, damaged)
 	}
 	return stored, err
 }

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"context"
+
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/engine"
 )
@@ -22,4 +24,10 @@ func (s *Server) LoopError(name string) error {
 		}
 	}
 	return nil
+}
+
+// Pin returns an account's pin, or none if it cannot be read.
+func (s *Server) Pin(ctx context.Context, account events.AccountName) events.Pin {
+	pin, _ := s.log.Pin(ctx, account)
+	return pin
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -54,7 +55,7 @@ func (s *Server) verifyAccounts(ctx context.Context, store *streams.Log) error {
 // pinAccounts records what the start found out, and goes on verifying.
 func (s *Server) pinAccounts(ctx context.Context) error {
 	for name, account := range s.pinned {
-		// A damaged pin, or a full disk, holds up no more than a silent provider does.
+		// On any other error, such as a full disk, keepVerifying tries again.
 		if err := s.engine.Pin(ctx, name, account.atStart); errors.Is(err, ledger.ErrPinned) {
 			return err
 		}
@@ -65,9 +66,8 @@ func (s *Server) pinAccounts(ctx context.Context) error {
 
 func (s *Server) keepVerifying(ctx context.Context, account *pinnedAccount) error {
 	loop := s.health.RemoteLoop("verify " + string(account.Name))
-	for err := account.startErr; ctx.Err() == nil; {
+	for err, wait := account.startErr, verifyHeld; ctx.Err() == nil; wait = verifyVerified {
 		loop.Report(err)
-		wait := verifyVerified
 		if !account.Verified.Load() {
 			wait = verifyHeld
 		}
@@ -76,9 +76,25 @@ func (s *Server) keepVerifying(ctx context.Context, account *pinnedAccount) erro
 		case <-time.After(wait):
 			var pin events.Pin
 			if pin, err = account.Verify(ctx, s.log); err == nil {
-				err = s.engine.Pin(ctx, account.Name, pin)
+				err = s.pin(ctx, account.Name, pin)
 			}
 		}
 	}
 	return nil
+}
+
+// pin records a verified pin. It replaces a damaged one, in whose place Verify has held the settings to the account's history.
+func (s *Server) pin(ctx context.Context, account events.AccountName, pin events.Pin) error {
+	if err := s.engine.Pin(ctx, account, pin); !errors.Is(err, streams.ErrDamaged) {
+		return err
+	}
+	s.options.Logger.Error("an account's pin is damaged, so it is pinned anew", "account", account, "pin", pin.String())
+	write, err := streams.Tip{}.Next(events.Record{
+		ID: rand.Text(), Entity: events.PinID(account), Time: s.engine.Now(), Actor: events.ActorLedger,
+		Events: []events.Event{events.AccountPinned{Account: account, Pin: pin}},
+	})
+	if err != nil {
+		return err
+	}
+	return s.log.Reinstate(ctx, write)
 }

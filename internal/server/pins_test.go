@@ -3,10 +3,13 @@ package server_test
 import (
 	"archive/zip"
 	"errors"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/pins"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/test/disk"
 	"github.com/opledger/opledger/test/ledgertest"
 )
 
@@ -86,6 +90,51 @@ func TestAnotherAccountThatAnswersOnlyAfterTheStartIsSentNothing(t *testing.T) {
 	require.Error(t, err)
 	s.stop()
 	require.Zero(t, other.Totals().Requests)
+}
+
+func TestAnAccountThatStaysHeldUpShowsInReadinessAndMetrics(t *testing.T) {
+	t.Parallel()
+	r := ledgertest.New(t)
+	r.Stop()
+	withAccount(stripe, func(a *config.Account) { a.BaseURL = newSwitchboard(t).URL })(&r.Config)
+	r.Start()
+	get := func(path string) string {
+		asking, err := http.NewRequestWithContext(t.Context(), http.MethodGet, r.Server.HTTPURL()+path, nil)
+		require.NoError(t, err)
+		asking.Close = true
+		response, err := http.DefaultClient.Do(asking)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		return string(body)
+	}
+	eventually(t, "it does not fail", func() bool { return r.Server.LoopError("verify stripe-main") != nil })
+	r.Advance(time.Minute)
+	eventually(t, "it does not show", func() bool { return strings.HasPrefix(get("/readyz"), "ready\nverify stripe-main has been failing") })
+	require.Contains(t, get("/readyz"), "status 503 from Stripe")
+	require.Contains(t, get("/metrics"), `ledger_loop_failing{loop="verify stripe-main"} 1`)
+}
+
+func TestADamagedPinIsReplacedOnlyByOneThatAgreesWithTheHistory(t *testing.T) {
+	t.Parallel()
+	s, other := newLiveShop(t), liveProviders(t, 2)
+	s.initialize()
+	s.start()
+	s.pay(stripe, "A")
+	s.stop()
+	log, err := disk.Find(s.settings.NATS.DataDir, "LEDGER")
+	require.NoError(t, err)
+	pinned, err := log.With(s.StripeAccountID())
+	require.NoError(t, err)
+	require.NoError(t, pinned[0].Suffer(disk.FlipData))
+
+	s.change(stripe, func(a *config.Account) { a.BaseURL = other.StripeURL })
+	require.Contains(t, s.failedChecks(), "the key cannot read the stored payment")
+	s.change(stripe, func(a *config.Account) { a.BaseURL = s.StripeURL })
+	s.start()
+	require.True(t, s.server.Verified(stripe))
+	eventually(t, "the pin stays damaged", func() bool { return s.server.Pin(t.Context(), stripe).ProviderID == s.StripeAccountID() })
 }
 
 func TestTwoOperatorsPinAnAccountAnew(t *testing.T) {

@@ -26,9 +26,10 @@ var (
 	unmatched  = prometheus.NewDesc("ledger_unmatched_webhooks", "Verified webhooks that name no operation.", nil, nil)
 )
 
-func metricsHandler(views *projections.Store, log projections.Log, logger *slog.Logger) http.Handler {
+func metricsHandler(own ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(gauges{views, log, logger}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(own...)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
 

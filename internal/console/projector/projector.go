@@ -1,5 +1,5 @@
 // Package projector is the running service: it follows the log into the views
-// and serves the console, /metrics and /healthz.
+// and serves the console, /metrics and health checks.
 package projector
 
 import (
@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/opledger/opledger/internal/console"
+	"github.com/opledger/opledger/internal/health"
 	"github.com/opledger/opledger/projections"
 	"github.com/opledger/opledger/streams"
 )
@@ -46,6 +47,7 @@ type Projector struct {
 	conn     *nats.Conn
 	log      *streams.Log
 	views    *projections.Store
+	health   *health.Monitor
 	stop     context.CancelFunc
 	finished chan struct{}
 	err      error
@@ -68,8 +70,10 @@ func Start(ctx context.Context, options Options) (*Projector, error) {
 		conn.Close()
 		return nil, errors.Join(err, listener.Close())
 	}
-	views.Logger = logger
 	p := &Projector{url: "http://" + listener.Addr().String(), conn: conn, log: streams.Open(conn), views: views, finished: make(chan struct{})}
+	p.health = health.NewMonitor(logger, time.Now)
+	views.Logger, views.Report = logger, p.health.Loop("views").Report
+	p.log.Report(func(loop string, err error) { p.health.Loop(loop).Report(err) })
 	pages := console.Options{Views: views, Log: p.log, Logger: logger, Shared: conn}
 	if conn.AuthRequired() {
 		pages.SignIn = signIn(options.NATS, conn)
@@ -133,7 +137,8 @@ func allowedAddress(address string, hasLogin bool) (string, error) {
 func (p *Projector) run(ctx context.Context, listener net.Listener, pages *console.Console, logger *slog.Logger) error {
 	mux := http.NewServeMux()
 	mux.Handle("/", pages)
-	mux.Handle("GET /metrics", metricsHandler(p.views, p.log, logger))
+	mux.Handle("GET /metrics", metricsHandler(gauges{p.views, p.log, logger}, p.health.Collector("ledger_projection")))
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { p.health.WriteReadiness(w) })
 	mux.HandleFunc("GET /healthz", p.healthz)
 	server := &http.Server{
 		Handler: mux, ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
