@@ -2,6 +2,7 @@ package providers
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"net"
@@ -52,4 +53,18 @@ func unconnected(err error, handshaking bool) events.Trouble {
 		trouble.Cause = events.CauseHandshake
 	}
 	return trouble
+}
+
+// LastTrouble is a Transport that notes how its latest request went. It serves one caller at a time.
+type LastTrouble struct {
+	Transport
+	Sent    bool
+	Trouble events.Trouble
+}
+
+// Send implements Transport.
+func (t *LastTrouble) Send(ctx context.Context, request Outgoing) Reply {
+	reply := t.Transport.Send(ctx, request)
+	t.Sent, t.Trouble = true, reply.Trouble()
+	return reply
 }

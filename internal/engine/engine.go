@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -24,8 +23,8 @@ type Account struct {
 	ledger.Account
 	// Rate is in requests a second, and Concurrency in requests under way.
 	Rate, Concurrency int
-	// Verified, if not nil, keeps every request off the wire until it is true.
-	Verified *atomic.Bool
+	// Unverified, if not nil, keeps every request off the wire for as long as it gives a cause.
+	Unverified func() events.Trouble
 }
 
 // Options configures an Engine. Clock, Health and Observer are optional.
@@ -120,7 +119,7 @@ func New(options Options) *Engine {
 		e.transports = append(e.transports, transport)
 		e.lanes[name] = newLane(account.Rate, account.Concurrency)
 		e.longestAttemptTimeout = max(e.longestAttemptTimeout, account.Policy.Timeout)
-		account.Transport = whenVerified{transport, account.Verified}
+		account.Transport = whenVerified{transport, account.Unverified}
 		account.Reads = paced{e.lanes[name], account.Transport}
 		e.lanes[name].gate = e.newGate(name, account.Account, e.lanes[name])
 		account.Gate = laneGate{e.lanes[name].gate, e.lanes[name], options.Clock}

@@ -62,19 +62,6 @@ func troubleOf(reply providers.Reply, result events.Classification) events.Troub
 	return trouble
 }
 
-// lastReply notes how the latest request of a query went.
-type lastReply struct {
-	providers.Transport
-	sent    bool
-	trouble events.Trouble
-}
-
-func (t *lastReply) Send(ctx context.Context, request providers.Outgoing) providers.Reply {
-	reply := t.Transport.Send(ctx, request)
-	t.sent, t.trouble = true, reply.Trouble()
-	return reply
-}
-
 // Ping tests an account that has no work of its own to be tested with, and returns its trouble if it has any.
 func (l *Ledger) Ping(ctx context.Context, name events.AccountName) events.Trouble {
 	account := l.config.Accounts[name]

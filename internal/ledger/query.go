@@ -5,6 +5,7 @@ import (
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers"
 )
 
 // Query asks the provider where an operation stands and records the answer. It
@@ -23,12 +24,12 @@ func (l *Ledger) Query(ctx context.Context, caller Caller, id events.OperationID
 	}
 	asking, cancel := context.WithTimeout(ctx, account.Policy.Timeout)
 	defer cancel()
-	began, reads := l.now(), &lastReply{Transport: account.Reads}
+	began, reads := l.now(), &providers.LastTrouble{Transport: account.Reads}
 	answer := account.Provider.Query(asking, reads, target(view.Order, view.Operation))
 	if answer.Result == events.QueryFailed {
-		answer.Trouble = reads.trouble
+		answer.Trouble = reads.Trouble
 	}
-	if reads.sent {
+	if reads.Sent {
 		account.observe(ctx, id, began, answer.Trouble)
 	}
 	return l.change(ctx, id, caller, aggregate.RecordQuery{Operation: id, Answer: answer})

@@ -3,6 +3,7 @@
 package pins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type Account struct {
 	Provider providers.Provider
 	// Verified is whether requests may be sent, as of the last Verify.
 	Verified atomic.Bool
+	// trouble is why the provider could not be asked, if it could not.
+	trouble atomic.Pointer[events.Trouble]
 
 	mu sync.Mutex
 	// providerID is kept once known, since a key cannot move to another account.
@@ -55,6 +58,18 @@ func (a *Account) Verify(ctx context.Context, log *streams.Log) (events.Pin, err
 	lenient := own.Mode == events.ModeTest && stored.ProviderID == "" && !errors.Is(err, ErrMismatch)
 	a.Verified.Store(err == nil || lenient)
 	return own, err
+}
+
+// Unverified says why no request may be sent, as of the last Verify. It is empty while they may.
+func (a *Account) Unverified() events.Trouble {
+	if a.Verified.Load() {
+		return events.Trouble{}
+	}
+	why := events.Trouble{Cause: events.CauseNoConnection, Detail: "the key is not yet known to be this account's; /readyz says why"}
+	if met := a.trouble.Load(); met != nil && met.Cause != "" {
+		why.Cause, why.Detail = met.Cause, cmp.Or(met.Detail, why.Detail)
+	}
+	return why
 }
 
 func (a *Account) readStore(ctx context.Context, log *streams.Log) (events.Pin, error) {
@@ -92,8 +107,10 @@ func (a *Account) mismatch(stored, own string) error {
 func (a *Account) identify(ctx context.Context, stored events.Pin) (id string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, providerPatience)
 	defer cancel()
-	transport := providers.NewHTTPTransport(1)
-	defer transport.Close()
+	wire := providers.NewHTTPTransport(1)
+	defer wire.Close()
+	transport := &providers.LastTrouble{Transport: wire}
+	defer func() { a.trouble.Store(&transport.Trouble) }()
 	if a.providerID == "" {
 		if a.providerID, err = a.Provider.Identify(ctx, transport); err != nil {
 			return "", fmt.Errorf("accounts.%s: ask the provider whose key this is: %w", a.Name, err)

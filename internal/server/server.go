@@ -143,7 +143,7 @@ func (s *Server) engineAccounts() map[events.AccountName]engine.Account {
 	for name, open := range s.accounts {
 		accounts[name] = engine.Account{
 			Account: ledger.Account{Provider: open.Provider, Policy: open.Policy, InitialBackoff: open.InitialBackoff, MaxBackoff: open.MaxBackoff},
-			Rate:    open.Rate, Concurrency: open.Concurrency, Verified: &s.pinned[name].Verified,
+			Rate:    open.Rate, Concurrency: open.Concurrency, Unverified: s.pinned[name].Unverified,
 		}
 	}
 	return accounts
