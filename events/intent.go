@@ -61,19 +61,26 @@ func (j *JSON) UnmarshalJSON(data []byte) error {
 // Intent is what a caller asks for. OrderID, Type and Reference are its
 // identity; the rest are parameters, which never change under that identity.
 type Intent struct {
-	OrderID        OrderID     `json:"order_id"`
-	Type           Kind        `json:"type"`
-	Reference      string      `json:"reference,omitempty"`
-	Account        AccountName `json:"account,omitempty"`
-	Amount         Amount      `json:"amount,omitempty"`
-	Currency       Currency    `json:"currency,omitempty"`
-	Customer       string      `json:"customer,omitempty"`
-	PaymentMethod  string      `json:"payment_method,omitempty"`
-	Destination    string      `json:"destination,omitempty"`
-	ReturnURL      string      `json:"return_url,omitempty"`
-	Capture        CaptureMode `json:"capture,omitempty"`
-	Supersedes     OperationID `json:"supersedes,omitempty"`
-	ProviderParams JSON        `json:"provider_params,omitempty"`
+	// OrderID is the caller's id for the order: any text of up to 255 bytes.
+	OrderID OrderID `json:"order_id"`
+	Type    Kind    `json:"type"`
+	// Reference is the caller's name for a refund, capture, cancel or part. A refund needs one.
+	Reference string `json:"reference,omitempty"`
+	// Account is the name of a provider account in the settings. A payment needs one, an Amount and a Currency.
+	Account  AccountName `json:"account,omitempty"`
+	Amount   Amount      `json:"amount,omitempty"`
+	Currency Currency    `json:"currency,omitempty"`
+	// Customer and PaymentMethod are the provider's ids, never a card number.
+	Customer      string `json:"customer,omitempty"`
+	PaymentMethod string `json:"payment_method,omitempty"`
+	// Destination is the connected account that a payment is for.
+	Destination string      `json:"destination,omitempty"`
+	ReturnURL   string      `json:"return_url,omitempty"`
+	Capture     CaptureMode `json:"capture,omitempty"`
+	// Supersedes is the rejected, failed or canceled operation that this one replaces.
+	Supersedes OperationID `json:"supersedes,omitempty"`
+	// ProviderParams is an object of further fields for the provider.
+	ProviderParams JSON `json:"provider_params,omitempty"`
 	// SendWithin is how long after it was submitted or published a payment may still
 	// be sent. It is no parameter: a repeat keeps the deadline of the first.
 	SendWithin Duration `json:"send_within,omitzero"`

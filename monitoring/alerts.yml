@@ -105,6 +105,12 @@ groups:
         annotations:
           summary: "On {{ $labels.instance }}, the background work {{ $labels.loop }} keeps failing"
           runbook: docs/monitoring.md#ledgerloopfailing
+      - alert: LedgerSubscriberLagging
+        expr: max by (subscriber) (ledger_subscriber_lag_seconds) > 10 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscriber }} has not acknowledged a notice for over ten minutes"
+          runbook: docs/monitoring.md#ledgersubscriberlagging
       - alert: LedgerTurningCallersAway
         expr: |
           sum(rate(ledger_requests_total{verb="submit", code=~"overloaded|unavailable"}[5m]))

@@ -363,3 +363,17 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, loop: pull main, severity: warning}
             exp_annotations: {summary: "On a, the background work pull main keeps failing", runbook: "docs/monitoring.md#ledgerloopfailing"}
+
+  - name: "LedgerSubscriberLagging: one that is stuck, but not one that keeps up"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_subscriber_lag_seconds{subscriber="warehouse", instance="a"}', values: '0+60x20'}
+      - {series: 'ledger_subscriber_lag_seconds{subscriber="warehouse", instance="b"}', values: '0+60x20'}
+      - {series: 'ledger_subscriber_lag_seconds{subscriber="crm", instance="a"}', values: '2x20'}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: LedgerSubscriberLagging, exp_alerts: []}
+      - eval_time: 12m
+        alertname: LedgerSubscriberLagging
+        exp_alerts:
+          - exp_labels: {subscriber: warehouse, severity: warning}
+            exp_annotations: {summary: "warehouse has not acknowledged a notice for over ten minutes", runbook: "docs/monitoring.md#ledgersubscriberlagging"}

@@ -61,6 +61,8 @@ func TestNATSConfGivesEachRoleItsVerbs(t *testing.T) {
 func TestEachVerbIsWhole(t *testing.T) {
 	docs, err := os.ReadFile("../../docs/api.md")
 	require.NoError(t, err)
+	routes, err := os.ReadFile("../../docs/http.md")
+	require.NoError(t, err)
 	mux := http.NewServeMux()
 	assert.Len(t, slices.Compact(api.Verbs()), len(api.Table()), "two verbs share a name")
 	for _, verb := range api.Table() {
@@ -74,6 +76,7 @@ func TestEachVerbIsWhole(t *testing.T) {
 			fields := request.Members(verb.Request)
 			for _, route := range verb.Routes {
 				assert.Regexp(t, `^(GET|POST) /v1/`, route)
+				assert.True(t, strings.Contains(string(routes), "`"+route+"`"), "docs/http.md has no row for %s", route)
 				assert.NotPanics(t, func() { mux.Handle(route, http.NotFoundHandler()) }, route)
 				for _, wildcard := range regexp.MustCompile(`\{\w+\}`).FindAllString(route, -1) {
 					name := strings.Trim(wildcard, "{}")

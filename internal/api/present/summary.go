@@ -27,6 +27,8 @@ func summary(op *aggregate.Operation, event events.Event) string {
 		return "Adopted " + string(e.Reference) + " as the provider shows it" + findings(e.Findings)
 	case events.AdoptionConfirmed:
 		return "The provider shows the payment as it was stated"
+	case events.ForeignWebhook:
+		return fmt.Sprintf("Webhook %s to %s was not applied (%s)", e.Name, e.Account, words(e.Mismatch))
 	case events.ReportMatched:
 		return "Report line " + e.Name + findings(e.Findings)
 	case events.StatusQueried:

@@ -17,7 +17,7 @@ import (
 // Prose is a person's words.
 type Prose string
 
-// Wait is how long a caller is prepared to wait.
+// Wait is how long a caller is prepared to wait: a duration such as "5s", of at most a minute.
 type Wait time.Duration
 
 // Member is one field of a request's struct, under its name in JSON.

@@ -22,7 +22,7 @@ func IntentFields() []string { return slices.Clone(intentFields) }
 // Submission is the request of the verb submit.
 type Submission struct {
 	events.Intent
-	// Wait is how long to wait for the operation to leave pending. Without it, the reply comes once the intent is durable.
+	// Wait is how long to wait for the operation to leave pending, such as "5s". Without it, the reply comes once the intent is durable.
 	Wait Wait `json:"wait,omitempty"`
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/console/projector"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/test/ledgertest"
@@ -101,7 +103,11 @@ func TestEveryAlertHasATestAndARunbook(t *testing.T) {
 
 func TestWhatIsNamedIsServedAndWhatIsServedIsDocumented(t *testing.T) {
 	t.Parallel()
-	r := ledgertest.New(t)
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(receiver.Close)
+	r := ledgertest.New(t, func(c *config.Config) {
+		c.Subscribers = map[string]config.Subscriber{"warehouse": {Feed: "fulfilments", URL: receiver.URL, Secrets: []string{strings.Repeat("a", 32)}}}
+	})
 	views, err := projector.Start(t.Context(), projector.Options{
 		NATS: streams.Connection{URL: r.Server.NATSURL()}, Database: r.Config.Projector.Database, Listen: "127.0.0.1:0", Logger: discard,
 	})
