@@ -44,7 +44,9 @@ func TestAShopThatSpeaksOnlyHTTPTakesOverItsBusiness(t *testing.T) {
 	subscriber, pushed := warehouse(t)
 	s := open(t, stripe, withRoles, subscriber, func(c *config.Config) { c.API.Listen = demo.AnyPort })
 	shop := apitest.New(t, s.Server.APIURL()).As("service", "test-service")
-	submit := func(body string) client.Operation { return apitest.OK[client.Operation](shop, "POST /v1/operations", body) }
+	submit := func(body string) client.Operation {
+		return apitest.OK[client.Operation](shop, "POST /v1/operations", body)
+	}
 	order := func(id string) client.Order { return apitest.OK[client.Order](shop, "GET /v1/orders?order_id="+id, "") }
 	next := func() (fulfilment client.Fulfilment) {
 		select {
