@@ -63,6 +63,18 @@ func Serve(nc *nats.Conn, config micro.Config, prefix string, handlers map[strin
 	return s, nil
 }
 
+// LimitWaiting bounds the memory of the requests that have arrived for one handler, and that it has yet to see.
+// NATS drops any more, and their callers ask again.
+func (s *Service) LimitWaiting(bytes int) error {
+	const messageBytes = 512 // What a short request takes, with its subjects and headers.
+	for _, subscription := range s.subscriptions {
+		if err := subscription.SetPendingLimits(bytes/messageBytes, bytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Stop takes no more requests. Those that have arrived are still handled.
 func (s *Service) Stop() error {
 	for _, subscription := range s.subscriptions {

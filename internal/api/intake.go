@@ -13,6 +13,7 @@ import (
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/health"
 	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/internal/memory"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -20,6 +21,8 @@ const (
 	// intakeWorkers share their appends' syncs; intakeWindow bounds the intents held at once.
 	intakeWorkers = 128
 	intakeWindow  = 512
+	// intentBytes is what the largest intent takes while it is recorded. With little memory the window is smaller.
+	intentBytes = 512 << 10
 	// redeliverAfter is how long an intent that cannot be recorded yet stays in its queue.
 	redeliverAfter = 2 * time.Second
 	overloadPause  = 30 * time.Second
@@ -51,7 +54,7 @@ func (s *Service) takeIntents(ctx context.Context) error {
 			}
 		})
 	}
-	return s.Log.Intents(ctx, intakeWindow, func(published streams.Published) {
+	return s.Log.Intents(ctx, int(memory.Share(8, intakeWindow*intentBytes)/intentBytes), func(published streams.Published) {
 		intent, _, err := request.Intent(published.Data)
 		line.delivered(intent.OrderID, published.Sequence)
 		queues[line.hash(intent.OrderID)%intakeWorkers] <- &delivery{published, intent, err}

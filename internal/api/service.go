@@ -81,6 +81,9 @@ func Start(options Options) (*Service, error) {
 	if s.endpoints, err = streams.Serve(s.Conn, identity, "ledger.api.", handlers); err != nil {
 		return nil, err
 	}
+	if err := s.endpoints.LimitWaiting(int(memory.Share(8, 64<<20))); err != nil {
+		return nil, err
+	}
 	s.Engine.Go(s.takeIntents)
 	return s, s.Conn.Flush()
 }

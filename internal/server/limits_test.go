@@ -77,29 +77,23 @@ func TestWebhooksPastALimitAreRefused(t *testing.T) {
 	assert.Equal(t, before, stream(t, r, "LEDGER").CachedInfo().State.Msgs)
 }
 
-func TestAFloodOfWebhooksSparesOtherAccountsAndPasses(t *testing.T) {
+func TestSignedWebhooksGetPastPostsWhoseBodiesNeverCome(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)
-	status := func(account events.AccountName) int {
-		return request(t, r, http.MethodPost, "/webhooks/"+string(account), "{}", nil)
+	r.Script(sandbox.Fault{Call: sandbox.CallCharge, Kind: sandbox.DisconnectAfter, Times: 3})
+	op := r.Settle(ledgertest.Payment(stripe, "A"))
+	require.Equal(t, events.StateUnknown, op.State)
+	for range 300 {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(r.Server.HTTPURL(), "http://"))
+		require.NoError(t, err)
+		defer conn.Close()
+		_, err = fmt.Fprintf(conn, "POST /webhooks/%s HTTP/1.1\r\nHost: ledger\r\nContent-Length: 100\r\n\r\n", stripe)
+		require.NoError(t, err)
 	}
-	var unfinished []net.Conn
-	eventually(t, "the flood is never refused", func() bool {
-		for range 32 {
-			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(r.Server.HTTPURL(), "http://"))
-			require.NoError(t, err)
-			unfinished = append(unfinished, conn)
-			_, err = fmt.Fprintf(conn, "POST /webhooks/%s HTTP/1.1\r\nHost: ledger\r\nContent-Length: 100\r\n\r\n", stripe)
-			require.NoError(t, err)
-		}
-		return status(stripe) == http.StatusServiceUnavailable
-	})
-	assert.GreaterOrEqual(t, len(unfinished), 256)
-	assert.Equal(t, http.StatusBadRequest, status(adyen))
-	for _, conn := range unfinished {
-		require.NoError(t, conn.Close())
+	for _, webhook := range r.Sandbox.DueWebhooks() {
+		assert.Equal(t, http.StatusOK, request(t, r, http.MethodPost, "/webhooks/"+string(stripe), string(webhook.Body), webhook.Header))
 	}
-	eventually(t, "it does not recover", func() bool { return status(stripe) == http.StatusBadRequest })
+	r.UntilState(op.ID, events.StateSucceeded)
 }
 
 func TestAnOverloadedAccountSaysSoAndRecovers(t *testing.T) {
@@ -142,13 +136,14 @@ func TestTooManyRequestsAtOnceAreAnsweredOverloaded(t *testing.T) {
 	r := ledgertest.New(t)
 	turn(t, r, "pause", stripe)
 	id := submit(t, r, ledgertest.Payment(stripe, "A")).ID
-	// Padding makes each count as eight requests.
 	body := []byte(`{"order_id":"A","type":"payment","account":"stripe-main","amount":4200,"currency":"EUR","customer":"cus_1","payment_method":"pm_card","wait":"1m"}`)
-	body = append(body, strings.Repeat(" ", 64<<10-len(body))...)
+	// Padding makes one count as nine requests. The plain ones take up what room is left.
+	padded := append([]byte(strings.Repeat(" ", 64<<10-len(body))), body...)
 	replies, err := r.Conn.SubscribeSync(nats.NewInbox())
 	require.NoError(t, err)
 	eventually(t, "nothing is refused", func() bool {
 		for range 32 {
+			require.NoError(t, r.Conn.PublishRequest("ledger.api.submit", replies.Subject, padded))
 			require.NoError(t, r.Conn.PublishRequest("ledger.api.submit", replies.Subject, body))
 		}
 		_, err := r.Get(t.Context(), id)
