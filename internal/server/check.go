@@ -42,7 +42,7 @@ func Check(ctx context.Context, options Options) []CheckResult {
 	var results checkResults
 	s := newServer(options)
 	defer func() { _ = s.Stop(context.WithoutCancel(ctx)) }() // Nothing was written.
-	if err := s.openSettings(); !results.add("settings", fmt.Sprintf("%d accounts", len(s.accounts)), err) && s.accounts == nil {
+	if err := s.openSettings(); !results.add("settings", fmt.Sprintf("accounts %v", slices.Sorted(maps.Keys(s.accounts))), err) && s.accounts == nil {
 		return results
 	}
 	var store *streams.Log

@@ -94,7 +94,8 @@ func (s *Server) checkStore(ctx context.Context, log *streams.Log) (*streams.Log
 	case !errors.Is(err, streams.ErrNoStore):
 		return nil, err
 	case s.live() || settings.StoreID != "":
-		return nil, fmt.Errorf("there is no store at %s, and an empty one would charge old orders again. If it should be there, check that address or mount. "+
+		return nil, fmt.Errorf("there is no store at %s, and an empty one would charge old orders again. If it should be there, check that address or mount, "+
+			"and that the ledger signs in to the same NATS account as before. "+
 			"For a new ledger run: ledger init. For a lost store run: ledger restore BACKUP, or with no backup: ledger init --recover ID", s.storePlace())
 	default:
 		return nil, nil

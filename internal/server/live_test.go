@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -88,6 +89,24 @@ func TestALiveLedgerRunsOnceItsStoreIsCreated(t *testing.T) {
 		s.settings.NATS.User, s.settings.NATS.Password = "ledger", natsPassword
 		require.Empty(t, s.failedChecks(), "beside the running ledger")
 	}
+}
+
+func TestAStoreMadeWithoutUsersIsNotOverlookedOnceThereAreSome(t *testing.T) {
+	t.Parallel()
+	r := ledgertest.New(t)
+	paid := succeed(t, r, ledgertest.Payment(adyen, "A"))
+	r.Stop()
+	n := &r.Config.NATS
+	n.ConfigFile, n.User, n.Password = writeFile(t, "nats.conf", shippedConf(t)), "service", natsPassword
+	_, err := server.Init(t.Context(), options(r.Config), nil)
+	require.ErrorContains(t, err, "the store is in the NATS account $G")
+
+	_, remedy, _ := strings.Cut(refusedStart(t, r.Config).Error(), "move it there with: ")
+	require.NoError(t, exec.CommandContext(t.Context(), "sh", "-c", remedy).Run())
+	r.Start()
+	require.Equal(t, paid.ID, succeed(t, r, ledgertest.Payment(adyen, "A")).ID)
+	succeed(t, r, ledgertest.Payment(adyen, "B"))
+	require.Equal(t, 2, r.Sandbox.Totals().Charges)
 }
 
 func TestCheckNamesAKeyThatTheProviderRefuses(t *testing.T) {

@@ -56,7 +56,7 @@ func (p *Provider) Permissions(ctx context.Context, transport providers.Transpor
 		_, err := get[struct{}](ctx, p, transport, "/"+list, url.Values{"limit": {"1"}})
 		permissions = append(permissions, providers.Permission{Name: "read " + list, Err: err})
 	}
-	for _, kind := range []string{"charges", "disputes"} {
+	for _, kind := range []string{"charges", "disputes", "reviews"} {
 		_, err := get[struct{}](ctx, p, transport, "/"+kind+"/opledger_check", nil)
 		if errors.Is(err, errMissing) {
 			err = nil

@@ -66,6 +66,9 @@ func Start(options Options) (*Server, error) {
 	if err := s.admitEmbedded(config); err != nil {
 		return nil, err
 	}
+	if err := findMisplacedStore(options.DataDir, s.account); err != nil {
+		return nil, err
+	}
 	if s.lock, err = lockDirectory(options.DataDir); err != nil {
 		return nil, err
 	}
