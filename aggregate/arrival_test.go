@@ -35,6 +35,23 @@ var situations = map[string]func(w *world) []news{
 		w.attempt(id, ambiguous)
 		return paymentNews(id)
 	},
+	"several tries and a review": func(w *world) []news {
+		id := w.inBrowser()
+		return about(id,
+			ofTry(id, events.StatusFailed, "pm_1", "ch_1"), ofTry(id, events.StatusRequiresAction, "pm_2", ""),
+			ofTry(id, events.StatusProcessing, "pm_2", "ch_2"), ofTry(id, events.StatusFailed, "pm_2", "ch_2"),
+			ofPayment(id, "P", events.StatusAuthorized), ofPayment(id, "P", events.StatusInReview),
+			ofPayment(id, "P", events.StatusReviewAccepted), ofPayment(id, "P", events.StatusReviewRejected))
+	},
+	"disputes of a partly captured hold": func(w *world) []news {
+		id := w.paid(events.CaptureManual)
+		captured, rest := worth(ofPayment(id, "P", events.StatusSucceeded), 6000), worth(ofChange(events.KindRefund, "", "R", events.StatusSucceeded), 4000)
+		either := rest
+		either.Reference, either.Reason, rest.MayBeRelease = "X", events.ReasonCancelOrRefund, true
+		return about(id, captured, rest, either, worth(ofPayment(id, "P", events.StatusHeld), 6000), ofPayment(id, "P", events.StatusReleased),
+			ofDispute("A", 3000, events.StatusSucceeded), ofDispute("B", 3000, events.StatusSucceeded), ofDispute("A", 3000, events.StatusConceded),
+			ofDispute("", 3000, events.StatusUndone), ofDispute("C", 3000, events.StatusLost), ofDispute("B", 3000, events.StatusWon))
+	},
 	"a technical cancel": func(w *world) []news {
 		id := w.unknown()
 		cancel := w.submit(change(events.KindCancel, "", 0))
@@ -63,6 +80,13 @@ var situations = map[string]func(w *world) []news{
 		return slices.Concat(changeNews(events.KindRefund, a, "A"), changeNews(events.KindRefund, b, "B"),
 			[]news{{id, outside}, {id, ofChange(events.KindRefund, id, "A", events.StatusSucceeded)}})
 	},
+}
+
+func about(id events.OperationID, findings ...events.Finding) (all []news) {
+	for _, finding := range findings {
+		all = append(all, news{id, finding})
+	}
+	return all
 }
 
 func paymentNews(id events.OperationID) []news {

@@ -1,6 +1,8 @@
 package aggregate_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -128,4 +130,48 @@ func TestARefundedDepositIsOwedAgainUntilTheOrderIsFulfilled(t *testing.T) {
 	w.paidPart("again", 3000)
 	require.NotNil(t, w.order.Fulfilment)
 	require.Zero(t, w.order.Outstanding())
+}
+
+func TestAnAuditFindsPartsAndTotalsThatWereTamperedWith(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.paidPart("deposit", 3000)
+	w.paidPart("balance", 7000)
+	for want, tamper := range map[string]func(events.Event) events.Event{
+		"not announced as they stand": func(event events.Event) events.Event {
+			if changed, ok := event.(events.OrderChanged); ok {
+				changed.Refunded++
+				return changed
+			}
+			return event
+		},
+		"is left, counting the parts": func(event events.Event) events.Event {
+			if requested, ok := event.(events.OperationRequested); ok && requested.Reference == "balance" {
+				requested.Amount++
+				requested.Fingerprint = requested.Intent.Fingerprint()
+				return requested
+			}
+			return event
+		},
+		"not the guard of a new order": func(event events.Event) events.Event {
+			if _, ok := event.(events.OrderOpened); ok {
+				return events.OrderOpened{OrderID: "another"}
+			}
+			return event
+		},
+	} {
+		var order aggregate.Order
+		var decision []events.Record
+		var violations []aggregate.Violation
+		for _, record := range w.log {
+			record.Events = slices.Clone(record.Events)
+			for i, event := range record.Events {
+				record.Events[i] = tamper(event)
+			}
+			if decision = append(decision, record); !record.Continued && len(violations) == 0 {
+				violations, decision = order.Audit(namespace, decision), nil
+			}
+		}
+		assert.Contains(t, fmt.Sprint(violations), want)
+	}
 }
