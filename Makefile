@@ -60,7 +60,7 @@ dist: ## Pack static binaries for each of PLATFORMS, and container images, in di
 simulate: ## Simulate a million operations under faults; ARGS="-seed N" replays a failure
 	go run ./test/simulation/simulate $(ARGS)
 
-torture: ## Kill, freeze and partition a real cluster under load (Linux)
+torture: ## Kill, freeze and partition a real cluster under load, and damage its disks (Linux)
 	go run ./test/torture/run $(ARGS)
 
 bench: bench-build ## Compare with a bare PostgreSQL table and with DBOS

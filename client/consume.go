@@ -13,8 +13,8 @@ import (
 const (
 	redeliveryDelay = 2 * time.Second
 	subscribePause  = time.Second
-	// prefetched is small, since a fetched message's time to be acknowledged is running.
-	prefetched = 16
+	// progressShare is how often, within the time to acknowledge a notice, a slow handler asks for more.
+	progressShare = 3
 )
 
 // ConsumeFulfilments hands each fulfilment decision to handle, one at a time,
@@ -61,7 +61,8 @@ func (c *Client) consume(ctx context.Context, feed, name string, handle func(jet
 	if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetched), jetstream.PullExpiry(5*time.Second))
+	// Nothing is fetched ahead, since its time to be acknowledged would be running.
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(1), jetstream.PullExpiry(5*time.Second))
 	if err != nil {
 		return err
 	}
@@ -75,12 +76,29 @@ func (c *Client) consume(ctx context.Context, feed, name string, handle func(jet
 			// The server is away, and the iterator has asked again.
 		case err != nil:
 			return err
-		case handle(msg) != nil:
+		case holding(msg, consumer.CachedInfo().Config.AckWait, handle) != nil:
 			_ = msg.NakWithDelay(redeliveryDelay) // Unanswered, it comes again all the same.
 		default:
 			_ = msg.Ack() // At worst it comes again.
 		}
 	}
+}
+
+// holding keeps a notice from going to another process while it is being handled.
+func holding(msg jetstream.Msg, ackWait time.Duration, handle func(jetstream.Msg) error) error {
+	handled := make(chan struct{})
+	defer close(handled)
+	go func() {
+		for progress := time.Tick(ackWait / progressShare); ; {
+			select {
+			case <-progress:
+				_ = msg.InProgress() // At worst it comes again.
+			case <-handled:
+				return
+			}
+		}
+	}()
+	return handle(msg)
 }
 
 // subscribe asks the ledger for the consumer, since a service may not create one.

@@ -4,11 +4,14 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nats.go/micro"
@@ -266,4 +269,31 @@ func TestEveryStreamHasItsRights(t *testing.T) {
 			assert.Equal(t, user != writer, refused, "nats.conf must let %s alone publish to %s>, and %s is wrong", writer, stream.prefix, user)
 		}
 	}
+}
+
+func TestAFrozenLedgerIsLeftBehind(t *testing.T) {
+	t.Parallel()
+	s, _ := guarded(t)
+	// It subscribes as a ledger does, and then answers nothing, not even a ping.
+	frozen, err := new(net.Dialer).DialContext(t.Context(), "tcp", s.options.Listen)
+	require.NoError(t, err)
+	defer frozen.Close()
+	_, err = fmt.Fprintf(frozen, `CONNECT {"user":"ledger","pass":%q,"headers":true}`+"\r\nSUB ledger.api.get q 1\r\nPING\r\n", password("ledger"))
+	require.NoError(t, err)
+	require.NoError(t, frozen.SetReadDeadline(time.Now().Add(patience)))
+	heard, err := io.ReadAll(frozen)
+	require.NoError(t, err)
+	assert.Contains(t, string(heard), "Stale Connection")
+
+	service := s.as(t, "service")
+	for range 20 {
+		assert.Equal(t, "caller=service", ask(t, service, &nats.Msg{Subject: "ledger.api.get"}))
+	}
+}
+
+func TestALongImportIsStillAnswered(t *testing.T) {
+	t.Parallel()
+	config := must(server.ProcessConfigFile("../nats.conf"))
+	account := config.Accounts[slices.IndexFunc(config.Accounts, func(a *server.Account) bool { return a.Name == "LEDGER" })]
+	assert.Equal(t, 24*time.Hour, must(account.ServiceExportResponseThreshold("ledger.api.>")))
 }

@@ -107,7 +107,8 @@ func (o Options) config() (*server.Options, error) {
 	if o.DataDir == "" {
 		return nil, errors.New("the embedded NATS server needs a data directory")
 	}
-	config := &server.Options{Host: "127.0.0.1"}
+	// The pings are those of nats.conf.
+	config := &server.Options{Host: "127.0.0.1", PingInterval: 3 * time.Second, MaxPingsOut: 2}
 	if o.ConfigFile != "" {
 		if err := config.ProcessConfigFile(o.ConfigFile); err != nil {
 			return nil, fmt.Errorf("read %s: %w", o.ConfigFile, err)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/assert"
@@ -72,6 +73,28 @@ func TestTheServerAlwaysSyncsAndIsPrivateWithoutUsers(t *testing.T) {
 			_, err := Options{Listen: address, DataDir: "data", ConfigFile: file}.config()
 			assert.Equal(t, allowed, err == nil, "%s on %s: %v", file, address, err)
 		}
+	}
+}
+
+func TestRoomThatIsMadeAfterTheStartCanBeUsed(t *testing.T) {
+	t.Parallel()
+	s := start(t, t.TempDir(), "")
+	free, err := s.watch.freeOnDisk()
+	require.NoError(t, err)
+	assert.Greater(t, uint64(s.nats.JetStreamConfig().MaxStore), free, "the server limits itself by what was free at its start")
+	assert.EqualValues(t, 1000, start(t, t.TempDir(), writeConfig(t, "jetstream {max_file_store: 1000}")).nats.JetStreamConfig().MaxStore)
+}
+
+func TestAFolderIsSyncedOnceItHasChanged(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := start(t, dir, "")
+	files := filepath.Join(dir, "jetstream", "$G", "streams", "LEDGER", "msgs")
+	require.NoError(t, os.MkdirAll(files, 0o700))
+	for _, changed := range []time.Time{time.Unix(1000, 0), time.Unix(2000, 0)} {
+		require.NoError(t, os.Chtimes(files, changed, changed))
+		require.NoError(t, s.SyncFolder("LEDGER"))
+		assert.True(t, changed.Equal(s.folders.synced["LEDGER"]))
 	}
 }
 

@@ -168,6 +168,9 @@ func (t *trial) check(ctx context.Context) error {
 		return err
 	}
 	judge(t.history, seen, t.findings)
+	if t.DiskFaults == 0 && t.report.Republished > 0 {
+		t.findings.add("false alarm", "intents were reported lost though no disk failed")
+	}
 	totals, r := t.providers.Totals(), &t.report
 	r.Operations, r.Records, r.LostResults = len(t.history.operations), t.history.through, t.history.lostResults
 	r.Charges, r.Refunds, r.ProviderFaults = totals.Charges, totals.Refunds, totals.Faults
@@ -205,6 +208,10 @@ func readOn(js jetstream.JetStream, name string, visit func([]byte) error) func(
 			msg, err := messages.Next(jetstream.NextContext(ctx))
 			if err != nil {
 				return err
+			}
+			// A notice that mends a damaged copy says that it is a repeat.
+			if msg.Headers().Get("Ledger-Repeat") != "" {
+				continue
 			}
 			if err := visit(msg.Data()); err != nil {
 				return err

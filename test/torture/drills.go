@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/opledger/opledger/client"
@@ -73,6 +74,21 @@ func (t *trial) drillTakeover(ctx context.Context) error {
 		t.findings.add("slow takeover", "it took %s, and the limit is %s", t.report.Takeover, takeoverLimit)
 	}
 	return errors.Join(err, t.heal(ctx))
+}
+
+// drillFrozen freezes a ledger, whose connection stays open, and then expects an answer to every first try.
+func (t *trial) drillFrozen(ctx context.Context) error {
+	t.cluster.ledgers[0].signal(syscall.SIGSTOP)
+	if err := sleep(ctx, takeoverLimit-attemptTimeout); err != nil {
+		return err
+	}
+	for n := range drillOrders {
+		if err := t.shop.send(ctx, errand{intent: drillPayment("frozen", n)}); err != nil {
+			t.findings.add("frozen ledger", "a payment after the takeover time: %v", err)
+			break
+		}
+	}
+	return t.heal(ctx)
 }
 
 // drillQuorum leaves the log's leader alone, with resends falling due and new payments coming.

@@ -22,6 +22,8 @@ type history struct {
 	fulfilments map[events.OrderID]int
 	// outcomes holds the feed message that each change of state calls for.
 	outcomes map[outcome]bool
+	// paused holds the accounts that the ledger has paused for lost intents.
+	paused map[events.AccountName]bool
 	// lostResults counts the attempts whose process never recorded a result.
 	lostResults int
 }
@@ -40,6 +42,7 @@ func newHistory(log *streams.Log, faults *findings) *history {
 	return &history{
 		log: log, faults: faults, operations: map[events.OperationID]*operation{}, attempts: map[events.Key]int{},
 		webhooks: map[events.ReceiptID]bool{}, fulfilments: map[events.OrderID]int{}, outcomes: map[outcome]bool{},
+		paused: map[events.AccountName]bool{},
 	}
 }
 
@@ -80,6 +83,12 @@ func (h *history) apply(id events.OperationID, version int, event events.Event) 
 		h.webhooks[event.ID] = true
 	case events.FulfilmentDecided:
 		h.fulfilments[event.OrderID]++
+	case events.AccountPaused:
+		h.paused[event.Account] = true
+	case events.AccountResumed:
+		delete(h.paused, event.Account)
+	case events.LossRecorded:
+		h.faults.add("loss", "%s", event.Detail)
 	case events.IntentRefused:
 		h.faults.add("refused intent", "%s: %s", event.OrderID, event.Message)
 	case events.DiscrepancyRaised:

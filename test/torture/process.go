@@ -117,6 +117,13 @@ func (p *process) signal(signal syscall.Signal) {
 	}
 }
 
+// excuse lets the process end by itself without that counting as a crash.
+func (p *process) excuse() {
+	if l := p.running(); l != nil {
+		l.doomed.Store(true)
+	}
+}
+
 func (p *process) kill() {
 	if l := p.running(); l != nil {
 		l.doomed.Store(true)

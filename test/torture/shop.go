@@ -54,7 +54,9 @@ type shop struct {
 	refunds map[events.OrderID][]errand
 	// acknowledged holds the state in which each operation was last shown, or none if it was published.
 	acknowledged map[events.OperationID]events.State
-	fulfilled    map[events.OrderID]events.FulfilmentID
+	// published holds the intents that the queue acknowledged.
+	published map[events.OperationID]events.Intent
+	fulfilled map[events.OrderID]events.FulfilmentID
 }
 
 func payment(order events.OrderID, provider sandbox.Provider, amount events.Amount) events.Intent {
@@ -99,7 +101,7 @@ func newShop(c *client.Client, faults *findings, random *rand.Rand, orders int) 
 		s.orders = append(s.orders, errands(intent))
 		planned += len(s.orders[n]) + len(s.refunds[order])
 	}
-	s.queue = make(chan errand, planned)
+	s.queue, s.published = make(chan errand, planned), map[events.OperationID]events.Intent{}
 	return s
 }
 
@@ -186,6 +188,9 @@ func (s *shop) send(ctx context.Context, e errand) (err error) {
 	defer s.mu.Unlock()
 	if id := idOf(e.intent); err == nil && s.acknowledged[id] != events.StateSucceeded {
 		s.acknowledged[id] = op.State
+	}
+	if err == nil && e.way == byPublish {
+		s.published[idOf(e.intent)] = e.intent
 	}
 	return err
 }

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package torture runs a cluster of real processes on loopback, breaks it under
-// load, and judges the result from the providers' side. docs/operating.md has the method.
+// load, and judges the result from the providers' side. docs/torture.md has the method.
 package torture
 
 import (
@@ -35,8 +35,9 @@ var loopback = &http.Client{Timeout: requestTimeout, Transport: &http.Transport{
 
 // Options describes a run. The seed decides the orders and the faults, but not the processes' timing.
 type Options struct {
-	Seed           uint64
-	Orders, Faults int
+	Seed uint64
+	// Faults strike processes and links, and DiskFaults one node's files at a time.
+	Orders, Faults, DiskFaults int
 	// Dir is an empty directory for the programs, their stores and their logs.
 	Dir      string
 	Progress io.Writer
@@ -53,6 +54,8 @@ type Report struct {
 	Faults      map[string]int
 	Takeover    time.Duration
 	ViewRows    int
+	// Republished counts the times that the ledger reported lost intents.
+	Republished int
 }
 
 // trial is one run.
@@ -144,7 +147,9 @@ func (t *trial) trade(ctx context.Context) error {
 	}{
 		{"drill: a dead ledger's work is taken over", t.drillTakeover},
 		{"drill: nothing is sent without a quorum", t.drillQuorum},
+		{"drill: a frozen ledger is left behind", t.drillFrozen},
 		{"faults under load", t.playRounds},
+		{"disk faults under load", t.playDisks},
 		{"settling", t.settle},
 		{"drill: any ledger serves any operation", t.drillAnyLedger},
 		{"settling", t.settle},
@@ -163,7 +168,7 @@ func (t *trial) playRounds(ctx context.Context) error {
 	}
 	defer t.providers.ClearFaults()
 	rounds := planRounds(rand.New(rand.NewPCG(t.Seed, 2)), t.Faults)
-	var left time.Duration
+	left := time.Duration(t.DiskFaults) * (calm + exposure)
 	for _, r := range rounds {
 		left += calm + r.outage
 	}
@@ -187,7 +192,7 @@ func (t *trial) settle(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := t.history.catchUp(ctx); err != nil {
+		if err := t.republish(ctx); err != nil {
 			return err
 		}
 		for id, op := range t.history.operations {

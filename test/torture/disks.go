@@ -1,0 +1,202 @@
+//go:build linux
+
+package torture
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/test/disk"
+)
+
+// exposure is how long a damaged node serves, and leads if it can, before it is given a new disk.
+const exposure = 6 * time.Second
+
+// diskHarm is what happens to a node's disk.
+type diskHarm string
+
+const (
+	diskMessage diskHarm = "damage a message"
+	diskAnyBit  diskHarm = "flip a bit in any file"
+	diskAnyCut  diskHarm = "cut any file"
+	diskReplace diskHarm = "replace the disk"
+)
+
+var (
+	diskDeck = []diskHarm{diskMessage, diskMessage, diskMessage, diskMessage, diskMessage, diskAnyBit, diskAnyCut, diskReplace}
+	// struckStreams has the log as often as all the others.
+	struckStreams = []string{"LEDGER", "LEDGER", "LEDGER", "LEDGER", "LEDGER_FULFILMENTS", "LEDGER_OUTCOMES", "LEDGER_INTENTS", "LEDGER_MARKS"}
+)
+
+// playDisks damages one node at a time while orders come in.
+func (t *trial) playDisks(ctx context.Context) error {
+	random := rand.New(rand.NewPCG(t.Seed, 3))
+	for left := t.DiskFaults; left > 0; left-- {
+		released := make(chan struct{})
+		go func() {
+			defer close(released)
+			t.shop.release(ctx, len(t.shop.orders)/left, calm+exposure)
+		}()
+		// Each round draws from a source of its own, since how much it draws depends on the files.
+		err := t.harmDisk(ctx, rand.New(rand.NewPCG(random.Uint64(), 0)))
+		if <-released; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) harmDisk(ctx context.Context, random *rand.Rand) error {
+	node, harm := t.cluster.nodes[random.IntN(size)], diskDeck[random.IntN(len(diskDeck))]
+	stream, state := struckStreams[random.IntN(len(struckStreams))], []string{"running", "stopped", "killed"}[random.IntN(3)]
+	dir := filepath.Join(t.cluster.dir, node.name)
+	if err := sleep(ctx, calm); err != nil {
+		return err
+	}
+	switch {
+	case state == "stopped":
+		_ = node.stop() // What matters is that it has ended.
+	case state == "killed", harm == diskReplace:
+		node.kill()
+	default:
+		node.excuse()
+	}
+	what, err := strikeDisk(dir, stream, harm, random)
+	if err != nil {
+		return err
+	}
+	t.say("%s of %s, %s: %s", harm, node.name, state, what)
+	t.report.Faults[string(harm)]++
+	// A node that cannot start on its damaged files is only a node that is away.
+	if err := node.start(); err != nil {
+		return err
+	}
+	for end := time.Now().Add(exposure); time.Now().Before(end); {
+		t.promote(ctx, stream, node.name)
+		if err := sleep(ctx, exposure/3); err != nil {
+			return err
+		}
+	}
+	// This is the manual's way back, and it keeps the next fault from being a second one.
+	node.kill()
+	if err := errors.Join(os.RemoveAll(dir), t.heal(ctx), until(ctx, "every copy to be in step", t.inStep)); err != nil {
+		return err
+	}
+	return until(ctx, "lost intents to be published again", t.republish)
+}
+
+// strikeDisk says what it struck. A running server may remove a file first, which spares it.
+func strikeDisk(dir, stream string, harm diskHarm, random *rand.Rand) (what string, err error) {
+	switch harm {
+	case diskMessage:
+		what, err = strikeMessage(dir, stream, random)
+	case diskAnyBit, diskAnyCut:
+		what, err = strikeFile(dir, harm, random)
+	case diskReplace:
+		what, err = "all of it", os.RemoveAll(dir)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "a file that had just gone", nil
+	}
+	return what, err
+}
+
+func strikeMessage(dir, stream string, random *rand.Rand) (string, error) {
+	files, err := disk.Find(dir, stream)
+	if err != nil {
+		return "", err
+	}
+	messages, err := files.Messages()
+	if len(messages) == 0 {
+		return stream + " has none", err
+	}
+	message, how := messages[random.IntN(len(messages))], disk.Harms[random.IntN(len(disk.Harms))]
+	return fmt.Sprintf("%s, message %d of %d in %s", how, message.Sequence, len(messages), stream), message.Suffer(how)
+}
+
+func strikeFile(dir string, harm diskHarm, random *rand.Rand) (string, error) {
+	var paths []string
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	path := paths[random.IntN(len(paths))]
+	data, err := os.ReadFile(path)
+	if len(data) == 0 {
+		return "an empty file", err
+	}
+	at := random.IntN(len(data))
+	what := fmt.Sprintf("byte %d of %s", at, strings.TrimPrefix(path, dir))
+	if harm == diskAnyCut {
+		return what, os.Truncate(path, int64(at))
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteAt([]byte{data[at] ^ 1<<random.IntN(8)}, int64(at))
+	return what, errors.Join(err, file.Close())
+}
+
+// promote asks that a node lead a stream. The cluster may refuse, and the ledgers may undo it.
+func (t *trial) promote(ctx context.Context, stream, node string) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if found, err := t.admin.Stream(ctx, stream); err == nil && found.CachedInfo().Cluster.Leader != node {
+		_, _ = t.admin.Conn().RequestWithContext(ctx, "$JS.API.STREAM.LEADER.STEPDOWN."+stream, fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, node))
+	}
+}
+
+// inStep fails unless every stream has a leader and two followers that lack nothing.
+func (t *trial) inStep(ctx context.Context) error {
+	streams := t.admin.ListStreams(ctx)
+	var behind error
+	for info := range streams.Info() {
+		if info.Cluster == nil || len(info.Cluster.Replicas) != size-1 || !info.Cluster.Replicas[0].Current || !info.Cluster.Replicas[1].Current {
+			behind = fmt.Errorf("%s is not", info.Config.Name)
+		}
+	}
+	return errors.Join(behind, streams.Err())
+}
+
+// republish does what the manual tells a person to do when the ledger reports lost intents, and only then.
+func (t *trial) republish(ctx context.Context) error {
+	if err := t.history.catchUp(ctx); err != nil || len(t.history.paused) == 0 {
+		return err
+	}
+	t.say("the ledger reports lost intents")
+	for id, intent := range t.shop.publishedIntents() {
+		if t.history.operations[id] == nil {
+			t.shop.insist(ctx, errand{intent: intent, way: byPublish})
+		}
+	}
+	for account := range t.history.paused {
+		request := map[string]string{"account": string(account), "reason": "the intents are published again"}
+		if err := t.operator.Call(ctx, "resume", request, &json.RawMessage{}); err != nil {
+			return err
+		}
+	}
+	t.report.Republished++
+	return nil
+}
+
+func (s *shop) publishedIntents() map[events.OperationID]events.Intent {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.published)
+}
