@@ -69,6 +69,12 @@ groups:
         annotations:
           summary: "The ledger node {{ $labels.instance }} cannot write to its log"
           runbook: docs/monitoring.md#ledgercannotwrite
+      - alert: LedgerStoreFault
+        expr: max by (kind, stream, node) (ledger_store_fault) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The store has a fault of the kind {{ $labels.kind }} in {{ $labels.stream }}, on {{ $labels.node }}"
+          runbook: docs/monitoring.md#ledgerstorefault
       - alert: LedgerRecordsQuarantined
         expr: max(ledger_quarantined_records) > 0
         labels: {severity: critical}

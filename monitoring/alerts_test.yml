@@ -133,6 +133,18 @@ tests:
           - exp_labels: {instance: slow, severity: critical}
             exp_annotations: {summary: "The ledger node slow cannot write to its log", runbook: "docs/monitoring.md#ledgercannotwrite"}
 
+  - name: "LedgerStoreFault names the stream and the node"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_store_fault{instance="a", kind="bad_copy", stream="LEDGER", node="n2"}', values: '_ _ 1'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: LedgerStoreFault, exp_alerts: []}
+      - eval_time: 2m
+        alertname: LedgerStoreFault
+        exp_alerts:
+          - exp_labels: {kind: bad_copy, stream: LEDGER, node: n2, severity: critical}
+            exp_annotations: {summary: "The store has a fault of the kind bad_copy in LEDGER, on n2", runbook: "docs/monitoring.md#ledgerstorefault"}
+
   - name: "LedgerRecordsQuarantined: one node that has met the damage is enough"
     interval: 1m
     input_series:

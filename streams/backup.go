@@ -83,6 +83,10 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 	}
 	index := backupIndex{Format: backupFormat, Time: time.Now().UTC(), Streams: map[string]snapshot{}}
 	for _, stream := range backedUp() {
+		// A store of an earlier release lacks the streams that were added since.
+		if _, err := l.wire.info(ctx, stream); codeOf(err) == jetstream.JSErrCodeStreamNotFound && stream != streamLog {
+			continue
+		}
 		if index.Streams[stream], err = copyStream(ctx, l.wire, stream, snapshotPath(dir, stream)); err != nil {
 			return fmt.Errorf("back up stream %s: %w", stream, err)
 		}

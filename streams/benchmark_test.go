@@ -76,7 +76,12 @@ func relayPayments(b *testing.B, log *Log, payments int) (wait func()) {
 }
 
 // BenchmarkPayment measures all that the log and feeds do for one payment.
-func BenchmarkPayment(b *testing.B) {
+func BenchmarkPayment(b *testing.B) { benchmarkPayment(b, true) }
+
+// BenchmarkUncheckedPayment leaves out the checks for loss, to show what they cost.
+func BenchmarkUncheckedPayment(b *testing.B) { benchmarkPayment(b, false) }
+
+func benchmarkPayment(b *testing.B, checked bool) {
 	for _, setting := range []struct {
 		name string
 		open func(*testing.B) *Log
@@ -89,6 +94,10 @@ func BenchmarkPayment(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/callers=%d", setting.name, callers), func(b *testing.B) {
 				log := setting.open(b)
 				relayed := relayPayments(b, log, b.N)
+				if checked {
+					guard(b, log)
+					runChecks(b, log)
+				}
 				b.ReportAllocs()
 				b.ResetTimer()
 				payMany(b, log, b.N, callers)

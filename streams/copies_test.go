@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -132,4 +133,24 @@ func TestAStoreWithOneCopyInAClusterGetsThree(t *testing.T) {
 	assert.Empty(t, must(Inspect(ctx, ledger, 0)).Faults)
 	require.Eventually(t, func() bool { return copiesAlike(t, nodes[0].Log) }, patience, 100*time.Millisecond)
 	assert.Len(t, readAll(t, nodes[2].Log), 4)
+}
+
+func TestASoleCopyOnAReplacedNodeStopsTheLedger(t *testing.T) {
+	t.Parallel()
+	nodes := startNodes(t)
+	require.NoError(t, Setup(t.Context(), nodes[0].nc, 1))
+	holder := must(nodes[0].wire.extent(t.Context(), streamLog, "")).Node
+	i := slices.IndexFunc(nodes, func(node store) bool { return node.nc.ConnectedServerName() == holder })
+	ledger := open(t, nodes[(i+1)%3].as(t, "ledger"))
+	guard(t, ledger)
+	fill(t, ledger, 0, 5)
+	nodes[i].server.Close()
+	require.NoError(t, os.RemoveAll(nodes[i].options.DataDir))
+	nodes[i] = start(t, nodes[i].options)
+
+	require.Eventually(t, func() bool {
+		_, err := ledger.Append(t.Context(), next(t, Tip{}, entity(0)))
+		require.Error(t, err)
+		return errors.Is(err, ErrLost) && strings.Contains(err.Error(), "on "+holder+": it ends at record")
+	}, patience, 100*time.Millisecond)
 }

@@ -33,6 +33,9 @@ func (l *Log) Origin(ctx context.Context) (origin events.LedgerInitialized, err 
 		if len(history) > 0 {
 			origin, found = history[0].Record.Events[0].(events.LedgerInitialized)
 		}
+		if !found && info.Config.Replicas > 1 {
+			return fmt.Errorf("%w: the log's copy on %s has lost its first record; stop that node, so that another copy leads", ErrDamaged, info.Cluster.Leader)
+		}
 		if !found {
 			return fmt.Errorf("%w: the log has lost its first record, from which every key derives; restore a backup into an empty store", ErrDamaged)
 		}

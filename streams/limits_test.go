@@ -12,12 +12,12 @@ import (
 	"github.com/opledger/opledger/streams/embedded"
 )
 
-// shippedWith starts a server from nats.conf with one text replaced.
+// shippedWith starts a server from nats.conf with a text replaced.
 func shippedWith(t *testing.T, old, replacement string) store {
 	t.Helper()
 	text := string(must(os.ReadFile("../nats.conf")))
 	require.Contains(t, text, old)
-	return start(t, embedded.Options{ConfigFile: writeFile(t, t.TempDir(), "nats.conf", strings.Replace(text, old, replacement, 1))})
+	return start(t, embedded.Options{ConfigFile: writeFile(t, t.TempDir(), "nats.conf", strings.ReplaceAll(text, old, replacement))})
 }
 
 func TestTheLedgerWorksWithinAServersLimits(t *testing.T) {

@@ -28,10 +28,14 @@ func guard(t testing.TB, log *Log) (found events.Loss) {
 
 // watch runs a log's checks and relays, and returns what is said of lost intents.
 func watch(t *testing.T, log *Log) <-chan string {
-	lost := make(chan string, 100)
 	for _, feed := range Feeds() {
 		background(t, func(ctx context.Context) error { return log.Relay(feed).Run(ctx, announcing(feed)) })
 	}
+	return runChecks(t, log)
+}
+
+func runChecks(t testing.TB, log *Log) <-chan string {
+	lost := make(chan string, 100)
 	background(t, func(ctx context.Context) error {
 		return log.Watch(ctx, Watcher{
 			Found: func(Fault) {}, Unreadable: func(Sequence) {},

@@ -73,10 +73,14 @@ func ensure(ctx context.Context, w *wire, stream stream, replicas int) error {
 		return nil
 	}
 	info.Config.Replicas = want.Replicas
-	err = patiently(ctx, func() error { return call(ctx, w, "STREAM.UPDATE", want.Name, info.Config, &response{}) })
-	switch {
-	case err == nil, replicas == 0:
-		return nil // Inspect reports too few copies.
+	raise := func() error { return call(ctx, w, "STREAM.UPDATE", want.Name, info.Config, &response{}) }
+	if replicas == 0 {
+		_ = raise() // Inspect reports too few copies.
+		return nil
+	}
+	switch err := patiently(ctx, raise); {
+	case err == nil:
+		return nil
 	case errors.Is(err, ErrDenied):
 		return tooFewCopies(have, want.Replicas)
 	default:

@@ -121,9 +121,7 @@ func printRestored(w io.Writer, backup backupSummary) error {
 
 Next:
   1. Start the ledger. Every account will be paused.
-  2. Submit again the intents that you have sent since then.
-  3. Import the providers' reports and compare, as docs/operating.md describes.
-  4. ledger resume ACCOUNT --reason "what you compared"
+  2. Run: ledger recovery. It shows what is in doubt, and each next step.
 `, backup.Records, backup.BeganAt.Format(time.RFC3339))
 	return err
 }

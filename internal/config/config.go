@@ -97,7 +97,7 @@ type Audit struct {
 func Default() Config {
 	return Config{
 		FulfilOn: fulfilOnCapture,
-		NATS:     NATS{Listen: "127.0.0.1:4222", DataDir: "data", Replicas: 1},
+		NATS:     NATS{Listen: "127.0.0.1:4222", DataDir: "data"},
 		HTTP:     HTTP{Listen: "127.0.0.1:8080"},
 		API:      API{ActionUsers: []events.Actor{"service"}},
 		Log:      Log{Level: "info", Format: "text"},

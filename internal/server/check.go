@@ -49,7 +49,7 @@ func Check(ctx context.Context, options Options) []CheckResult {
 	if err := s.dialToCheck(); err != nil {
 		results.add("server", "", err)
 	} else {
-		results.add("server", "NATS "+s.conn.ConnectedServerVersion(), s.checkServer(ctx))
+		results.add("server", "NATS "+s.conn.ConnectedServerVersion(), s.checkServer(ctx, true))
 		log := streams.Open(s.conn)
 		defer log.Close()
 		store, err = s.checkStore(ctx, log)

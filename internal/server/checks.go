@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
@@ -14,7 +15,7 @@ func (s *Server) checkStart(ctx context.Context) error {
 	log := streams.Open(s.conn)
 	defer log.Close()
 	store, storeErr := s.checkStore(ctx, log)
-	if err := errors.Join(s.checkServer(ctx), storeErr); err != nil {
+	if err := errors.Join(s.checkServer(ctx, false), storeErr); err != nil {
 		return err
 	}
 	if err := s.refuseOlderLedgers(ctx, store); err != nil {
@@ -47,12 +48,21 @@ func (s *Server) openSettings() (err error) {
 	return nil
 }
 
-// checkServer refuses, for a live account, a server on which one person could pose as another or a power cut forget a charge.
-func (s *Server) checkServer(ctx context.Context) error {
-	if !s.live() {
-		return nil
+// checkServer refuses, for a live account, a server on which one person could pose as another, a power cut
+// forget a charge, or the ledger not do its work. Unless it is strict, a test account only gets a warning.
+func (s *Server) checkServer(ctx context.Context, strict bool) error {
+	found, err := streams.Inspect(ctx, s.conn, s.options.Config.NATS.Replicas)
+	for _, fault := range found.Faults {
+		if strict || s.live() {
+			err = errors.Join(err, errors.New("nats: "+fault))
+		} else {
+			s.options.Logger.Warn("NATS is not fit for a live account", "fault", fault)
+		}
 	}
-	return errors.Join(s.checkUsers(ctx), s.checkSync(ctx))
+	if !s.live() {
+		return err
+	}
+	return errors.Join(s.checkUsers(ctx), s.checkSync(found), err)
 }
 
 func (s *Server) checkUsers(ctx context.Context) error {
@@ -75,9 +85,12 @@ func (s *Server) checkUsers(ctx context.Context) error {
 	return err
 }
 
-func (s *Server) checkSync(ctx context.Context) error {
+func (s *Server) checkSync(found streams.Inspection) error {
 	settings := s.options.Config.NATS
-	if settings.Embedded() || settings.Synced {
+	if found.Synced == streams.SyncingLate {
+		return fmt.Errorf("nats: a live account needs a server that syncs before it acknowledges; give %s `sync_interval: always`", strings.Join(found.Unsynced, " and "))
+	}
+	if found.Synced == streams.SyncingAlways || settings.Embedded() || settings.Synced {
 		return nil
 	}
 	return errors.New("nats.synced: a live account needs a server that syncs before it acknowledges, and this one will not say; " +

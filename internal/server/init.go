@@ -34,7 +34,7 @@ func Init(ctx context.Context, options Options, replacement *Replacement) (ident
 	if err := s.dial(); err != nil {
 		return identity, err
 	}
-	if err := errors.Join(s.checkServer(ctx), s.checkNoStore(ctx)); err != nil {
+	if err := errors.Join(s.checkServer(ctx, false), s.checkNoStore(ctx)); err != nil {
 		return identity, err
 	}
 	if err := s.setUp(ctx); err != nil {
