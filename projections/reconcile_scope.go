@@ -30,7 +30,7 @@ const (
 )
 
 // movesMoney is reconcile.Operation.Moves in SQL.
-const movesMoney = "(state = 'succeeded' OR state = 'reversed' AND reason = 'disputed') AND " +
+const movesMoney = "(state = 'succeeded' OR state = 'reversed' AND reason IN ('disputed', 'review_rejected')) AND " +
 	"(type IN ('capture', 'refund') OR type = 'payment' AND capture <> 'manual')"
 
 var resultsTable = &table{

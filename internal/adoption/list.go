@@ -35,7 +35,7 @@ var amountColumns = []reportcsv.Column{columnAmount, columnUncaptured, columnCap
 // formats has one for each way of naming the two required columns, the order's first.
 func (l *List) formats() (all []*reportcsv.Format) {
 	for _, payment := range append([]string{"provider_reference"}, l.ReferenceColumns...) {
-		for _, order := range []reportcsv.Column{"order_id", "order", "merchant_reference"} {
+		for _, order := range []reportcsv.Column{"order_id", "order_id (metadata)", "order", "merchant_reference"} {
 			all = append(all, &reportcsv.Format{
 				Name: "list of payments", Required: []reportcsv.Column{order, reportcsv.Column(payment)},
 				Optional: append([]reportcsv.Column{columnAccount, columnCurrency, columnPaidAt, columnReference}, amountColumns...),
@@ -184,7 +184,11 @@ func (l *List) readAmounts(t *reportcsv.Table, payment *client.ExistingPayment) 
 	}
 	refunded := cmp.Or(amount(columnRefunded), amount(columnAlsoRefunds))
 	payment.Amount, payment.Uncaptured, payment.Refunded = amount(columnAmount), amount(columnUncaptured), max(refunded, -refunded)
-	if t.Text(columnCaptured) != "" {
+	switch strings.ToLower(t.Text(columnCaptured)) {
+	case "", "true", "yes":
+	case "false", "no":
+		payment.Uncaptured = payment.Amount
+	default:
 		if payment.Uncaptured = payment.Amount - amount(columnCaptured); payment.Uncaptured < 0 {
 			t.Fail("%s is more than %s", columnCaptured, columnAmount)
 		}

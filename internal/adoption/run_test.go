@@ -66,6 +66,7 @@ func TestAListReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for text, units := range map[string]adoption.Units{
 		header + "A,PSP,1234.00,EUR,5.00,2024-03-14\n": "",
 		"\ufeffOld payments\r\n\r\nOrder;PSP Reference;Amount;Currency;Amount Refunded;Paid at\r\nA; PSP ;1.234,00;eur;-5,00;14.03.2024\r\n;;;;;\r\n": "",
+		"order_id (metadata),provider_reference,Amount,Currency,Captured,Amount Refunded,paid_at\nA,PSP,1234.00,eur,TRUE,5.00,2024-03-14\n":           "",
 		header + whole: adoption.Minor,
 	} {
 		got, err := read(text, units)

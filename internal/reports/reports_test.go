@@ -193,7 +193,11 @@ func TestDownloadedBatchesCoverOnlyAnUnbrokenRun(t *testing.T) {
 	require.NoError(t, d.Download(t.Context(), "adyen", names[1]))
 	require.NoError(t, d.Download(t.Context(), "adyen", "dispute_report_2026_03_02.xlsx"))
 	assert.Equal(t, before, d.records())
-	require.ErrorContains(t, d.Download(t.Context(), "adyen", "settlement_detail_report_batch_9.csv"), "404")
+	for range 2 {
+		require.ErrorContains(t, d.Download(t.Context(), "adyen", "settlement_detail_report_batch_9.csv"), "404")
+	}
+	require.Len(t, logged[events.DownloadFailed](d), 1)
+	assert.Contains(t, logged[events.DownloadFailed](d)[0].Cause, "404")
 }
 
 func TestADownloadedDayIsCoveredOnlyAsFarAsItHasPassed(t *testing.T) {

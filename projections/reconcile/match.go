@@ -181,7 +181,7 @@ func Overturned(record *events.Record, change events.StateChanged) (Break, bool)
 	switch {
 	case change.From.Void() && (change.To == events.StateSucceeded || change.To == events.StateAuthorized):
 		found.Theirs = Signed(change.Kind, change.Money)
-	case change.From == events.StateSucceeded && change.Reason != events.ReasonDisputed:
+	case change.From == events.StateSucceeded && !Done(change.To, change.Reason):
 		found.Ours = Signed(change.Kind, change.Money)
 	default:
 		return Break{}, false

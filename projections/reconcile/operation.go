@@ -44,8 +44,9 @@ func (op *Operation) Moves() bool {
 }
 
 // Done reports whether an operation in this state took effect, and the provider has not undone it.
+// A payment that a dispute or a review's refund reversed was still charged: that money has lines of its own.
 func Done(state events.State, reason events.Reason) bool {
-	return state == events.StateSucceeded || state == events.StateReversed && reason == events.ReasonDisputed
+	return state == events.StateSucceeded || state == events.StateReversed && (reason == events.ReasonDisputed || reason == events.ReasonReviewRejected)
 }
 
 func (op *Operation) manual() bool {

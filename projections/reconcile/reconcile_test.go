@@ -81,6 +81,10 @@ func TestTheRules(t *testing.T) {
 			b.payment.State = events.StateFailed
 			b.list(events.LineCharge, "ch", 100)
 		}, []string{"break", "state 0 100"}},
+		"charged, and reversed by its review": {func(b *books) {
+			b.payment.State, b.payment.Reason = events.StateReversed, events.ReasonReviewRejected
+			b.list(events.LineCharge, "ch", 100)
+		}, []string{"matched"}},
 		"charged twice": {func(b *books) {
 			b.list(events.LineCharge, "ch", 100)
 			again := b.list(events.LineCharge, "ch2", 100)
