@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -100,6 +101,9 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 				dir, seen := unpack(t, sample)
 				s := reopen(t, filepath.Join(dir, from), seen.Time)
 				s.assertKept(seen)
+				if from == "store" {
+					s.assertOnlyOpenOperationsChanged(seen)
+				}
 				s.assertExtends(filepath.Join(dir, "export"))
 			})
 		}
@@ -168,6 +172,26 @@ func (s shop) assertKept(seen witness) {
 	}
 	assert.Equal(s.t, paymentOf("plain"), s.Settle(ledgertest.Payment(ledgertest.Adyen, "plain")).ID)
 	assert.Equal(s.t, len(seen.Unanswered), s.Sandbox.Totals().Charges, "nothing else is charged, a repeated intent included")
+}
+
+// assertOnlyOpenOperationsChanged shows that the upgrade announced nothing, since every notice comes from an operation's record.
+func (s shop) assertOnlyOpenOperationsChanged(seen witness) {
+	log := streams.Open(s.as("auditor"))
+	defer log.Close()
+	last, err := log.Last(s.t.Context())
+	require.NoError(s.t, err)
+	var raised bool
+	require.NoError(s.t, log.Read(s.t.Context(), 0, last, func(batch []streams.Stored) error {
+		for _, stored := range batch {
+			record := stored.Record
+			raised = raised || record.Events[0] == events.Event(events.FormatRaised{Format: events.Format})
+			assert.Equal(s.t, raised, record.Revision > 1, "the level is raised before anything else is written")
+			open := slices.ContainsFunc(seen.Unanswered, func(r sandbox.Request) bool { return r.OperationID == string(record.Entity) })
+			assert.False(s.t, raised && record.Entity.Kind() == events.EntityOperation && !open, "%s has changed", record.Entity)
+		}
+		return nil
+	}))
+	assert.True(s.t, raised)
 }
 
 // assertExtends checks an old export, and that a new one begins with it.
