@@ -39,7 +39,7 @@ func TestAnAccountIsDownWithItsCauseUntilItAnswersAgain(t *testing.T) {
 	for _, id := range waiting {
 		s.UntilState(id, events.StateSucceeded)
 	}
-	v.until("/", "adyen-main Up 0 0").says(t, http.StatusOK, "· Test Running")
+	v.until("/", "adyen-main Up 0 0").says(t, http.StatusOK, "· Test", "Running")
 }
 
 func TestARecoveryIsShownUntilItEnds(t *testing.T) {
