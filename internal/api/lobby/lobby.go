@@ -23,6 +23,7 @@ const (
 	// connectionBytes is a connection's stack and buffers, and the largest header.
 	connectionBytes = 32<<10 + maxHeaderBytes
 	firstReadBytes  = 4 << 10
+	largeBytes      = connectionBytes + 64<<10
 	// readTimeout bounds the arrival of a request, header and body.
 	readTimeout = 10 * time.Second
 	idleTimeout = 2 * time.Minute
@@ -87,10 +88,23 @@ func (l *Lobby) charge(g *guest, bytes int64) {
 	}
 	g.bytes, l.free = g.bytes+bytes, l.free-bytes
 	for l.free < 0 {
-		oldest := l.guests.Front().Value.(*guest)
-		l.leave(oldest)
-		oldest.turnOut()
+		next := l.nextToGo()
+		l.leave(next)
+		next.turnOut()
 	}
+}
+
+// nextToGo is the oldest of several large bodies, which would otherwise flush out every small one, or else the oldest guest.
+func (l *Lobby) nextToGo() *guest {
+	var large *guest
+	for place := l.guests.Front(); place != nil; place = place.Next() {
+		if g := place.Value.(*guest); g.bytes > largeBytes && large != nil {
+			return large
+		} else if g.bytes > largeBytes {
+			large = g
+		}
+	}
+	return l.guests.Front().Value.(*guest)
 }
 
 func (l *Lobby) leave(g *guest) {

@@ -80,10 +80,17 @@ func TestBodiesThatNeverComeMakeWay(t *testing.T) {
 
 func TestBodiesAreCountedAsTheyArrive(t *testing.T) {
 	h := open(t)
+	small := h.stall(t, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nx")
+	<-h.entered
 	for range 3 {
 		h.stall(t, header+strings.Repeat("x", 400_000))
 	}
-	require.ErrorIs(t, <-h.ended, lobby.ErrTurnedOut)
+	for range 2 {
+		require.ErrorIs(t, <-h.ended, lobby.ErrTurnedOut)
+	}
+	_, err := io.WriteString(small, "x")
+	require.NoError(t, err)
+	require.NoError(t, <-h.ended, "large bodies go first, though the small one is older")
 }
 
 func TestTheOldestSilentConnectionIsClosed(t *testing.T) {

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	maxBodyBytes = 1 << 20
+	maxBodyBytes   = 1 << 20
+	usualBodyBytes = 64 << 10
 	// maxStoring bounds one account's verified deliveries, so that a flood on one spares the others.
 	maxStoring = 256
 	// storeTimeout is inside the ten seconds that a provider waits.
@@ -56,8 +57,8 @@ type Options struct {
 
 type handler struct {
 	Options
-	// verifying bounds the bodies being decoded, which takes more memory than they do.
-	verifying chan struct{}
+	// verifying bounds the bodies being decoded, which takes more memory than they do. Large ones have turns of their own.
+	verifying map[bool]chan struct{}
 	storing   map[events.AccountName]chan struct{}
 	// warnings keeps a flood out of the process's log. The metric counts every delivery.
 	warnings map[Result]*rate.Sometimes
@@ -66,7 +67,7 @@ type handler struct {
 // Handler serves a pattern that has the wildcard {account}.
 func Handler(options Options) http.Handler {
 	h := &handler{
-		Options: options, verifying: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		Options: options, verifying: map[bool]chan struct{}{false: make(chan struct{}, runtime.GOMAXPROCS(0)), true: make(chan struct{}, 1)},
 		storing: map[events.AccountName]chan struct{}{}, warnings: map[Result]*rate.Sometimes{},
 	}
 	for name := range options.Providers {
@@ -141,9 +142,10 @@ func (h *handler) verify(w http.ResponseWriter, r *http.Request, account events.
 	if err != nil {
 		return delivery{}, err
 	}
+	turns := h.verifying[len(body) > usualBodyBytes]
 	select {
-	case h.verifying <- struct{}{}:
-		defer func() { <-h.verifying }()
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
 	case <-visit.Context().Done():
 		return delivery{}, context.Cause(visit.Context())
 	}
