@@ -49,6 +49,8 @@ const (
 // Status is how the accounts fare, as the ledger that answered sees them.
 type Status struct {
 	Accounts []AccountStatus `json:"accounts"`
+	// Stopped, if set, says why the ledger can record nothing, whatever the state of its accounts.
+	Stopped string `json:"stopped,omitempty"`
 }
 
 // AccountStatus is how one account fares.

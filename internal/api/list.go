@@ -71,7 +71,7 @@ func (s *Service) loadAll(ctx context.Context, ids []events.OperationID) ([]ledg
 	return views, group.Wait()
 }
 
-func (s *Service) status(context.Context, ledger.Caller, struct{}) (client.Status, error) {
+func (s *Service) status(ctx context.Context, _ ledger.Caller, _ struct{}) (client.Status, error) {
 	accounts := map[events.AccountName]*client.AccountStatus{}
 	for _, status := range s.Engine.AccountStatuses() {
 		shown := &client.AccountStatus{Account: status.Account, State: client.AccountUp, Backlog: status.Backlog}
@@ -98,6 +98,11 @@ func (s *Service) status(context.Context, ledger.Caller, struct{}) (client.Statu
 		}
 	})
 	var reply client.Status
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	if err := s.Log.Whole(ctx); err != nil {
+		reply.Stopped = err.Error()
+	}
 	for _, name := range slices.Sorted(maps.Keys(accounts)) {
 		reply.Accounts = append(reply.Accounts, *accounts[name])
 	}
