@@ -58,6 +58,9 @@ func (w *world) judgeEffects(t truth, op *operation) {
 	}
 	// The providers refuse an excess themselves, so the check is on what the ledger accepted.
 	limit := t.on(op).ofKind(taking...).until(op.createdAt).sum()
+	if op.payment.capturedAfterReview() {
+		limit = op.payment.intent.Amount
+	}
 	if op.intent.Type == events.KindCapture {
 		limit = t.on(op).ofKind(sandbox.EffectAuthorisation, sandbox.EffectCharge).until(op.createdAt).sum()
 	}
@@ -159,7 +162,7 @@ func (w *world) judgeOrder(t truth, o *order) {
 	if earned && o.fulfilledBy == nil {
 		w.fail(o, CheckOneFulfilment, "the order is paid and was never fulfilled")
 	}
-	if o.fulfilledBy != nil && len(t.on(o.fulfilledBy).ofKind(earning...).until(o.fulfilledAt)) == 0 {
+	if o.fulfilledBy != nil && w.earnedAtFulfilment(t, o.fulfilledBy) == 0 {
 		w.fail(o, CheckOneFulfilment, "the order was fulfilled on %s, which had not paid", o.fulfilledBy)
 	}
 }

@@ -45,7 +45,7 @@ func (w *world) judgeParts(t truth, o *order) {
 	for _, part := range o.payments() {
 		position := w.sandbox.Position(string(part.id))
 		kept, held = kept+events.Amount(position.Captured-position.Refunded-position.Disputed), held+events.Amount(position.Held)
-		earnedBy += t.on(part).ofKind(w.earning()...).until(o.fulfilledAt).sum()
+		earnedBy += w.earnedAtFulfilment(t, part)
 		waiting = waiting || part.rejectedInReview() || w.untied(part)
 	}
 	flagged := slices.Contains(o.discrepancies, events.DiscrepancyOverLimit) || slices.Contains(o.discrepancies, events.DiscrepancyDuplicateCharge)

@@ -47,6 +47,20 @@ func (w *world) earning() []sandbox.EffectKind {
 	return taking
 }
 
+// earnedAtFulfilment returns what a payment was good for when its order was fulfilled. The ledger must take an
+// automatic capture on trust if it had not heard of the review that put it off, or of the cancel that forestalled it.
+func (w *world) earnedAtFulfilment(t truth, payment *operation) events.Amount {
+	if payment.capturedAfterReview() && (!payment.inReviewAtFulfilment || payment.flagged) {
+		return payment.intent.Amount
+	}
+	return t.on(payment).ofKind(w.earning()...).until(payment.order.fulfilledAt).sum()
+}
+
+// capturedAfterReview reports whether Adyen puts off the payment's automatic capture, without a word when it makes it.
+func (op *operation) capturedAfterReview() bool {
+	return op.intent.Account == adyenAccount && op.intent.Capture == events.CaptureAutomatic && strings.Contains(op.intent.PaymentMethod, "review")
+}
+
 func (op *operation) rejectedInReview() bool {
 	return strings.Contains(op.intent.PaymentMethod, "review_rejected")
 }
