@@ -119,6 +119,8 @@ type Call struct {
 	Step events.Step
 	// Details is the shopper's result, when preparing a details step.
 	Details events.JSON
+	// Sent is the request's body, when classifying its reply.
+	Sent string
 }
 
 // FieldError names the field of a request that a provider cannot take.

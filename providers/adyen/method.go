@@ -19,7 +19,7 @@ func methodOf(call providers.Call, reply providers.Reply) events.Method {
 	if call.Intent.Type != events.KindPayment {
 		return ""
 	}
-	return cmp.Or(methodIn(reply.Body), methodIn([]byte(call.Intent.ProviderParams)))
+	return cmp.Or(methodIn(reply.Body), methodIn([]byte(call.Sent)))
 }
 
 func methodIn(body []byte) events.Method {
