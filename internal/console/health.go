@@ -26,6 +26,8 @@ type health struct {
 	projections.Position
 	Lag                            projections.Lag
 	LogDown, ViewsDown, LedgerDown bool
+	// Stopped says why a ledger that answers can record nothing.
+	Stopped string
 	// Unasked means that the projector's user lacks the right to ask the ledger.
 	Unasked  bool
 	Damaged  int64
@@ -84,9 +86,9 @@ func (c *Console) health(ctx context.Context) (h health) {
 	})
 	accounts, err := readHealth(ctx, c.views, &h)
 	asking.Wait()
-	h.Ledger = c.lastLedger.Load()
+	h.Ledger, h.Stopped = c.lastLedger.Load(), statuses.Stopped
 	if h.ViewsDown = err != nil; h.ViewsDown {
-		return health{ViewsDown: true, LedgerDown: h.LedgerDown, Ledger: h.Ledger}
+		return health{ViewsDown: true, LedgerDown: h.LedgerDown, Ledger: h.Ledger, Stopped: h.Stopped}
 	}
 	for _, status := range statuses.Accounts {
 		account := accounts[status.Account]

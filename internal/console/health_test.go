@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/streams/embedded"
+	"github.com/opledger/opledger/test/disk"
 	"github.com/opledger/opledger/test/ledgertest"
 )
 
@@ -78,6 +80,25 @@ func TestEveryPageSaysThatNoLedgerRuns(t *testing.T) {
 		shown.says(t, http.StatusOK, "Ledger down", "No ledger is answering")
 		require.NotRegexp(t, `Running|\bUp\b \d|log is not answering`, shown.text(), address)
 	}
+}
+
+func TestALogThatIsCutWhileRunningShowsInHealthAndInTheViews(t *testing.T) {
+	s := openSite(t)
+	s.pay(ledgertest.Adyen, "kept")
+	lost := s.pay(ledgertest.Adyen, "forgotten")
+	s.catchUp()
+	stream, err := disk.Find(s.Config.NATS.DataDir, "LEDGER")
+	require.NoError(t, err)
+	messages, err := stream.With(string(lost.ID))
+	require.NoError(t, err)
+	require.NoError(t, messages[0].Suffer(disk.FlipLength))
+
+	v := s.visitor()
+	v.until("/health", "Ledger stopped").says(t, http.StatusOK, "The ledger takes no payments", "The log has lost records")
+	require.Eventually(t, func() bool {
+		listed := v.get("/operations").text()
+		return strings.Contains(listed, "kept") && !strings.Contains(listed, "forgotten")
+	}, ledgertest.Patience, poll)
 }
 
 func TestDuringARebuildNothingIsSaidToBeMissing(t *testing.T) {

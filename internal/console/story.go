@@ -291,6 +291,9 @@ func (p *orderPage) next(b *balance) (steps []step) {
 	if b.extra > 0 {
 		steps = append(steps, step{What: "Somebody must return the extra charge, in the provider's dashboard."})
 	}
+	if p.Outstanding > 0 {
+		steps = append(steps, step{What: "The order is fulfilled once the rest is paid."})
+	}
 	for _, d := range p.Disputes {
 		if d.Status == events.DisputeOpen || d.Status == events.DisputeInquiry {
 			steps = append(steps, step{What: "Somebody must answer the dispute, in the provider's dashboard.", At: d.Deadline})
