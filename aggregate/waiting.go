@@ -103,7 +103,9 @@ func (c Submit) admitOrWait(d *Decision) error {
 	}
 	dependent := intent.Supersedes != "" || d.order.likelyPayment(intent) != nil
 	inLine := c.InOrder && slices.ContainsFunc(d.order.Waiting, (*Operation).Waits) && !d.order.goesFirst(intent, c.Paused)
-	if dependent && (inLine || len(d.findingsOf(id)) > 0) {
+	// A part that has run is recorded even if others have since taken its share of the order.
+	part := intent.Type == events.KindPayment && intent.OrderAmount > 0 && intent.OrderAmount == d.order.Amount()
+	if found := len(d.findingsOf(id)) > 0; (dependent && inLine) || (found && (dependent || part)) {
 		d.wait(intent, c.InOrder)
 		return nil
 	}

@@ -22,6 +22,8 @@ type memoryLog struct {
 	entities  []*history
 	index     map[indexKey]events.OperationID
 	unmatched bool
+	// decisions is the log in order, in a run that may lose its end.
+	decisions [][]streams.Write
 	// decodes makes readers get what the stored bytes say, and has those audited. Most runs spare the cost.
 	decodes bool
 }
@@ -61,6 +63,9 @@ func (l *memoryLog) Append(_ context.Context, writes ...streams.Write) ([]stream
 }
 
 func (l *memoryLog) store(writes []streams.Write) ([]streams.Sequence, error) {
+	if l != l.w.log {
+		return nil, errCrashed
+	}
 	for i := range writes {
 		var tip streams.Sequence
 		if h := l.histories[writes[i].Record.Entity]; h != nil {
@@ -77,6 +82,9 @@ func (l *memoryLog) store(writes []streams.Write) ([]streams.Sequence, error) {
 		sequences[i] = stored.Sequence
 		l.w.observe(&stored.Record)
 		l.publish(stored)
+	}
+	if l.w.losses != nil {
+		l.decisions = append(l.decisions, writes)
 	}
 	if l.decodes {
 		l.audit(writes)

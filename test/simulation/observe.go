@@ -150,6 +150,9 @@ func (w *world) observe(record *events.Record) {
 		if slices.ContainsFunc(events.FindingsOf(event), func(f events.Finding) bool { return f.Status == events.StatusInReview }) && op != nil {
 			op.payment.inReview = true
 		}
+		if op != nil && w.losses != nil {
+			w.observeLosses(op, event)
+		}
 		if op != nil && w.tracing(op.order) {
 			w.noteEvent(op, event)
 		}
@@ -247,7 +250,7 @@ func (w *world) observeArrival(k *key, status int) {
 // for. The next restart would hide that from the final checks.
 func (w *world) observeTimer(entity events.EntityID, from streams.Sequence, next time.Time) {
 	op, last := w.operations[events.OperationID(entity)], w.log.histories[entity].last()
-	if op != nil && last.Sequence == from && (next.IsZero() || next.After(last.Record.Watch.Due.Add(takeoverGrace))) {
+	if op != nil && w.losses == nil && last.Sequence == from && (next.IsZero() || next.After(last.Record.Watch.Due.Add(takeoverGrace))) {
 		w.fail(op.order, CheckSettled, "%s has work due at %s, and its timer was dropped", op, last.Record.Watch.Due.Sub(epoch))
 	}
 }

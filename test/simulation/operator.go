@@ -98,6 +98,15 @@ func (w *world) importReports() {
 }
 
 func (w *world) importReport(account events.AccountName, report sandbox.Report, read providers.ReportReader) {
+	_, receipts := w.readReport(account, report, read)
+	for _, receipt := range receipts {
+		w.after(w.between(time.Millisecond, time.Minute), func() {
+			w.request(w.orderOf(receipt.Operation), func(ctx context.Context, p *process) error { return p.MatchReport(ctx, account, receipt) })
+		})
+	}
+}
+
+func (w *world) readReport(account events.AccountName, report sandbox.Report, read providers.ReportReader) ([]events.ReportLine, []events.Receipt) {
 	var file bytes.Buffer
 	must(w.sandbox.WriteReport(&file, report, 0))
 	var lines []events.ReportLine
@@ -111,9 +120,5 @@ func (w *world) importReport(account events.AccountName, report sandbox.Report, 
 	}
 	receipts, err := reports.Receipts(lines, summary.Basis)
 	must(err)
-	for _, receipt := range receipts {
-		w.after(w.between(time.Millisecond, time.Minute), func() {
-			w.request(w.orderOf(receipt.Operation), func(ctx context.Context, p *process) error { return p.MatchReport(ctx, account, receipt) })
-		})
-	}
+	return lines, receipts
 }

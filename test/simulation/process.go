@@ -82,7 +82,9 @@ func (w *world) boot(slot int) {
 		settings.LostBefore = p.Now()
 	}
 	p.Ledger, w.processes[slot] = ledger.New(settings), p
-	p.catchUp()
+	if p.catchUp(); w.losses != nil {
+		p.loadRecoveries()
+	}
 }
 
 func (w *world) drawSkew() time.Duration {
@@ -203,7 +205,9 @@ func (p *process) Watches(entity events.EntityID) bool {
 
 func (p *process) Room(events.AccountName) error { return nil }
 
-func (p *process) MayStart(events.AccountName) bool { return !p.w.chance(p.w.weather.throttle) }
+func (p *process) MayStart(account events.AccountName) bool {
+	return (p.w.losses == nil || !p.paused(account)) && !p.w.chance(p.w.weather.throttle)
+}
 
 func (p *process) Lookup(account events.AccountName, reference events.Reference) (events.OperationID, bool) {
 	id, known := p.w.log.index[indexKey{account, reference}]

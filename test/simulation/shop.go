@@ -15,6 +15,8 @@ import (
 // maxOperations is how large the shop lets an order grow.
 const maxOperations = 12
 
+const notFinal = `{"final_capture":false}`
+
 var (
 	shop       = ledger.Caller{Actor: "shop"}
 	errClosing = fmt.Errorf("the predecessor is being cancelled: %w", streams.ErrUnavailable)
@@ -38,7 +40,7 @@ func (w *world) openShop() {
 
 // maybe does something later, if the dice agree and the shop is then still open.
 func (w *world) maybe(p float64, within time.Duration, act func()) {
-	if w.chance(p) {
+	if w.chance(p) && (w.losses == nil || !w.losses.replaying) {
 		w.after(w.between(time.Millisecond, within), func() {
 			if !w.calm {
 				act()
@@ -96,7 +98,7 @@ func (w *world) change(o *order, kind events.Kind) {
 	}
 	onlyStripe := !slices.ContainsFunc(payments, func(op *operation) bool { return op.intent.Account != stripeAccount })
 	if kind == events.KindCapture && onlyStripe && w.chance(0.4) {
-		intent.ProviderParams = `{"final_capture":false}`
+		intent.ProviderParams = notFinal
 	}
 	w.submit(o, intent)
 }
@@ -105,8 +107,15 @@ func (w *world) submit(o *order, intent events.Intent) {
 	if len(o.operations) >= maxOperations {
 		return
 	}
+	w.send(o, intent)
+	w.maybe(0.1, stormFor, func() { w.submit(o, intent) })
+	w.maybe(0.05, stormFor, func() { w.submit(o, w.altered(intent)) })
+}
+
+func (w *world) send(o *order, wanted events.Intent) {
 	w.request(o, func(ctx context.Context, p *process) error {
-		submission, err := p.Submit(ctx, shop, intent, p)
+		caller, intent := w.asSubmitted(o, wanted)
+		submission, err := p.Submit(ctx, caller, intent, p)
 		switch {
 		case err != nil:
 			if w.tracing(o) {
@@ -115,14 +124,15 @@ func (w *world) submit(o *order, intent events.Intent) {
 			return err
 		case submission.Closing:
 			return errClosing
+		case submission.Order.Root() == nil:
+			w.note(o, "a %s of %d is set aside", intent.Type, intent.Amount)
+			return nil
 		case submission.Attempt != nil:
 			p.launch(o, submission)
 		}
 		w.observeAnswer(o, intent, submission.Operation.ID)
 		return nil
 	})
-	w.maybe(0.1, stormFor, func() { w.submit(o, intent) })
-	w.maybe(0.05, stormFor, func() { w.submit(o, w.altered(intent)) })
 }
 
 func (w *world) altered(intent events.Intent) events.Intent {

@@ -33,6 +33,7 @@ const (
 	CheckSettled       Check = "every operation settles"
 	CheckAgreement     Check = "the ledger ends up agreeing with the provider"
 	CheckUnaided       Check = "an outage ends with no person"
+	CheckForgotten     Check = "what the log forgets is not done again"
 	CheckAudit         Check = "the log passes an audit"
 	CheckNoPanic       Check = "no panic or unexplained error"
 )

@@ -40,6 +40,18 @@ func TestOneSeedGivesTheSameRunTwice(t *testing.T) {
 	require.Equal(t, first.Digest, traced.digest.Sum64(), "writing a timeline must not change the run")
 }
 
+func TestALedgerWithoutRule16IsCaught(t *testing.T) {
+	t.Parallel()
+	for seed := uint64(2); seed < 40; seed += lossyEvery {
+		w := newWorld(seed, "")
+		w.losses.unnoticed = true
+		if w.run(); w.failure != nil && w.failure.Check == CheckOneEffect {
+			return
+		}
+	}
+	t.Fatal("a ledger that only pauses after a loss never did anything twice")
+}
+
 func TestASecondChargeFailsTheRun(t *testing.T) {
 	t.Parallel()
 	w := newWorld(1, "")

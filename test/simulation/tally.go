@@ -12,8 +12,10 @@ type Tally struct {
 	// Unknown counts entries into that state, and Resolved the operators' verdicts.
 	Conflicts, Unknown, Resolved, Discrepancies int
 	Adoptions, Probes, Deadlines                int
-	Faults                                      Faults
-	Unaided                                     Unaided
+	// Forgotten counts the operations that a loss took, and Waits those that waited to be admitted.
+	Forgotten, Waits int
+	Faults           Faults
+	Unaided          Unaided
 }
 
 // Unaided scores the runs in which the ledger met outages alone. Each of their operations is in one of the last four counts.
@@ -39,7 +41,7 @@ func percent(part, whole int) float64 { return 100 * float64(part) / float64(max
 
 // Faults counts what was injected. LongPauses are those of a day or more.
 type Faults struct {
-	Crashes, Pauses, LongPauses, Appends, Reads, StaleReads, Network, Provider, Outages, Upsets int
+	Crashes, Pauses, LongPauses, Appends, Reads, StaleReads, Network, Provider, Outages, Upsets, Losses int
 }
 
 func (t *Tally) counters() []*int {
@@ -47,7 +49,7 @@ func (t *Tally) counters() []*int {
 	return []*int{
 		&t.Runs, &t.Operations, &t.Steps, &t.Records, &t.Requests, &t.Webhooks, (*int)(&t.Simulated),
 		&t.Conflicts, &t.Unknown, &t.Resolved, &t.Discrepancies, &t.Adoptions, &t.Probes, &t.Deadlines,
-		&t.Unaided.Operations, &t.Unaided.InOutage, &t.Unaided.Ended, &f.Outages,
+		&f.Losses, &t.Forgotten, &t.Waits, &t.Unaided.Operations, &t.Unaided.InOutage, &t.Unaided.Ended, &f.Outages,
 		&f.Crashes, &f.Pauses, &f.LongPauses, &f.Appends, &f.Reads, &f.StaleReads, &f.Network, &f.Provider, &f.Upsets,
 	}
 }
@@ -71,10 +73,12 @@ func (t *Tally) String() string {
 faults: %d crashes, %d pauses (%d of a day or more), %d unanswered appends, %d failed and %d stale reads,
         %d of the network, %d of the providers, %d outages, %d movements of money outside the ledger
 %d times unknown, %d verdicts by operators, %d discrepancies, %d adoptions, %d probes, %d deadlines passed
+%d restores and cut logs, which forgot %d operations; %d operations waited to be admitted
 unaided: %d operations, %d of them submitted in an outage; %.3f%% ended with no person and no report, and %d did not
          counted apart at Adyen: %d too late for a technical cancel, %d whose cancel was not confirmed; with those, %.3f%%`,
 		t.Operations, t.Runs, t.Simulated, t.Steps, t.Records, t.Conflicts, t.Requests, t.Webhooks,
 		f.Crashes, f.Pauses, f.LongPauses, f.Appends, f.Reads, f.StaleReads, f.Network, f.Provider, f.Outages, f.Upsets,
 		t.Unknown, t.Resolved, t.Discrepancies, t.Adoptions, t.Probes, t.Deadlines,
+		f.Losses, t.Forgotten, t.Waits,
 		u.Operations, u.InOutage, percent(u.Ended, u.Ended+u.Missed), u.Missed, u.TooLateToCancel, u.CancelUnconfirmed, percent(u.Ended, u.Operations))
 }

@@ -53,6 +53,9 @@ func (p *process) follow(stored *streams.Stored) {
 	} else {
 		p.replace(record.Entity, timer{watch.Due.Add(takeoverGrace), stored.Sequence})
 	}
+	if p.w.losses != nil {
+		p.followLosses(stored)
+	}
 }
 
 func (p *process) rematch(account events.AccountName, awaited string) {
@@ -79,7 +82,9 @@ func (p *process) arm(entity events.EntityID, t timer) {
 	p.timers[entity] = t
 	p.w.after(max(t.at.Sub(p.Now()), 0)+time.Millisecond+p.w.latency(), func() {
 		if !p.dead && p.timers[entity] == t {
-			delete(p.timers, entity)
+			if delete(p.timers, entity); p.setsAside(entity) {
+				return
+			}
 			p.advance(entity, t.sequence, func() {})
 		}
 	})
@@ -90,6 +95,8 @@ func (p *process) advance(entity events.EntityID, sequence streams.Sequence, the
 	p.start(p.w.orderOf(events.OperationID(entity)), func(ctx context.Context) (err error) {
 		if entity.Kind() == events.EntityUnmatched {
 			next, _, err = p.Rematch(ctx, entity, sequence)
+		} else if entity.Kind() == events.EntityEarly {
+			err = p.TakeUp(ctx, entity, sequence)
 		} else {
 			next, err = p.Advance(ctx, events.OperationID(entity), sequence, p)
 		}
@@ -98,6 +105,9 @@ func (p *process) advance(entity events.EntityID, sequence streams.Sequence, the
 		defer then()
 		if err == nil {
 			p.w.observeTimer(entity, sequence, next)
+		}
+		if err == nil && p.parks(entity, next) {
+			return
 		}
 		if err != nil || !p.hold(entity, timer{next, sequence}) {
 			p.schedule(entity, timer{next, sequence}, err)

@@ -42,6 +42,8 @@ type world struct {
 	// unaided means that no person acts, and no report comes, until the ledger has been scored.
 	unaided bool
 	outages []outage
+	// losses is nil in a run whose log loses nothing.
+	losses *losses
 	// missed is the first operation that then needed help, with no excuse.
 	missed *operation
 
@@ -85,6 +87,9 @@ func newWorld(seed uint64, traced events.OrderID) *world {
 	must(w.sandbox.SetWebhookFaultRate(w.weather.webhook, pick(w.dice, time.Minute, time.Hour, 3*day), w.webhookFaults()...))
 	w.log, w.releases = newMemoryLog(w), append(w.releases, w.openAccounts(1), w.openAccounts(2))
 	w.dataKeys = newMemoryKeys(w)
+	if seed%lossyEvery == 2 && !w.unaided {
+		w.drawLosses()
+	}
 	w.processes = make([]*process, pick(w.dice, 1, 2, 2, 3))
 	for slot := range w.processes {
 		w.boot(slot)
@@ -104,7 +109,9 @@ func must(err error) {
 func (w *world) run() {
 	defer w.close()
 	w.openShop()
-	w.makeOldPayments()
+	if w.losses == nil {
+		w.makeOldPayments()
+	}
 	w.pollWebhooks()
 	if !w.unaided {
 		w.maybe(0.3, time.Second, func() { w.after(w.between(2*day, stormFor), w.importReports) })
@@ -116,6 +123,9 @@ func (w *world) run() {
 	w.sandbox.ReleaseWebhooks(sandbox.Shuffled)
 	// Long enough for every frozen process to wake and every hold to expire.
 	w.pass(30 * day)
+	if w.losses != nil {
+		w.submitAllAgain()
+	}
 	w.judgeProgress()
 	w.noteUnaided()
 
@@ -130,7 +140,9 @@ func (w *world) run() {
 		w.pass(day)
 	}
 	w.judgeAdoptions()
-	if w.judge(); w.unaided {
+	if w.losses != nil {
+		w.judgeLosses()
+	} else if w.judge(); w.unaided {
 		w.scoreUnaided()
 	}
 
@@ -141,14 +153,14 @@ func (w *world) run() {
 func (w *world) pass(d time.Duration) {
 	for limit := w.now + d; w.failure == nil && w.step(limit); {
 		if w.tally.Steps++; w.tally.Steps > maxSteps {
-			w.fail(w.task.order, CheckSettled, "the ledger never comes to rest")
+			w.fail(w.task.order, CheckNoPanic, "the ledger never comes to rest")
 		}
 	}
 }
 
 // fail ends the run at its first broken check.
 func (w *world) fail(o *order, check Check, format string, args ...any) {
-	if w.failure != nil {
+	if w.failure != nil || (w.losses != nil && !slices.Contains(checksAfterLoss, check)) {
 		return
 	}
 	w.failure = &Failure{Check: check, Detail: fmt.Sprintf(format, args...)}
