@@ -56,18 +56,12 @@ func New(settings providers.Settings) (*Provider, error) {
 	}
 	p := &Provider{
 		origin:          endpoint.Origin,
-		root:            endpoint.Path,
+		root:            apiRoot(endpoint.Host, endpoint.Path),
 		live:            live,
 		modeGuessed:     endpoint.Loopback && settings.Live == nil,
 		merchantAccount: strings.TrimSpace(settings.MerchantAccount),
 		returnURL:       settings.ReturnURL,
 		timeZone:        cmp.Or(settings.TimeZone, time.UTC),
-	}
-	if p.root == "" && strings.HasSuffix(endpoint.Host, liveHost) {
-		p.root = "/checkout"
-	}
-	if !endsInVersion.MatchString(p.root) {
-		p.root += apiVersion
 	}
 	if !adapter.IsToken(p.merchantAccount) {
 		return nil, errors.New("merchant_account: is required, in letters, digits, dots, hyphens and underscores")
@@ -101,6 +95,17 @@ func New(settings providers.Settings) (*Provider, error) {
 	// another merchant account may be another company's.
 	p.contract.Scope += "/" + p.merchantAccount
 	return p, nil
+}
+
+// apiRoot completes the path of a base URL, so that it ends in a version.
+func apiRoot(host, path string) string {
+	if path == "" && strings.HasSuffix(host, liveHost) {
+		path = "/checkout"
+	}
+	if endsInVersion.MatchString(path) {
+		return path
+	}
+	return path + apiVersion
 }
 
 // Contract gives Adyen's limits and abilities.

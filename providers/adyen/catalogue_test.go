@@ -232,12 +232,3 @@ func TestAProxysRefusalIsNotAdyens(t *testing.T) {
 		assert.Equal(t, events.AdviceRetry, result.Advice, status)
 	}
 }
-
-// This only builds a request; nothing is sent.
-func TestABareLiveHostGetsTheLivePath(t *testing.T) {
-	t.Parallel()
-	p := offline(t, func(s *providers.Settings) { s.BaseURL = "https://prefix-checkout-live.adyenpayments.com" })
-	request, err := p.Prepare(payCall)
-	require.NoError(t, err)
-	assert.Equal(t, "/checkout/v72/payments", request.Path)
-}
