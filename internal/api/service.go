@@ -27,9 +27,9 @@ import (
 )
 
 const (
-	// A request holds a goroutine and its order, and its data in several forms: intent, frozen body and records.
+	// A request holds a goroutine and its order, and its data many times over: as intent, frozen body and records, encrypted, encoded and in NATS.
 	requestBytes  = 64 << 10
-	dataCopies    = 8
+	dataCopies    = 24
 	reservedBytes = 128 * requestBytes
 )
 

@@ -137,7 +137,7 @@ func TestTooManyRequestsAtOnceAreAnsweredOverloaded(t *testing.T) {
 	turn(t, r, "pause", stripe)
 	id := submit(t, r, ledgertest.Payment(stripe, "A")).ID
 	body := []byte(`{"order_id":"A","type":"payment","account":"stripe-main","amount":4200,"currency":"EUR","customer":"cus_1","payment_method":"pm_card","wait":"1m"}`)
-	// Padding makes one count as nine requests. The plain ones take up what room is left.
+	// Padding makes one count as many requests. The plain ones take up what room is left.
 	padded := append([]byte(strings.Repeat(" ", 64<<10-len(body))), body...)
 	replies, err := r.Conn.SubscribeSync(nats.NewInbox())
 	require.NoError(t, err)
