@@ -42,6 +42,8 @@ type backupIndex struct {
 	DataKeys events.Hash `json:"data_keys_sha256,omitempty"`
 	// Gaps are those of losses that the log has recorded.
 	Gaps []Gap `json:"gaps,omitempty"`
+	// Trimmed tells a feed's trimmed beginning from a lost one.
+	Trimmed map[Feed]trimming `json:"trimmed,omitempty"`
 	// Reached is how far the log was known to reach before it was copied.
 	Reached anchor `json:"reached,omitzero"`
 	// Lacks and Damaged are those of BackupInfo, as far as only the store could tell.
@@ -89,6 +91,12 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 		}
 		if index.Streams[stream], err = copyStream(ctx, l.wire, stream, snapshotPath(dir, stream)); err != nil {
 			return fmt.Errorf("back up stream %s: %w", stream, err)
+		}
+	}
+	index.Trimmed = map[Feed]trimming{}
+	for _, feed := range Feeds() {
+		if index.Trimmed[feed], _, err = readMark[trimming](ctx, l.wire, trimMark(feed)); err != nil {
+			return err
 		}
 	}
 	if err := index.appraise(ctx, l, dir, known); err != nil {

@@ -27,7 +27,7 @@ func (l *Log) confirm(before standing, stored []*decision) error {
 		records, begun = records+len(d.writes), begun+d.begins()
 	}
 	// With no other writer, a guard that names a record has proved all that the decision assumed.
-	if begun == 0 && l.wire.local != nil {
+	if begun == 0 && l.wire.alone() {
 		if int(last.Last-first)+1 == records {
 			l.witness.extend(first, last.Last)
 		}

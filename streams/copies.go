@@ -87,8 +87,8 @@ func unlike(stream string, copies map[string]extent) error {
 	if len(distinct) == 1 {
 		return nil
 	}
-	return fmt.Errorf("%w: no copy of %s is whole, and they differ: %s. Stop all nodes but the one with the most, and %s",
-		ErrLost, stream, strings.Join(sizes, ", "), "back it up and restore it, or restore an earlier backup")
+	return fmt.Errorf("%w: no copy of %s is whole, and they differ: %s. Make the fullest the leader, back the store up, and restore that into an empty cluster",
+		ErrLost, stream, strings.Join(sizes, ", "))
 }
 
 // handOver asks a stream's leader to make way for another node, and waits until it has.
@@ -118,7 +118,7 @@ func (l *Log) handOver(ctx context.Context, stream, from, to string) error {
 // leave moves the lead away from a copy that is known to be bad, to one that is not.
 func (l *Log) leave(ctx context.Context, stream string, leader extent) error {
 	for _, peer := range leader.Peers {
-		if peer.Current && !l.faults.has(stream, peer.Name, FaultCopy) {
+		if peer.Current && !l.faults.foundBad(stream, peer.Name) {
 			return l.handOver(ctx, stream, leader.Node, peer.Name)
 		}
 	}
@@ -260,7 +260,7 @@ func (c *copyWatch) round(ctx context.Context) error {
 				c.log.faults.raise(fault, 3*censusInterval)
 			}
 		}
-		if c.log.faults.has(stream.name, leader.Node, FaultCopy) && suspects[badCopy(stream.name, leader.Node, "").key()] {
+		if c.log.faults.foundBad(stream.name, leader.Node) && suspects[badCopy(stream.name, leader.Node, "").key()] {
 			if err := c.log.leave(ctx, stream.name, leader); err != nil {
 				return err
 			}

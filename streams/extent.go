@@ -86,7 +86,7 @@ func (w *wire) extentBy(ctx context.Context, stream string, request infoRequest)
 // node names the connected server for a person.
 func (w *wire) node() string {
 	switch name := w.nc.ConnectedServerName(); {
-	case w.local != nil && !w.replicated():
+	case w.alone():
 		return "the embedded server"
 	case name == w.nc.ConnectedServerId():
 		return w.nc.ConnectedAddr()

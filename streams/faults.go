@@ -57,8 +57,8 @@ type faults struct {
 
 type shownFault struct {
 	Fault
-	until time.Time
-	told  bool
+	found, until time.Time
+	told         bool
 }
 
 func (f *faults) raise(fault Fault, lasts time.Duration) {
@@ -69,14 +69,15 @@ func (f *faults) raise(fault Fault, lasts time.Duration) {
 	}
 	now := time.Now()
 	old := f.shown[fault.key()]
-	f.shown[fault.key()] = &shownFault{fault, now.Add(lasts), old != nil && old.told && old.until.After(now)}
+	f.shown[fault.key()] = &shownFault{fault, now, now.Add(lasts), old != nil && old.told && old.until.After(now)}
 }
 
-func (f *faults) has(stream, node string, kind FaultKind) bool {
+// foundBad reports whether a node's copy was found bad so lately that it cannot have been replaced.
+func (f *faults) foundBad(stream, node string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	shown := f.shown[faultKey{kind, stream, node}]
-	return shown != nil && shown.until.After(time.Now())
+	shown := f.shown[faultKey{FaultCopy, stream, node}]
+	return shown != nil && time.Since(shown.found) < 3*censusInterval
 }
 
 // list returns the faults that show. With news, it returns each only once.

@@ -83,7 +83,7 @@ func checkVersion(node, version string) error {
 // nodes asks every server for what a client is not told.
 func (i *Inspection) nodes(ctx context.Context, w *wire) {
 	const minBatchLimit = 16
-	if w.local != nil && !w.replicated() {
+	if w.alone() {
 		i.Synced = SyncingAlways
 		return
 	}

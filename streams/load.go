@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -28,7 +30,7 @@ func (l *Log) Load(ctx context.Context, entity events.EntityID, after Tip) ([]St
 	if err := pause(ctx, StepDown); err != nil {
 		return nil, classify(err)
 	}
-	if history, err = l.load(ctx, entity, after); !errors.Is(err, ErrDamaged) || !l.witness.standing().on || !l.secondOpinions.Allow() {
+	if history, err = l.load(ctx, entity, after); !errors.Is(err, ErrDamaged) || !l.witness.standing().on || !l.secondOpinions.allow(entity) {
 		return history, err
 	}
 	if l.leave(ctx, streamLog, leader) != nil {
@@ -41,6 +43,27 @@ func (l *Log) Load(ctx context.Context, entity events.EntityID, after Tip) ([]St
 	return history, again
 }
 
+// secondOpinions limits how often damage moves a cluster's lead, since every copy may have it.
+type secondOpinions struct {
+	mu    sync.Mutex
+	last  time.Time
+	asked map[events.EntityID]bool
+}
+
+// allow is true once for an entity, and once a minute.
+func (s *secondOpinions) allow(entity events.EntityID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.asked[entity] || time.Since(s.last) < time.Minute {
+		return false
+	}
+	if s.asked == nil {
+		s.asked = map[events.EntityID]bool{}
+	}
+	s.asked[entity], s.last = true, time.Now()
+	return true
+}
+
 // load walks a history, and then asks the index whether that was all of it.
 // A flipped subject or sequence hides a record from every read, but not from the index.
 func (l *Log) load(ctx context.Context, entity events.EntityID, after Tip) ([]Stored, error) {
@@ -49,7 +72,7 @@ func (l *Log) load(ctx context.Context, entity events.EntityID, after Tip) ([]St
 	}
 	history, err := l.walk(ctx, entity, after)
 	// With no other writer, nothing can follow a tip unknown to the process that holds it.
-	if err != nil || len(history) == 0 && after.Sequence > 0 && l.wire.local != nil {
+	if err != nil || len(history) == 0 && after.Sequence > 0 && l.wire.alone() {
 		return history, err
 	}
 	if len(history) > 0 {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"golang.org/x/time/rate"
 )
 
 // Log is the ledger's history and the feeds derived from it. It is safe for concurrent use.
@@ -20,11 +19,11 @@ type Log struct {
 	witness *witness
 	faults  faults
 	// checking belongs to whoever drains the queue.
-	checking pager
-	// secondOpinions limits how often damage moves a cluster's lead, since every copy may have it.
-	secondOpinions *rate.Limiter
-	readsMarks     bool
-	report         func(loop string, err error)
+	checking       pager
+	secondOpinions secondOpinions
+	// readsMarks is set where the user may read the marks though it is no ledger.
+	readsMarks bool
+	report     func(loop string, err error)
 
 	// life ends when the log is closed.
 	life    context.Context
@@ -36,7 +35,6 @@ type Log struct {
 func Open(nc *nats.Conn) *Log {
 	l := &Log{wire: newWire(nc), recent: newTail(), relays: map[Feed]*Relay{}, report: func(string, error) {}}
 	l.witness, l.checking = &witness{wire: l.wire}, pager{wire: l.wire, stream: streamLog}
-	l.secondOpinions = rate.NewLimiter(rate.Every(time.Minute), 1)
 	l.life, l.end = context.WithCancel(context.Background())
 	for _, feed := range Feeds() {
 		l.relays[feed] = &Relay{log: l, writer: feedWriter{wire: l.wire, feed: feed}}

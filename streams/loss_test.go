@@ -146,23 +146,28 @@ func TestRule16NoDamageMakesAHistoryLookShorter(t *testing.T) {
 					return
 				}
 				assert.Contains(t, loss.Detail, "the embedded server")
-				restarted := open(t, s.nc)
-				require.Zero(t, guard(t, restarted), "a loss is recorded once")
-				for n, tip := range tips {
-					// A history of which nothing is left can begin again.
-					switch history, err := restarted.Load(t.Context(), entity(n), Tip{}); {
-					case err == nil && len(history) < 2:
-						assert.True(t, loss.From.Before(recordTime(tip.Sequence-1+Sequence(len(history)))), "entity %d was lost before the window", n)
-						if len(history) == 0 {
-							extend(t, restarted, Tip{}, entity(n))
-						}
-					case err != nil:
-						require.ErrorIs(t, err, ErrDamaged)
-					}
-				}
+				assertWithinLoss(t, open(t, s.nc), tips, loss)
 				assert.True(t, loss.From.After(recordTime(victim-15)), "the window begins at %s", loss.From)
 			})
 		})
+	}
+}
+
+// assertWithinLoss checks that whatever a restarted log lacks of some histories lies in a loss's window.
+func assertWithinLoss(t *testing.T, restarted *Log, tips []Tip, loss events.Loss) {
+	t.Helper()
+	require.Zero(t, guard(t, restarted), "a loss is recorded once")
+	for n, tip := range tips {
+		// A history of which nothing is left can begin again.
+		switch history, err := restarted.Load(t.Context(), entity(n), Tip{}); {
+		case err == nil && len(history) < 2:
+			assert.True(t, loss.From.Before(recordTime(tip.Sequence-1+Sequence(len(history)))), "entity %d was lost before the window", n)
+			if len(history) == 0 {
+				extend(t, restarted, Tip{}, entity(n))
+			}
+		case err != nil:
+			require.ErrorIs(t, err, ErrDamaged)
+		}
 	}
 }
 

@@ -134,14 +134,14 @@ func TestAFeedKeepsWhatAConsumerHasNotAcknowledged(t *testing.T) {
 	s, ledger := guarded(t)
 	ctx, js := t.Context(), jetStream(t, s.nc)
 	config := settingsOf(streamOutcomes)
-	config.Metadata[metaKeep] = "200ms"
+	config.Metadata[metaKeep] = "2s"
 	must(js.UpdateStream(ctx, config))
 	must(ledger.Subscribe(ctx, FeedOutcomes, "away", ""))
 	must(ledger.Subscribe(ctx, FeedOutcomes, "uninterested", prefixOutcomes+"other"))
 	away := must(js.Consumer(ctx, streamOutcomes, "away"))
 	const slack = time.Second
 	relayAll(t, ledger, FeedOutcomes, notices(FeedOutcomes, 1, 2))
-	time.Sleep(3 * slack) // The notices must grow old.
+	time.Sleep(4 * slack) // The notices must grow old.
 	relayAll(t, ledger, FeedOutcomes, notices(FeedOutcomes, 3, 4))
 
 	require.NoError(t, ledger.trimFeed(ctx, FeedOutcomes, slack))
@@ -149,12 +149,23 @@ func TestAFeedKeepsWhatAConsumerHasNotAcknowledged(t *testing.T) {
 	for range 2 {
 		require.NoError(t, must(away.Next()).DoubleAck(ctx))
 	}
+	subscriber := must(ledger.Subscriber(FeedOutcomes, "down"))
+	revision := must(subscriber.Save(ctx, Bookmark{Through: 4, Open: []uint64{1}}))
+	require.NoError(t, ledger.trimFeed(ctx, FeedOutcomes, slack))
+	assertFeed(t, ledger, FeedOutcomes, 1, 4)
+	must(subscriber.Save(ctx, Bookmark{Through: 4, Revision: revision}))
 	require.NoError(t, ledger.trimFeed(ctx, FeedOutcomes, slack))
 	info := must(ledger.wire.info(ctx, streamOutcomes))
 	assert.EqualValues(t, 3, info.State.FirstSeq)
 	assert.Zero(t, info.Config.MaxAge)
-	gap := must(lostAtFront(ctx, ledger.wire, FeedOutcomes, Gap{1, 2}))
-	assert.Greater(t, gap.First, gap.Last, "a trim is no loss")
+
+	backup, restored := t.TempDir(), start(t, embedded.Options{})
+	require.NoError(t, Backup(ctx, s.nc, backup))
+	require.NoError(t, Restore(ctx, restored.nc, backup, 1))
+	for _, w := range []*wire{ledger.wire, restored.wire} {
+		gap := must(lostAtFront(ctx, w, FeedOutcomes, Gap{1, 2}))
+		assert.Greater(t, gap.First, gap.Last, "a trim is no loss")
+	}
 }
 
 func TestAnAgeLimitOfVersion1IsLifted(t *testing.T) {

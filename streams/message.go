@@ -35,11 +35,10 @@ type message struct {
 // parsed fills in what a message's raw headers say.
 func (m message) parsed() message {
 	headers, _ := nats.DecodeHeadersMsg(m.Headers) // Unreadable ones say nothing.
-	m.read(headers)
-	return m
+	return m.with(headers)
 }
 
-func (m *message) read(headers nats.Header) {
+func (m message) with(headers nats.Header) message {
 	number := func(name string) (uint64, bool) {
 		text := headers.Get(name)
 		if text == "" {
@@ -58,6 +57,7 @@ func (m *message) read(headers nats.Header) {
 	} else {
 		m.position, m.repeat = parsePosition(headers.Get(headerPosition)), headers.Get(headerRepeat) != ""
 	}
+	return m
 }
 
 // decode reads a message of the log.

@@ -70,8 +70,7 @@ func (p *pager) fetch(ctx context.Context, after, limit Sequence) ([]message, er
 		// A message that went astray on the way must not pass for one that is missing.
 		if last(jetstream.LastSequenceHeader) == previous && Sequence(sequence) > after {
 			at, _ := time.Parse(time.RFC3339Nano, last(jetstream.TimeStampHeaer))
-			page = append(page, message{Subject: last(jetstream.SubjectHeader), Sequence: sequence, Data: msg.Data, Time: at})
-			page[len(page)-1].read(msg.Header)
+			page = append(page, message{Subject: last(jetstream.SubjectHeader), Sequence: sequence, Data: msg.Data, Time: at}.with(msg.Header))
 			previous = last(jetstream.SequenceHeader)
 		}
 	}

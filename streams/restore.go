@@ -90,6 +90,14 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 	if err := (DataKeys{w}).restore(ctx, dir, replicas); err != nil {
 		return err
 	}
+	for feed, trimmed := range index.Trimmed {
+		if trimmed == (trimming{}) {
+			continue
+		}
+		if err := putMark(ctx, w, trimMark(feed), trimmed); err != nil {
+			return err
+		}
+	}
 	finished := restoreState{
 		Stage: restoreFinished, Backup: "the backup of " + index.Time.Format(time.RFC3339), Reached: index.Reached, Gaps: index.Gaps, Damaged: index.Damaged,
 	}

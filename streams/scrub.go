@@ -1,11 +1,14 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go"
 )
 
 // scrubRest is the least time between two readings of a stream. The server
@@ -75,6 +78,12 @@ func (s *scrubber) step(ctx context.Context, p *pass) error {
 		p.at, p.through, p.previous = 0, Sequence(replica.Last), message{}
 	}
 	page, err := p.fetch(ctx, p.at, min(p.through-p.at, pageRecords))
+	// A feed of version 1 cannot be read in pages until it has been changed, which names a right that is missing.
+	if errors.Is(err, nats.ErrNoResponders) && relay != nil {
+		if info, unknown := p.wire.info(ctx, p.stream); unknown == nil {
+			return cmp.Or(readyFeed(ctx, p.wire, &info), err)
+		}
+	}
 	if err == nil && len(page) == 0 {
 		page, err = p.readable(ctx, p.at, p.through)
 	}

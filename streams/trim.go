@@ -2,9 +2,11 @@ package streams
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -31,9 +33,13 @@ type trimming struct {
 
 func trimMark(feed Feed) string { return "trimmed." + string(feed) }
 
-// trim removes the old notices that every durable consumer has acknowledged.
+// trim removes the old notices that every durable consumer and subscriber has acknowledged.
 // A standing max_age would also remove those of a consumer that is away.
-func (l *Log) trim(ctx context.Context) error {
+func (l *Log) trim(ctx context.Context, began time.Time) error {
+	// After a long stop, every bookmark looks abandoned until its subscriber is served again.
+	if time.Since(began) < trimInterval/2 {
+		return nil
+	}
 	for _, feed := range Feeds() {
 		if err := l.trimFeed(ctx, feed, trimSlack); err != nil {
 			return fmt.Errorf("trim %s: %w", feed, err)
@@ -58,6 +64,9 @@ func (l *Log) trimFeed(ctx context.Context, feed Feed, slack time.Duration) erro
 		return nil
 	}
 	needed, err := oldestNeeded(ctx, l.wire, info)
+	if err == nil {
+		needed, err = oldestUnpushed(ctx, l.wire, feed, needed, keep+slack)
+	}
 	if err != nil {
 		return err
 	}
@@ -99,6 +108,29 @@ func oldestNeeded(ctx context.Context, w *wire, info jetstream.StreamInfo) (time
 		}
 	}
 	return needed, err
+}
+
+// oldestUnpushed lowers a time to that of the first notice that a subscriber has not acknowledged.
+// A ledger keeps saving the bookmark of a subscriber that is down, so one that it has long left alone is no longer configured.
+func oldestUnpushed(ctx context.Context, w *wire, feed Feed, needed time.Time, abandoned time.Duration) (time.Time, error) {
+	for next := uint64(1); ; {
+		saved, found, err := w.get(ctx, streamBookmarks, query{Sequence: next, NextOf: prefixBookmarks + feed.Name() + ".*"})
+		if !found {
+			return needed, err
+		}
+		var bookmark Bookmark
+		if err := json.Unmarshal(saved.Data, &bookmark); err != nil {
+			return needed, fmt.Errorf("%w: the bookmark %s: %w", ErrDamaged, saved.Subject, err)
+		}
+		first, found, err := w.get(ctx, string(feed), query{Sequence: slices.Min(append(bookmark.Open, bookmark.Through+1)), NextOf: ">"})
+		if err != nil {
+			return needed, err
+		}
+		if found && first.Time.Before(needed) && time.Since(saved.Time) < abandoned {
+			needed = first.Time
+		}
+		next = saved.Sequence + 1
+	}
 }
 
 func (l *Log) awaitExpiry(ctx context.Context, feed Feed, age time.Duration) error {

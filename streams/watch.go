@@ -61,7 +61,8 @@ func (l *Log) Watch(ctx context.Context, watcher Watcher) error {
 	every(checkInterval, "queue", queue.round)
 	every(checkInterval, "scrub", scrub.round)
 	every(censusInterval, "copies", (&copyWatch{log: l}).round)
-	every(trimInterval, "trim", l.trim)
+	began := time.Now()
+	every(trimInterval, "trim", func(ctx context.Context) error { return l.trim(ctx, began) })
 	checks.Wait()
 	scrub.close()
 	return nil
@@ -79,7 +80,7 @@ func (l *Log) Whole(ctx context.Context) error {
 func advice(replica extent) string {
 	switch {
 	case len(replica.Peers) > 0:
-		return "The ledger has stopped until a whole copy leads; stopping " + replica.Node + " brings that about"
+		return "The ledger has stopped until a whole copy leads. If that lasts, stop " + replica.Node + "; if no copy is whole, restart every ledger to begin recovery"
 	case replica.Messages == 0:
 		return "The ledger has stopped. Start NATS with its own data folder, or restore a backup"
 	default:

@@ -178,6 +178,9 @@ const StepDown = 2 * time.Second
 // a record absent that its successor has, so an absence counts only if it lasts.
 func (w *wire) replicated() bool { return w.nc.ConnectedClusterName() != "" }
 
+// alone reports whether this process has the server to itself.
+func (w *wire) alone() bool { return w.local != nil && !w.replicated() }
+
 // copies returns the number of copies that a setting asks for. Unset, a cluster has three.
 func (w *wire) copies(replicas int) int {
 	if replicas == 0 && w.replicated() {
