@@ -12,7 +12,8 @@ func (d *Decision) decideFulfilment() {
 	for op := range d.order.payments() {
 		amount := d.fulfils(op)
 		if op.OrderAmount > 0 {
-			if sum += max(0, amount-op.Totals.Refunded-op.Totals.Refunding-op.Totals.Disputed); sum < op.OrderAmount {
+			// A capture that the provider reports under two references is counted twice in the totals.
+			if sum += max(0, min(amount, op.Amount)-op.Totals.Refunded-op.Totals.Refunding-op.Totals.Disputed); sum < op.OrderAmount {
 				continue
 			}
 			amount = op.OrderAmount

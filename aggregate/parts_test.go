@@ -175,3 +175,15 @@ func TestAnAuditFindsPartsAndTotalsThatWereTamperedWith(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(violations), want)
 	}
 }
+
+func TestRule13APartCountsForNoMoreThanItsAmount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	intent := part(oneStep, "half", 5000)
+	intent.Capture = events.CaptureManual
+	id := w.submit(intent)
+	w.attempt(id, answer(ofPayment(id, "P", events.StatusAuthorized)))
+	w.tell(id, ofChange(events.KindCapture, id, "C1", events.StatusSucceeded), ofChange(events.KindCapture, id, "C2", events.StatusSucceeded))
+	require.EqualValues(t, 10000, w.op(id).Totals.Captured)
+	require.Nil(t, w.order.Fulfilment)
+}
