@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,6 +52,16 @@ func TestACommandRefusesAnotherLedgerThanItsSettings(t *testing.T) {
 	_, err := runWith(t, address+own, refund...)
 	require.NoError(t, err, "a command needs no provider's key")
 	require.Equal(t, 1, r.Sandbox.Totals().Refunds)
+}
+
+func TestInitRecoversALostStoreUnderItsID(t *testing.T) {
+	t.Parallel()
+	const settings = "namespace = \"shop\"\n[accounts.main]\nprovider = \"stripe\"\nbase_url = \"http://127.0.0.1:1\"\napi_key = \"sk_test_1\"\n"
+	id := events.NewStoreID().String()
+	out, err := runWith(t, settings, "init", "--recover", strings.ToUpper(id), "--since", "2020-01-01")
+	require.NoError(t, err)
+	require.Contains(t, out, "will start in recovery")
+	require.Contains(t, out, fmt.Sprintf("store_id = %q", id))
 }
 
 func TestInitRefusesAMistypedID(t *testing.T) {

@@ -89,9 +89,9 @@ func withAccount(name events.AccountName, change func(*config.Account)) func(*co
 	}
 }
 
-func writeFile(t *testing.T, name, text string) string {
+func writeConf(t *testing.T, text string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
+	path := filepath.Join(t.TempDir(), "nats.conf")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }

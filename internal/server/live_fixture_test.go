@@ -45,7 +45,7 @@ func newLiveShop(t *testing.T) *liveShop {
 	t.Helper()
 	s := &liveShop{Playground: liveProviders(t, 1), t: t}
 	s.settings = s.Config(t.TempDir())
-	s.settings.NATS.ConfigFile = writeFile(t, "nats.conf", shippedConf(t))
+	s.settings.NATS.ConfigFile = writeConf(t, shippedConf(t))
 	s.settings.Retry.Initial, s.settings.Retry.Max = config.For(20*time.Millisecond), config.For(100*time.Millisecond)
 	s.change(stripe, func(a *config.Account) { a.APIKey, a.WebhookSecrets = liveStripeAPIKey, []string{ownStripeSecret} })
 	s.change(adyen, func(a *config.Account) { a.Live, a.WebhookSecrets = new(true), []string{ownAdyenSecret} })
@@ -78,7 +78,7 @@ func (s *liveShop) change(name events.AccountName, change func(*config.Account))
 // useExternal moves the settings to a server of its own with a configuration.
 func (s *liveShop) useExternal(conf string) {
 	s.t.Helper()
-	options, err := natsserver.ProcessConfigFile(writeFile(s.t, "nats.conf", conf))
+	options, err := natsserver.ProcessConfigFile(writeConf(s.t, conf))
 	require.NoError(s.t, err)
 	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", -1, true, s.t.TempDir(), true
 	external, err := natsserver.NewServer(options)

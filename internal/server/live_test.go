@@ -29,7 +29,7 @@ func TestAnUnsafeLiveStartIsRefusedWithItsRemedy(t *testing.T) {
 		return func(s *liveShop) { s.change(name, func(a *config.Account) { a.WebhookSecrets = secrets }) }
 	}
 	embed := func(conf string) func(*liveShop) {
-		return func(s *liveShop) { s.settings.NATS.ConfigFile = writeFile(s.t, "nats.conf", conf) }
+		return func(s *liveShop) { s.settings.NATS.ConfigFile = writeConf(s.t, conf) }
 	}
 	external := func(conf string) func(*liveShop) { return func(s *liveShop) { s.useExternal(conf) } }
 	for name, c := range map[string]struct {
@@ -97,7 +97,7 @@ func TestAStoreMadeWithoutUsersIsNotOverlookedOnceThereAreSome(t *testing.T) {
 	paid := succeed(t, r, ledgertest.Payment(adyen, "A"))
 	r.Stop()
 	n := &r.Config.NATS
-	n.ConfigFile, n.User, n.Password = writeFile(t, "nats.conf", shippedConf(t)), "service", natsPassword
+	n.ConfigFile, n.User, n.Password = writeConf(t, shippedConf(t)), "service", natsPassword
 	_, err := server.Init(t.Context(), options(r.Config), nil)
 	require.ErrorContains(t, err, "the store is in the NATS account $G")
 
@@ -173,7 +173,7 @@ func TestAReplacedStoreHasTheOldKeysAndSendsNothing(t *testing.T) {
 func TestANameClaimedWithinTheLedgersAccountIsNotBelieved(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t, func(c *config.Config) {
-		c.NATS.ConfigFile, c.NATS.User, c.NATS.Password = writeFile(t, "nats.conf", sharedNamedAccount), "operator1", natsPassword
+		c.NATS.ConfigFile, c.NATS.User, c.NATS.Password = writeConf(t, sharedNamedAccount), "operator1", natsPassword
 	})
 	conn, err := streams.Connect(streams.Connection{URL: r.Server.NATSURL(), User: "operator1", Password: natsPassword})
 	require.NoError(t, err)

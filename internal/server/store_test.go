@@ -23,7 +23,7 @@ import (
 func TestAFullStoreRefusesNewWorkAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t, func(c *config.Config) {
-		c.NATS.ConfigFile = writeFile(t, "nats.conf", "jetstream {max_file_store: 200KB}")
+		c.NATS.ConfigFile = writeConf(t, "jetstream {max_file_store: 200KB}")
 	})
 	r.Script(sandbox.Fault{Provider: sandbox.Adyen, Kind: sandbox.HangAfter})
 	inFlight := submit(t, r, ledgertest.Payment(adyen, "in flight"))

@@ -53,9 +53,13 @@ func TestEveryStepOfGoingLive(t *testing.T) {
 		sed -i.old '$d' ledger.toml
 		NATS_PASSWORD=$SERVICE_NATS_PASSWORD ledger submit --user service --order second --account stripe-main \
 			--amount 200 --currency EUR --payment-method pm_card
-		until_true 'ledger order second | grep "Captured *2.00 EUR"'`,
+		until_true 'ledger order second | grep "Captured *2.00 EUR"'
+		ledger pause stripe-main --reason migration
+		until_true 'ledger repin stripe-main --id acct_new --reason migration'
+		NATS_PASSWORD=$OPERATOR2_NATS_PASSWORD ledger repin stripe-main --user operator2 --id acct_new --reason migration`,
 		"OPLEDGER="+tree, "STRIPE_API_KEY=sk_live_simulated", "NEW_STRIPE_API_KEY=sk_live_rotated", "STRIPE_WEBHOOK_SECRET="+secret,
 		"CUSTOMER=cus_1", "PAYMENT_METHOD=pm_card")
 	require.Regexp(t, `Captured +1.00 EUR`, output)
+	require.Regexp(t, `Pinned to +stripe live account acct_new`, output)
 	require.Equal(t, 2, providers.Totals().Charges)
 }

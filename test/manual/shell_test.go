@@ -100,7 +100,7 @@ func runScript(t *testing.T, dir, script string, env ...string) string {
 		`
 	shell := exec.CommandContext(ctx, "bash", "-e", "-o", "pipefail", "-c", functions+script)
 	shell.Dir, shell.Stdout, shell.Stderr = dir, output, output
-	shell.Env = append(env, "PATH="+bin(t)+":"+os.Getenv("PATH"), "OUTPUT="+output.Name())
+	shell.Env = append([]string{"PATH=" + bin(t) + ":" + os.Getenv("PATH"), "OUTPUT=" + output.Name()}, env...)
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
 	err = shell.Run()
