@@ -27,6 +27,7 @@ var windows = []struct {
 	{"A delayed webhook", delayedWebhook},
 	{"A restart after the key has expired", expiredKey},
 	{"An outage", outage},
+	{"A restore from a stale backup", staleBackup},
 }
 
 // play is one window at one provider.

@@ -104,42 +104,6 @@ func TestARestoredAttemptIsNotResentBeyondItsKey(t *testing.T) {
 	assert.Equal(t, 1, r.Charges(id))
 }
 
-// This is the risk that docs/operating.md states.
-func TestAForgottenIntentIsChargedAgainBeyondItsKey(t *testing.T) {
-	t.Parallel()
-	r := ledgertest.New(t)
-	backup := backUp(t, r)
-	succeed(t, r, ledgertest.Payment(stripe, "A"))
-	restore(t, r, backup, false)
-	r.Advance(25 * time.Hour)
-	turn(t, r, "resume", stripe)
-	assert.Equal(t, 2, r.Charges(succeed(t, r, ledgertest.Payment(stripe, "A")).ID))
-}
-
-// This is the procedure that docs/operating.md gives against that risk.
-func TestEvidenceBeforeTheResumeStopsASecondCharge(t *testing.T) {
-	t.Parallel()
-	r := ledgertest.New(t)
-	backup := backUp(t, r)
-	intents := []events.Intent{ledgertest.Payment(stripe, "pulled"), ledgertest.Payment(adyen, "reported")}
-	succeed(t, r, intents[0])
-	succeed(t, r, intents[1])
-	restore(t, r, backup, false)
-	r.Advance(8 * 24 * time.Hour)
-	ids := []events.OperationID{submit(t, r, intents[0]).ID, submit(t, r, intents[1]).ID}
-	_, err := r.Server.Reports().Pull(t.Context(), stripe)
-	require.NoError(t, err)
-	payouts, err := r.Sandbox.Payout(sandbox.Adyen)
-	require.NoError(t, err)
-	require.NoError(t, r.Server.Reports().Download(t.Context(), adyen, payouts[0].ID))
-	turn(t, r, "resume", bothAccounts...)
-	for i, id := range ids {
-		succeed(t, r, ledgertest.Payment(intents[i].Account, "after "+intents[i].OrderID))
-		assert.Zero(t, r.UntilState(id, events.StateSucceeded).Attempts)
-		assert.Equal(t, 1, r.Charges(id))
-	}
-}
-
 func TestARestoreRefusesAStoreInUse(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)
