@@ -218,7 +218,7 @@ func (d *Decision) releaseWaiting() bool {
 		}
 		refusal, refused := errors.AsType[*RefusalError](d.admit(intent))
 		switch {
-		case !refused, op.Wait.InOrder && d.order.awaitsEarlier(intent, refusal):
+		case !refused, d.order.awaitsEarlier(intent, refusal):
 			ahead = append(ahead, op)
 		case !d.mayBeForgotten(intent, refusal):
 			d.emit(op.ID, events.WaitRefused{Code: string(refusal.Code), Message: refusal.Message})

@@ -47,6 +47,26 @@ type Forgotten struct {
 	Findings []events.Finding `json:"findings"`
 }
 
+// Rebuilt is the answer to a rebuild.
+type Rebuilt struct {
+	OrderID events.OrderID `json:"order_id"`
+	// Rebuilt is false while a second operator is awaited. ProposedBy is then the first.
+	Rebuilt    bool         `json:"rebuilt"`
+	ProposedBy events.Actor `json:"proposed_by,omitempty"`
+}
+
+// Rebuild proposes to bring a quarantined order back, or approves another operator's proposal. intents are
+// those whose own request is damaged. The ledger reads its whole log for this, so give ctx a deadline to match.
+func (c *Client) Rebuild(ctx context.Context, order events.OrderID, reason, evidence string, intents ...events.JSON) (reply Rebuilt, err error) {
+	err = c.Call(ctx, "rebuild", struct {
+		OrderID  events.OrderID `json:"order_id"`
+		Reason   string         `json:"reason"`
+		Evidence string         `json:"evidence"`
+		Intents  []events.JSON  `json:"intents,omitempty"`
+	}{order, reason, evidence, intents}, &reply)
+	return reply, err
+}
+
 // Recovery returns where each account stands since the log lost records.
 func (c *Client) Recovery(ctx context.Context) (reply Recovery, err error) {
 	err = c.Call(ctx, "recovery", struct{}{}, &reply)

@@ -58,6 +58,8 @@ func rootCommand(app *cli.App) *cobra.Command {
 		backupCommand(app),
 		restoreCommand(app),
 		recoveryCommand(app),
+		reinstateCommand(app),
+		rebuildCommand(app),
 		replicateCommand(app),
 	)
 	group("audit", "For auditors:",

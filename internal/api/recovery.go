@@ -17,6 +17,8 @@ import (
 // forgottenShown bounds the forgotten operations that are listed for an account.
 const forgottenShown = 100
 
+var errNoUsers = &client.Error{Code: client.ErrForbidden, Message: "this takes two operators, and the NATS server has no users to tell them apart"}
+
 func (s *Service) recovery(ctx context.Context, _ ledger.Caller, _ struct{}) (client.Recovery, error) {
 	return s.showRecovery(ctx, s.Engine.Recoveries())
 }
@@ -29,7 +31,7 @@ type endRecoveryRequest struct {
 
 func (s *Service) endRecovery(ctx context.Context, caller ledger.Caller, r endRecoveryRequest) (client.Recovery, error) {
 	if caller.Actor == Anonymous {
-		return client.Recovery{}, &client.Error{Code: client.ErrForbidden, Message: "an override takes two operators, and this NATS server has no users to tell them apart"}
+		return client.Recovery{}, errNoUsers
 	}
 	recording, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()

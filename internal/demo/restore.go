@@ -23,7 +23,14 @@ func staleBackup(ctx context.Context, p *play) (err error) {
 	p.kill()
 	time.Sleep(retention)
 	p.providers.Advance(8 * 24 * time.Hour)
-	if err := errors.Join(os.RemoveAll(filepath.Join(p.dir, "data")), p.run(ctx, "restore", backup), p.start(ctx, retention)); err != nil {
+	// No ledger runs, so the command finds the store by the settings file.
+	restore := p.command(ctx, "restore", backup)
+	restore.Stdout, restore.Stderr = p.out, p.out
+	fmt.Fprintln(p.out, "$ ledger restore "+backup)
+	if err := errors.Join(os.RemoveAll(filepath.Join(p.dir, "data")), restore.Run()); err != nil {
+		return err
+	}
+	if err := p.start(ctx, retention); err != nil {
 		return err
 	}
 	if _, err := p.client.Get(ctx, p.op.ID); !errors.Is(err, client.ErrNotFound) {

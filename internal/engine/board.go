@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -60,7 +61,15 @@ func (b *board) fold(stored *streams.Stored) (Watched, bool) {
 	for _, event := range record.Events {
 		if webhook, ok := event.(events.WebhookReceived); ok {
 			b.LastWebhook[webhook.Account] = record.Time
+		} else if mended, ok := event.(events.DamageMended); ok {
+			maps.DeleteFunc(b.Damaged, func(at streams.Sequence, _ events.EntityID) bool {
+				return slices.Contains(mended.Sequences, uint64(at))
+			})
 		}
+	}
+	if stored.Reinstated {
+		delete(b.Unloadable, record.Entity)
+		maps.DeleteFunc(b.Damaged, func(_ streams.Sequence, entity events.EntityID) bool { return entity == record.Entity })
 	}
 	old, had := b.Watches[record.Entity]
 	b.drop(record.Entity)

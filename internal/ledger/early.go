@@ -48,11 +48,9 @@ func (l *Ledger) mayWait(ctx context.Context, intent events.Intent, refusal erro
 	if _, early := errors.AsType[earlyError](refusal); !early || !l.HadLoss() {
 		return "", nil
 	}
-	generation := 0
-	for intent.Supersedes != "" && (generation == 0 || l.idOf(intent, generation-1) != intent.Supersedes) {
-		if generation++; generation > maxGeneration {
-			return "", nil
-		}
+	generation, placed := l.generationOf(intent)
+	if !placed {
+		return "", nil
 	}
 	for _, recovery := range l.knownRecoveries() {
 		if recovery.UnderWay() {
@@ -64,6 +62,16 @@ func (l *Ledger) mayWait(ctx context.Context, intent events.Intent, refusal erro
 		return "", err
 	}
 	return l.idOf(intent, generation), nil
+}
+
+// generationOf finds an intent's place in its supersede chain without its order, by the id that it names.
+func (l *Ledger) generationOf(intent events.Intent) (int, bool) {
+	for generation := 1; intent.Supersedes != "" && generation <= maxGeneration; generation++ {
+		if l.idOf(intent, generation-1) == intent.Supersedes {
+			return generation, true
+		}
+	}
+	return 0, intent.Supersedes == ""
 }
 
 // setAside keeps a refused intent if it may wait, and otherwise returns the refusal.

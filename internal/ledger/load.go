@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -140,11 +141,17 @@ func (l *Ledger) seek(ctx context.Context, look func() (bool, error)) (bool, err
 
 // refresh brings a snapshot up to date. One read is enough if it already is.
 func (l *Ledger) refresh(ctx context.Context, s *snapshot) (*snapshot, error) {
+	next := s
 	news, err := l.config.Log.Load(ctx, s.root.Entity(), s.tip)
-	if err != nil {
+	if err == nil {
+		next, err = l.extend(ctx, s, news)
+	}
+	if errors.Is(err, streams.ErrReinstated) && s.tip.Sequence > 0 {
+		return l.refresh(ctx, emptySnapshot(s.root))
+	} else if err != nil {
 		return nil, err
 	}
-	return l.extend(ctx, s, news)
+	return next, nil
 }
 
 // extend applies the root's new records, and those that they link.

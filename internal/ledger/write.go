@@ -64,6 +64,10 @@ func (l *Ledger) write(ctx context.Context, entity events.EntityID, caller Calle
 		if err := l.commit(ctx, caller, s, records); !errors.Is(err, streams.ErrConflict) {
 			return err
 		}
+		if forgetful, ok := s.(*orderSubject); ok && round == contendedFor {
+			// One of the order's other histories may have been reinstated, which a read of its root does not show.
+			forgetful.snapshot = emptySnapshot(forgetful.root)
+		}
 		if err := l.yield(ctx, round); err != nil {
 			return err
 		}

@@ -31,6 +31,7 @@ type standing struct {
 	oldestUnknown, oldestPending    time.Duration
 	keysNear, keysPast, holdsNear   int
 	discrepancies, duplicateCharges int
+	recovering                      bool
 	paused                          bool
 	waiting                         int
 	lastWebhook                     int64
@@ -62,6 +63,8 @@ var (
 			func(s *standing) int { return s.duplicateCharges }),
 		perAccount("ledger_account_paused", "1 if the account's sending is paused.",
 			func(s *standing) int { return oneIf(s.paused) }),
+		perAccount("ledger_account_recovering", "1 while the account has not recovered from a loss of records.",
+			func(s *standing) int { return oneIf(s.recovering) }),
 		perAccount("ledger_waiting_work", "Work that is due, and that this node has not started.",
 			func(s *standing) int { return s.waiting }),
 		perAccount("ledger_last_webhook_timestamp_seconds", "When the account's last webhook was stored, or 0 if none ever was.",
@@ -142,6 +145,7 @@ func (g Gauges) survey() (accounts map[events.AccountName]*standing, damaged int
 	})
 	for name, waiting := range status.Waiting {
 		s := of(name)
+		s.recovering = g.Engine.Recovery(name).UnderWay()
 		s.waiting, s.paused, s.lastWebhook = waiting, g.Engine.Paused(name), max(0, status.LastWebhook[name].Unix())
 	}
 	return accounts, status.Quarantined

@@ -1,0 +1,57 @@
+package aggregate
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Rebuild begins the history of an order anew, on an empty Order. Any of its operations may have
+// run, so none is ever sent: each is unknown until evidence or a verdict says what became of it.
+type Rebuild struct {
+	// Requests are in order of creation. Of each, only the intent and the payment that it acts on are needed.
+	Requests []events.OperationRequested
+	// Fulfilment is the order's decision, if that could be read.
+	Fulfilment *events.FulfilmentDecided
+	Grounds    events.OrderRebuilt
+}
+
+func (c Rebuild) decide(d *Decision) error {
+	for _, old := range c.Requests {
+		intent, rules := old.Intent, rulesOf(old.Type)
+		if rules == nil {
+			return refuseKind(intent.Type)
+		}
+		predecessor, err := d.order.superseded(intent)
+		if err != nil {
+			return err
+		}
+		payment := cmp.Or(d.order.Find(old.Payment), d.order.likelyPayment(intent))
+		switch {
+		case d.order.Match(intent) != nil:
+			return refuse(CodeInvalidRequest, "intents", fmt.Sprintf("the %s is given twice", intent.Type))
+		case intent.Type.ChangesPayment() && payment == nil:
+			return refuse(CodeInvalidRequest, "intents", fmt.Sprintf("the order has no payment for its %s", intent.Type))
+		case intent.Type == events.KindPayment && intent.Reference != "":
+			d.open(intent.OrderID)
+		}
+		intent = rules.withDefaults(intent, payment)
+		id, requested := d.idOf(intent), d.requested(intent)
+		requested.MultipleCaptures, requested.OfRest = requested.MultipleCaptures || old.MultipleCaptures, old.OfRest
+		if payment != nil {
+			requested.Payment = payment.ID
+		}
+		d.emit(id, requested)
+		d.supersede(predecessor, id)
+		d.emit(id, c.Grounds)
+		d.emit(id, events.SendingBarred{Reason: events.ReasonRebuilt})
+		if rules.firstStep(d.env.Policy(intent.Account)) == events.StepCreate {
+			d.emit(id, events.CreateForgotten{})
+		}
+	}
+	if c.Fulfilment != nil && d.order.Root() != nil {
+		d.emit(d.order.Root().ID, *c.Fulfilment)
+	}
+	return nil
+}
