@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -140,6 +142,11 @@ func (s *shop) trade() (atRest, open []client.Operation) {
 	return atRest, open
 }
 
+// sent returns the requests so far that could move money.
+func (s *shop) sent() []sandbox.Request {
+	return slices.DeleteFunc(s.providers.Requests(""), func(r sandbox.Request) bool { return r.Method == http.MethodGet })
+}
+
 // notices counts the messages of every feed.
 func (s *shop) notices() (count uint64) {
 	js, err := jetstream.New(s.conn)
@@ -238,7 +245,7 @@ func TestAllThatTheFirstReleaseStoredOpensAndFinishes(t *testing.T) {
 	s.configure(store, "before")
 	s.serve(old)
 	atRest, open := s.trade()
-	all, databases := append(atRest, open...), s.allViews() //nolint:gocritic // Both parts are used again.
+	all, databases := slices.Concat(atRest, open), s.allViews()
 	for _, v := range databases {
 		s.project(old, v, all)
 	}
@@ -252,14 +259,14 @@ func TestAllThatTheFirstReleaseStoredOpensAndFinishes(t *testing.T) {
 	s.providers.ClearFaults()
 
 	s.configure(store, "after")
-	requests := s.providers.Totals().Requests
+	sent := s.sent()
 	s.serve(current)
 	s.assertKept(atRest)
 	s.ledger.stop(t)
 	s.serve(current)
 	s.NotZero(announced)
 	s.Equal(announced, s.notices(), "an upgrade alone announces nothing")
-	s.Equal(requests, s.providers.Totals().Requests, "the pauses stand")
+	s.Equal(sent, s.sent(), "the pauses stand")
 
 	s.finish(open)
 	charges := s.providers.Totals().Charges
