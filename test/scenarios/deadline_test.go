@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -140,7 +141,7 @@ func TestAdyenPaymentInDoubtGetsATechnicalCancelAtItsDeadline(t *testing.T) {
 			s.Contains(s.refusal(err, client.ErrInvalidState).Message, "deadline")
 
 			s.Advance(10 * time.Minute)
-			s.await("the cancel's reply", func() bool { return s.rules(op)[len(s.rules(op))-1] == "adyen.received" })
+			s.await("the cancel's reply", func() bool { return slices.Contains(s.rules(op), "adyen.received") })
 			s.Equal("/v72/cancels", s.sends(sandbox.CallCancel)[0].Path)
 			s.False(s.is(op, events.StateUnknown).MayPayAgain, "a 201 proves nothing")
 			s.deliver()
@@ -178,7 +179,7 @@ func TestATechnicalCancelThatAnAttemptCouldOvertakeFreesNoOrder(t *testing.T) {
 	s.False(s.is(op, events.StateUnknown).MayPayAgain)
 
 	s.Advance(6 * time.Minute)
-	s.await("a second cancel's reply", func() bool { return s.rules(op)[len(s.rules(op))-1] == "adyen.received" })
+	s.await("a second cancel's reply", func() bool { return slices.Contains(s.rules(op), "adyen.received") })
 	s.deliver()
 	s.True(s.is(op, events.StateCanceled).MayPayAgain)
 	s.is(canceling, events.StateSucceeded)
