@@ -76,7 +76,7 @@ func TestEachVerbIsWhole(t *testing.T) {
 			fields := request.Members(verb.Request)
 			for _, route := range verb.Routes {
 				assert.Regexp(t, `^(GET|POST) /v1/`, route)
-				assert.True(t, strings.Contains(string(routes), "`"+route+"`"), "docs/http.md has no row for %s", route)
+				assert.Contains(t, string(routes), "`"+route+"`", "docs/http.md has no row for it")
 				assert.NotPanics(t, func() { mux.Handle(route, http.NotFoundHandler()) }, route)
 				for _, wildcard := range regexp.MustCompile(`\{\w+\}`).FindAllString(route, -1) {
 					name := strings.Trim(wildcard, "{}")

@@ -11,7 +11,7 @@ import (
 func Dispute(d events.Dispute) string {
 	text := fmt.Sprintf("%s is %s", d.ID, d.Status)
 	if d.Amount > 0 {
-		text += ", for " + d.Money.String()
+		text += ", for " + d.String()
 	}
 	if undecided := d.Status == events.DisputeOpen || d.Status == events.DisputeInquiry; undecided && !d.Deadline.IsZero() {
 		text += ", to be answered by " + d.Deadline.Format(time.RFC3339)
