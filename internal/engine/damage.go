@@ -15,6 +15,8 @@ type checkedLog struct {
 	*streams.Log
 	board  *board
 	logger *slog.Logger
+	// slowLoads is told of a load that ran out of time.
+	slowLoads chan<- events.OperationID
 }
 
 func (l checkedLog) Load(ctx context.Context, entity events.EntityID, after streams.Tip) ([]streams.Stored, error) {
@@ -22,6 +24,8 @@ func (l checkedLog) Load(ctx context.Context, entity events.EntityID, after stre
 	switch {
 	case errors.Is(err, streams.ErrDamaged) && l.board.quarantine(entity):
 		l.logger.Error("a damaged history is quarantined", "entity", entity, "error", err)
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		l.noteSlow(entity)
 	case err == nil && after.Sequence == 0:
 		l.board.lift(entity)
 	}

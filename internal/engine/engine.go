@@ -78,6 +78,7 @@ type Engine struct {
 	// refreshing makes the callers who refresh one operation take turns.
 	refreshing    ledger.Locks
 	announcements chan ledger.Announcement
+	slowLoads     chan events.OperationID
 
 	// taking ends when a shutdown begins, and working when it gives up on what is under way.
 	taking, working       context.Context
@@ -98,7 +99,7 @@ func New(options Options) *Engine {
 	e := &Engine{
 		options: options, lanes: map[events.AccountName]*lane{}, chores: newLane(choreRate, choreConcurrency),
 		timers: newTimers(), board: newBoard(), references: newReferences(), failed: make(chan error, 1),
-		announcements: make(chan ledger.Announcement, maxAnnouncements),
+		announcements: make(chan ledger.Announcement, maxAnnouncements), slowLoads: make(chan events.OperationID, maxSlowLoads),
 	}
 	e.due = options.Health.RemoteLoop("due work")
 	e.working, e.stopWork = context.WithCancel(context.Background())
@@ -106,7 +107,7 @@ func New(options Options) *Engine {
 	core := ledger.Config{
 		Keys: options.Keys, KeepPersonalData: options.KeepPersonalData,
 		Namespace: options.Namespace, NewStore: options.NewStore, Accounts: map[events.AccountName]ledger.Account{},
-		Log: checkedLog{options.Log, e.board, options.Logger}, Index: index{e.board, e.references}, Committed: e.committed, Clock: options.Clock,
+		Log: checkedLog{options.Log, e.board, options.Logger, e.slowLoads}, Index: index{e.board, e.references}, Committed: e.committed, Clock: options.Clock,
 	}
 	if options.Observer != nil {
 		core.Log = observedLog{core.Log, options.Observer}
@@ -162,6 +163,7 @@ func (e *Engine) Start(ctx context.Context) error {
 		e.Go(func(ctx context.Context) error { return e.keepGate(ctx, name, lane) })
 	}
 	e.Go(e.watchMemory)
+	e.Go(e.finishLoads)
 	for _, lane := range e.allLanes() {
 		e.run(e.taking, &e.takers, func(ctx context.Context) error { return lane.dispatch(ctx, e.advance) })
 	}

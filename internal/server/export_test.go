@@ -5,6 +5,7 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/engine"
+	"github.com/opledger/opledger/internal/ledger"
 )
 
 // EngineStatus is what the gauges are read from.
@@ -30,4 +31,9 @@ func (s *Server) LoopError(name string) error {
 func (s *Server) Pin(ctx context.Context, account events.AccountName) events.Pin {
 	pin, _ := s.log.Pin(ctx, account)
 	return pin
+}
+
+// EngineGet reads an operation within any deadline.
+func (s *Server) EngineGet(ctx context.Context, id events.OperationID) (ledger.View, error) {
+	return s.engine.Get(ctx, id)
 }
