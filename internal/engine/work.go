@@ -52,11 +52,12 @@ func (e *Engine) advance(lane *lane, j job, prepaid bool) {
 	pacer := &jobPacer{engine: e, lane: lane, prepaid: prepaid}
 	var next time.Time
 	err := survive(func() (err error) {
-		if j.entity.Kind() == events.EntityUnmatched {
+		switch j.entity.Kind() {
+		case events.EntityUnmatched:
 			next, err = e.deliver(j)
-		} else if j.entity.Kind() == events.EntityEarly {
+		case events.EntityEarly:
 			err = e.TakeUp(e.working, j.entity, j.sequence)
-		} else {
+		default:
 			next, err = e.Advance(e.working, events.OperationID(j.entity), j.sequence, pacer)
 		}
 		return err

@@ -62,7 +62,9 @@ func (s *shop) recover() {
 		job := reports.Import{
 			Readers: config.ReportReaders(), Account: adyen, To: s.Server.Reports().Importer("finance"),
 			Sources: []reports.Source{{Name: "report.csv", Content: io.NewSectionReader(bytes.NewReader(report.Bytes()), 0, int64(report.Len()))}},
-			Period:  func(*time.Location) (from, to time.Time, err error) { return s.recovery().From.Add(-time.Hour), now, nil },
+			Period: func(*time.Location) (from, to time.Time, err error) {
+				return s.recovery().From.Add(-time.Hour), now, nil
+			},
 		}
 		_, err := job.Run(s.t.Context())
 		s.NoError(err)

@@ -117,14 +117,7 @@ func (w *world) observe(record *events.Record) {
 			w.keys[id.Key(event.CallID)].attempts++
 			op.sentAt = w.now
 		case events.StateChanged:
-			if op.state = event.To; op.state.Void() && op.calledVoid == "" {
-				op.calledVoid, op.voidAt = op.state, w.now
-			}
-			op.givenUp = op.state == events.StateRejected && (event.Reason == events.ReasonBudgetSpent || event.Reason == events.ReasonKeyExpired)
-			if op.state == events.StateUnknown {
-				w.tally.Unknown++
-			}
-			w.react(op)
+			w.observeState(op, event)
 		case events.DeadlinePassed:
 			op.late = true
 			w.tally.Deadlines++
@@ -157,6 +150,17 @@ func (w *world) observe(record *events.Record) {
 			w.noteEvent(op, event)
 		}
 	}
+}
+
+func (w *world) observeState(op *operation, event events.StateChanged) {
+	if op.state = event.To; op.state.Void() && op.calledVoid == "" {
+		op.calledVoid, op.voidAt = op.state, w.now
+	}
+	op.givenUp = op.state == events.StateRejected && (event.Reason == events.ReasonBudgetSpent || event.Reason == events.ReasonKeyExpired)
+	if op.state == events.StateUnknown {
+		w.tally.Unknown++
+	}
+	w.react(op)
 }
 
 func (w *world) noteEvent(op *operation, event events.Event) {

@@ -93,11 +93,12 @@ func (p *process) arm(entity events.EntityID, t timer) {
 func (p *process) advance(entity events.EntityID, sequence streams.Sequence, then func()) {
 	var next time.Time
 	p.start(p.w.orderOf(events.OperationID(entity)), func(ctx context.Context) (err error) {
-		if entity.Kind() == events.EntityUnmatched {
+		switch entity.Kind() {
+		case events.EntityUnmatched:
 			next, _, err = p.Rematch(ctx, entity, sequence)
-		} else if entity.Kind() == events.EntityEarly {
+		case events.EntityEarly:
 			err = p.TakeUp(ctx, entity, sequence)
-		} else {
+		default:
 			next, err = p.Advance(ctx, events.OperationID(entity), sequence, p)
 		}
 		return err

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -139,8 +140,7 @@ func (r release) start(t *testing.T, dir, program string, args ...string) *runni
 			p.natsURL = line.NATS
 			go func() {
 				defer close(p.ended)
-				for lines.Scan() { //nolint:revive // A full pipe would stall the program.
-				}
+				_, _ = io.Copy(io.Discard, log) // A full pipe would stall the program.
 			}()
 			return p
 		}
