@@ -17,7 +17,12 @@ func (StoreFaults) Describe(out chan<- *prometheus.Desc) { out <- storeFault }
 
 // Collect implements prometheus.Collector.
 func (s StoreFaults) Collect(out chan<- prometheus.Metric) {
-	for _, fault := range s.Log.Faults() {
+	faults := s.Log.Faults()
+	// A sound store has one series, so that a dashboard can tell it from a ledger that does not report.
+	if len(faults) == 0 {
+		out <- prometheus.MustNewConstMetric(storeFault, prometheus.GaugeValue, 0, "", "", "")
+	}
+	for _, fault := range faults {
 		out <- prometheus.MustNewConstMetric(storeFault, prometheus.GaugeValue, 1, string(fault.Kind), fault.Stream, fault.Node)
 	}
 }
