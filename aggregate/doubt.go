@@ -124,7 +124,8 @@ func (o *Order) resemblesUnclaimed(op *Operation) bool {
 		claimed := slices.ContainsFunc(f.findings, func(found events.Finding) bool {
 			return found.Kind == c.kind && slices.Contains(c.references, found.Reference) && found.Operation != "" && found.Operation != f.payment.ID
 		})
-		return c.op == nil && c.kind == op.Type && !claimed && (c.money.Amount == 0 || c.money == op.Money())
+		moved := c.stands() || (c.processing && !c.failed && !c.undone)
+		return c.op == nil && c.kind == op.Type && moved && !claimed && (c.money.Amount == 0 || c.money == op.Money())
 	})
 }
 

@@ -289,16 +289,40 @@ func (w *world) submitAllAgain() {
 	w.pass(2 * day)
 }
 
+// resolveChains gives a verdict on each operation that only an earlier verdict let go ahead.
+func (w *world) resolveChains() {
+	for range maxOperations / 2 {
+		for _, o := range w.orders {
+			for _, op := range o.operations {
+				w.resolveOpen(op)
+			}
+		}
+		w.pass(2 * quietFor)
+	}
+}
+
 // judgeLosses counts at the providers, which have forgotten nothing.
 func (w *world) judgeLosses() {
 	all := truth(w.sandbox.Effects())
 	stands := map[events.OperationID]truth{}
+	// What follows such a second payment, such as its refund, is done a second time too.
+	paidTooSoon := func(o *order) bool {
+		for i, a := range w.losses.asked {
+			for _, earlier := range w.losses.asked[:i] {
+				if a.order == o && a.intent.Supersedes == earlier.id && a.intent.Type == events.KindPayment && w.resumedTooSoon(all, earlier, a) &&
+					len(all.by(&operation{id: earlier.id}).ofKind(moving...)) > 0 {
+					return true
+				}
+			}
+		}
+		return false
+	}
 	for _, a := range w.losses.asked {
 		op := &operation{id: a.id, intent: a.intent}
 		op.payment, stands[a.id] = op, nil
-		if own := all.by(op).ofKind(moving...); len(own) > 1 {
+		if own := all.by(op).ofKind(moving...); len(own) > 1 && (a.intent.Type == events.KindPayment || !paidTooSoon(a.order)) {
 			w.fail(a.order, CheckOneEffect, "%s took effect %d times", op, len(own))
-		} else if len(own) == 1 {
+		} else if len(own) > 0 {
 			stands[a.id] = all.stands(op)
 		}
 		if w.tracing(a.order) {

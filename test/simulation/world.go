@@ -141,6 +141,7 @@ func (w *world) run() {
 	}
 	w.judgeAdoptions()
 	if w.losses != nil {
+		w.resolveChains()
 		w.judgeLosses()
 	} else if w.judge(); w.unaided {
 		w.scoreUnaided()
