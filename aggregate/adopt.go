@@ -38,7 +38,7 @@ func (c Adopt) decide(d *Decision) error {
 	if existing := d.order.Match(c.Intent); existing != nil {
 		return c.compare(existing)
 	}
-	if err := (Submit{Intent: c.Intent}).decide(d); err != nil {
+	if err := (Submit{Intent: c.Intent, adopting: true}).decide(d); err != nil {
 		return err
 	}
 	d.emit(d.order.Match(c.Intent).ID, c.Adopted)
@@ -87,6 +87,18 @@ func (op *Operation) applyAdoption(event events.Event) {
 // onlyAdopted reports whether the ledger made none of the order's payments. Such an order was delivered long ago.
 func (o *Order) onlyAdopted() bool {
 	return o.lastPayment(func(payment *Operation) bool { return payment.Adoption == nil && payment.paid() }) == nil
+}
+
+// paidBeforeAdoption reports whether an order's adopted parts alone reach its amount.
+// It was delivered then, so what has gone back since is not owed again.
+func (o *Order) paidBeforeAdoption() bool {
+	var sum events.Amount
+	for part := range o.payments() {
+		if part.Adoption != nil {
+			sum += min(part.Amount, part.Totals.Captured+part.Totals.Held)
+		}
+	}
+	return o.Amount() > 0 && sum >= o.Amount()
 }
 
 // learnsFrom reports whether a receipt adds to what is known of a stated payment. Its lines are worth
@@ -191,6 +203,26 @@ func (f *family) statedAndShown() (stated, shown events.Money) {
 		sum = events.Money{Amount: sum.Amount + capture.Amount, Currency: max(sum.Currency, capture.Currency)}
 	}
 	return stated, larger(shown, sum)
+}
+
+// withinShown lowers an amount that rests on a statement to the most that the provider says the payment had.
+// Captures alone set no limit, since a report may list only some of them.
+func (f *family) withinShown(amount events.Amount) events.Amount {
+	op := f.payment
+	if op.Adoption == nil || !op.Adoption.Stated {
+		return amount
+	}
+	var authorized events.Money
+	for _, heard := range f.findings {
+		if heard.Kind == events.KindPayment && heard.Status == events.StatusAuthorized && heard.Reason != events.ReasonStated {
+			authorized = larger(authorized, heard.Money)
+		}
+	}
+	stated, shown := f.statedAndShown()
+	if authorized.Currency != op.Currency || shown.Currency != op.Currency || shown.Amount >= stated.Amount {
+		return amount
+	}
+	return min(amount, max(authorized.Amount, shown.Amount))
 }
 
 func (f *family) ownCapture(heard events.Finding) bool {

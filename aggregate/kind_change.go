@@ -35,6 +35,8 @@ func (d *Decision) submitChange(intent events.Intent, usual, predecessor *Operat
 	}
 	intent = rulesOf(intent.Type).withDefaults(intent, payment)
 	switch {
+	case payment.disowned():
+		return refuse(CodeInvalidState, "order_id", fmt.Sprintf("%s was adopted by mistake: its discrepancy names the payment to %s instead", payment.ID, intent.Type))
 	case intent.Account != payment.Account:
 		return refuse(CodeInvalidRequest, "account", fmt.Sprintf("the payment was made on account %s", payment.Account))
 	case intent.Currency != payment.Currency:

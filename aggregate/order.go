@@ -139,7 +139,7 @@ func (o *Order) MayPayAgain(op *Operation) bool {
 
 // unrivaled reports whether the money that a payment was meant to take is still wanted.
 func (o *Order) unrivaled(op *Operation) bool {
-	return op.Adoption == nil && o.rival(op) == nil && !o.awaitedSuccessor(op) && (op.OrderAmount == 0 || o.roomBeside(op) > 0)
+	return op.Adoption == nil && o.rival(op) == nil && !o.awaitedSuccessor(op) && (op.OrderAmount == 0 || o.roomBeside(op) > 0 && !o.paidBeforeAdoption())
 }
 
 // rival returns another operation of the same supersede chain that moved, or

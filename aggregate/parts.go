@@ -15,7 +15,12 @@ func (o *Order) Amount() events.Amount {
 }
 
 // Outstanding returns how much of an order in parts a new part may still take.
-func (o *Order) Outstanding() events.Amount { return o.roomBeside(nil) }
+func (o *Order) Outstanding() events.Amount {
+	if o.paidBeforeAdoption() {
+		return 0
+	}
+	return o.roomBeside(nil)
+}
 
 // roomBeside is Outstanding for the successor of a part, which is closed before it is replaced.
 func (o *Order) roomBeside(replaced *Operation) events.Amount {

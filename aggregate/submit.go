@@ -15,6 +15,9 @@ type Submit struct {
 	InOrder bool
 	// Paused means that the account of the order's payment is paused.
 	Paused bool
+
+	// adopting means that the payment exists already, so that nothing will be charged.
+	adopting bool
 }
 
 // Match returns the operation that has an intent's identity, or nil.
@@ -38,6 +41,9 @@ func (c Submit) decide(d *Decision) error {
 			d.hurry(existing)
 		}
 		return err
+	}
+	if intent.Type == events.KindPayment && !c.adopting && d.order.paidBeforeAdoption() {
+		return refuse(CodeAmountExceeded, "amount", "the order's adopted parts had paid it in full, so it is never paid again: use a new order")
 	}
 	if err := d.order.hasRoomFor(intent); err != nil {
 		return err
@@ -63,6 +69,10 @@ func compare(existing *Operation, repeat events.Intent) error {
 	field := existing.ChangedField(repeat)
 	if field == "" {
 		return nil
+	}
+	if existing.Adoption != nil {
+		return refuse(CodeParametersChanged, field,
+			fmt.Sprintf("the order has adopted the payment %s as %s, so it is never charged again", existing.Adoption.Reference, existing.ID))
 	}
 	return refuse(CodeParametersChanged, field,
 		fmt.Sprintf("this %s already exists as %s, with another %s", existing.Type, existing.ID, field))

@@ -12,8 +12,8 @@ func (f *family) totals() events.Totals {
 	var t events.Totals
 	t.Captured, t.Capturing = f.sum(events.KindCapture)
 	if f.charge.authorized || f.payment.vouched() && !f.charge.failed && !f.canceled() {
-		t.Authorized = f.amountIn(f.charge.held, f.payment.Amount)
-		t.Captured = f.captured(t)
+		t.Authorized = f.withinShown(f.amountIn(f.charge.held, f.payment.Amount))
+		t.Captured = f.withinShown(f.captured(t))
 		t.Held = f.held(t)
 		t.Released = max(0, t.Authorized-t.Captured-t.Held)
 		t.Disputed = f.disputed(t.Captured)

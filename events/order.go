@@ -62,6 +62,7 @@ const (
 	DiscrepancyUnpaid          DiscrepancyKind = "fulfilled_unpaid"
 	DiscrepancyUnrecognized    DiscrepancyKind = "unrecognized_evidence"
 	DiscrepancyForeignWebhook  DiscrepancyKind = "foreign_webhook"
+	DiscrepancyShared          DiscrepancyKind = "shared_payment"
 )
 
 var _ = enumerate(
@@ -76,6 +77,7 @@ var _ = enumerate(
 	DiscrepancyUnpaid,
 	DiscrepancyUnrecognized,
 	DiscrepancyForeignWebhook,
+	DiscrepancyShared,
 )
 
 // DiscrepancyRaised asks a person to look. Each pair of kind and reference is

@@ -17,6 +17,7 @@ import (
 	"github.com/opledger/opledger/internal/adoption"
 	"github.com/opledger/opledger/internal/cli"
 	"github.com/opledger/opledger/internal/reports"
+	"github.com/opledger/opledger/providers/reportcsv"
 )
 
 // adoptJob is the command adopt, with its flags.
@@ -28,7 +29,11 @@ type adoptJob struct {
 }
 
 func adoptCommand(app *cli.App) *cobra.Command {
-	job := &adoptJob{app: app, list: adoption.List{ReferenceColumns: []string{"psp_reference", "payment_intent_id", "charge_id"}}}
+	job := &adoptJob{app: app, list: adoption.List{
+		ReferenceColumns: []string{"psp_reference", "payment_intent_id", "charge_id"},
+		// Stripe's export of payments has no intent for an old charge, and calls the charge's column id.
+		Fallbacks: map[reportcsv.Column][]reportcsv.Column{"payment_intent_id": {"charge_id", "id"}},
+	}}
 	cmd := &cobra.Command{
 		Use:   "adopt [FILE]",
 		Short: "Make existing payments their orders' own",

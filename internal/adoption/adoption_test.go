@@ -193,6 +193,7 @@ func TestAnAdoptedPaymentIsNeverChargedAgain(t *testing.T) {
 		again := ledgertest.Payment(s.account, "A")
 		_, err := s.Submit(t.Context(), again, 0)
 		require.ErrorIs(t, err, client.ErrParametersChanged)
+		require.ErrorContains(t, err, "never charged again")
 		again.Supersedes = adopted.ID
 		_, err = s.Submit(t.Context(), again, 0)
 		require.ErrorIs(t, err, client.ErrNotSupersedable)
@@ -286,6 +287,8 @@ func TestAReportContradictsAWrongStatement(t *testing.T) {
 		assert.Equal(t, events.DiscrepancyAmount, s.order(id).Operations[0].Discrepancies[0].Kind)
 	}
 	assert.False(t, s.order("amount").Operations[0].Adoption.Confirmed)
+	shown := s.order("amount").Totals
+	assert.Equal(t, []events.Amount{10000, 10000, 10000}, []events.Amount{shown.Authorized, shown.Captured, shown.Refundable})
 	assert.EqualValues(t, 3000, s.order("refunded").Totals.Refunded)
 	s.audit()
 }
@@ -300,6 +303,53 @@ func TestAnAdoptedDepositCountsTowardsItsOrder(t *testing.T) {
 	assert.Nil(t, s.order("A").Fulfilment)
 	s.Settle(balance)
 	assert.NotNil(t, s.order("A").Fulfilment)
+	s.audit()
+}
+
+func TestAnOrderThatAdoptedPartsPaidInFullOwesNothingAfterARefund(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		for i, refunded := range []events.Amount{3000, 0} {
+			part := s.old("A", refunded)
+			part.Reference, part.OrderAmount = fmt.Sprint(i), 20000
+			s.adopt(part)
+		}
+		assert.Zero(t, s.order("A").Outstanding)
+		again := ledgertest.Payment(s.account, "A")
+		again.Reference, again.Amount, again.OrderAmount = "again", 3000, 20000
+		_, err := s.Submit(t.Context(), again, 0)
+		require.ErrorIs(t, err, client.ErrAmountExceeded)
+		assert.Nil(t, s.order("A").Fulfilment)
+	})
+}
+
+func TestAnAdoptionOfTheLedgersOwnUnknownPaymentIsFoundOut(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, sandbox.OutsideCharge{Provider: sandbox.Adyen})
+	s.Script(sandbox.Fault{Call: sandbox.CallCharge, Kind: sandbox.StoredErrorAfter})
+	own := s.Settle(ledgertest.Payment(s.account, "own"))
+	require.Equal(t, events.StateUnknown, own.State)
+	mistake := client.ExistingPayment{
+		OrderID: events.OrderID(own.ID), Account: s.account, ProviderReference: events.Reference(s.Sandbox.Effects()[0].Reference), Amount: own.Amount, Currency: own.Currency,
+	}
+	_, err := s.Adopt(t.Context(), mistake)
+	require.ErrorContains(t, err, "the ledger made")
+
+	mistake.OrderID = "mistake"
+	s.adopt(mistake)
+	// The index of references has the adoption once it has a later payment.
+	later := s.Settle(ledgertest.Payment(s.account, "later"))
+	probe := client.ExistingPayment{OrderID: "probe", Account: s.account, ProviderReference: later.ProviderReference, Amount: 1, Currency: "EUR", DryRun: true}
+	require.Eventually(t, func() bool { _, err := s.Adopt(t.Context(), probe); return err != nil }, time.Minute, 10*time.Millisecond)
+	s.importReport()
+	for _, id := range []events.OrderID{"own", "mistake"} {
+		require.Len(t, s.order(id).Operations[0].Discrepancies, 1, id)
+		assert.Equal(t, events.DiscrepancyShared, s.order(id).Operations[0].Discrepancies[0].Kind)
+	}
+	assert.NotNil(t, s.order("own").Fulfilment)
+	_, err = s.Submit(t.Context(), refund("mistake", 100), 0)
+	require.ErrorIs(t, err, client.ErrInvalidState)
+	_, err = s.Submit(t.Context(), refund("own", 100), 0)
+	require.NoError(t, err)
 	s.audit()
 }
 

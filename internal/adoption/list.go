@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -38,7 +39,7 @@ func (l *List) formats() (all []*reportcsv.Format) {
 		for _, order := range []reportcsv.Column{"order_id", "order_id (metadata)", "order", "merchant_reference"} {
 			all = append(all, &reportcsv.Format{
 				Name: "list of payments", Required: []reportcsv.Column{order, reportcsv.Column(payment)},
-				Optional: append([]reportcsv.Column{columnAccount, columnCurrency, columnPaidAt, columnReference}, amountColumns...),
+				Optional: slices.Concat([]reportcsv.Column{columnAccount, columnCurrency, columnPaidAt, columnReference}, amountColumns, l.Fallbacks[reportcsv.Column(payment)]),
 				Amounts:  amountColumns, Times: []reportcsv.Column{columnPaidAt},
 			})
 		}
@@ -63,6 +64,8 @@ type List struct {
 	Account events.AccountName
 	// ReferenceColumns are providers' own names for the column provider_reference.
 	ReferenceColumns []string
+	// Fallbacks has, for such a column, the ones to read in a row where it is empty.
+	Fallbacks map[reportcsv.Column][]reportcsv.Column
 	// Units may be empty if some amount has decimals.
 	Units       Units
 	DateOrder   providers.DateOrder
@@ -109,7 +112,11 @@ func (l *List) check() (rows int, err error) {
 		for _, column := range amountColumns {
 			shown = shown || decimals.MatchString(table.Text(column))
 		}
-		if amount := table.Text(columnAmount); amount != "" && known && currency.Exponent() > 0 && ambiguous == nil {
+		amount := cmp.Or(table.Text(columnAmount), table.Text(columnOrderAmount))
+		if amount != "" && !table.Has(columnCurrency) {
+			return 0, errors.New("the file has amounts and no column currency: add one")
+		}
+		if amount != "" && known && currency.Exponent() > 0 && ambiguous == nil {
 			ambiguous = fmt.Errorf("line %d: the amount %.20q may be in major units, as in 42.00, or in minor ones, as in 4200; say which with --amounts", table.Line(), amount)
 		}
 	}
@@ -140,6 +147,11 @@ var scientific = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
 
 func (l *List) read(t *reportcsv.Table) client.ExistingPayment {
 	order, reference := t.Format().Required[0], t.Format().Required[1]
+	for _, other := range l.Fallbacks[reference] {
+		if t.Text(reference) == "" && t.Text(other) != "" {
+			reference = other
+		}
+	}
 	payment := client.ExistingPayment{
 		OrderID: events.OrderID(t.Text(order)), Account: cmp.Or(events.AccountName(t.ID(columnAccount)), l.Account),
 		ProviderReference: events.Reference(t.RequiredID(reference)),

@@ -61,9 +61,13 @@ func (r Run) Do(ctx context.Context) (Tally, error) {
 	}
 	tally := Tally{DryRun: r.DryRun, Rows: rows, Amounts: map[events.Currency]events.Amount{}}
 	var counting sync.Mutex
+	tried := rehearsal{payments: map[string]int{}, taken: map[events.OrderID]events.Amount{}}
 	count := func(row Row, adopted client.Adopted) {
 		counting.Lock()
 		defer counting.Unlock()
+		if r.DryRun && row.Err == nil && !adopted.Repeat {
+			row.Err = tried.note(row, adopted)
+		}
 		switch {
 		case row.Err != nil:
 			tally.Refused++
@@ -134,20 +138,55 @@ type firstLine struct {
 	line int
 	// order is set for a payment.
 	order string
+	// money is a payment's as the row gives it, or an order's total.
+	money events.Money
 }
 
 // note reports whether an earlier row has the same order and payment.
 func (f firstLines) note(row Row) (again bool, err error) {
 	order, payment := fmt.Sprintf("order %q %q", row.OrderID, row.Reference), fmt.Sprint("payment ", row.Account, " ", row.ProviderReference)
+	money := events.Money{Amount: row.Amount, Currency: row.Currency}
 	if first, seen := f[payment]; seen {
 		if first.order != order {
 			return false, fmt.Errorf("line %d gives the same payment to another order", first.line)
+		}
+		if first.money != money {
+			return false, fmt.Errorf("line %d gives the same payment another amount", first.line)
 		}
 		return true, nil
 	}
 	if first, seen := f[order]; seen {
 		return false, fmt.Errorf("line %d gives the order another payment; an order with several needs reference and order_amount", first.line)
 	}
-	f[payment], f[order] = firstLine{row.Line, order}, firstLine{line: row.Line}
+	// A plain payment has no reference, so its key is also that of its whole order.
+	whole, total := fmt.Sprintf("order %q %q", row.OrderID, ""), events.Money{Amount: row.OrderAmount, Currency: row.Currency}
+	if first, seen := f[whole]; !seen {
+		f[whole] = firstLine{line: row.Line, money: total}
+	} else if first.money != total {
+		return false, fmt.Errorf("line %d gives the order another order_amount or currency", first.line)
+	}
+	f[payment], f[order] = firstLine{row.Line, order, money}, firstLine{line: row.Line, money: total}
 	return false, nil
+}
+
+// rehearsal stands in for what a dry run does not record. It finds the conflicts that only the provider's answers show.
+type rehearsal struct {
+	// payments has each one's line, by the reference that the provider prefers. A list may use another.
+	payments map[string]int
+	taken    map[events.OrderID]events.Amount
+}
+
+func (r rehearsal) note(row Row, adopted client.Adopted) error {
+	payment := fmt.Sprint(row.Account, " ", adopted.ProviderReference)
+	if line, seen := r.payments[payment]; seen {
+		return fmt.Errorf("line %d gives the same payment to another order", line)
+	}
+	if row.OrderAmount > 0 {
+		if r.taken[row.OrderID]+adopted.Amount > row.OrderAmount {
+			return errors.New("the order's parts add up to more than order_amount")
+		}
+		r.taken[row.OrderID] += min(adopted.Amount, adopted.Totals.Captured+adopted.Totals.Held-adopted.Totals.Refunded)
+	}
+	r.payments[payment] = row.Line
+	return nil
 }

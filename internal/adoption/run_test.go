@@ -14,6 +14,7 @@ import (
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/adoption"
+	"github.com/opledger/opledger/providers/reportcsv"
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
@@ -75,6 +76,45 @@ func TestAListReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 	_, err := read(header+whole, "")
 	require.ErrorContains(t, err, "say which with --amounts")
+	_, err = read("order_id,provider_reference,reference,order_amount,currency\nA,PSP,deposit,10000,EUR\n", "")
+	require.ErrorContains(t, err, "say which with --amounts")
+	_, err = read("order_id,provider_reference,amount\nA,PSP,42.00\n", "")
+	require.ErrorContains(t, err, "no column currency")
+}
+
+func TestADryRunRefusesWhatTheRealRunWould(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, sandbox.OutsideCharge{Provider: sandbox.Stripe})
+	old := func() events.Reference { return s.old("", 0).ProviderReference }
+	intent := old()
+	// A provider knows one payment by several ids.
+	adopt := func(ctx context.Context, payment client.ExistingPayment) (client.Adopted, error) {
+		payment.ProviderReference = events.Reference(strings.TrimPrefix(string(payment.ProviderReference), "alias_"))
+		return s.Adopt(ctx, payment)
+	}
+	text := fmt.Sprintf("order_id,provider_reference,reference,order_amount,currency,amount\n"+
+		"A,%[1]s,,,,\nB,alias_%[1]s,,,,\nC,%[2]s,one,150.00,EUR,\nC,%[3]s,two,150.00,EUR,\nD,%[4]s,one,200.00,EUR,\nD,%[5]s,two,300.00,EUR,\n"+
+		"E,%[6]s,,,EUR,100.00\nE,%[6]s,,,EUR,20.00\n", intent, old(), old(), old(), old(), old())
+	for _, dryRun := range []bool{true, false} {
+		refusals := map[int]string{}
+		run := runOf(adopt, s.account, text, refusals)
+		run.DryRun = dryRun
+		tally, err := run.Do(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []int{4, 4}, []int{tally.Adopted, tally.Refused}, refusals)
+		assert.EqualValues(t, 40000, tally.Amounts["EUR"])
+	}
+}
+
+func TestARowWithNoReferenceHasItReadFromTheFallback(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, sandbox.OutsideCharge{Provider: sandbox.Stripe, WithoutIntent: true})
+	charge := s.old("", 0).ProviderReference
+	run := runOf(s.Adopt, s.account, fmt.Sprintf("id,PaymentIntent ID,order_id (metadata)\n%s,,A\n", charge), map[int]string{})
+	run.List.ReferenceColumns, run.List.Fallbacks = []string{"payment_intent_id"}, map[reportcsv.Column][]reportcsv.Column{"payment_intent_id": {"charge_id", "id"}}
+	_, err := run.Do(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, charge, s.order("A").Operations[0].ProviderReference)
 }
 
 func TestAListStopsWhileTheProviderIsDown(t *testing.T) {

@@ -53,6 +53,7 @@ func PrintOperation(w io.Writer, op client.Operation) error {
 		t.Field("May pay again", map[bool]string{true: "yes, with --supersedes " + string(op.ID), false: "no"}[op.MayPayAgain])
 	}
 	t.Field("Provider reference", string(op.ProviderReference))
+	t.Field("Adopted", adopted(op))
 	t.Field("Saved payment method", op.SavedPaymentMethod)
 	if !op.HoldExpiresAt.IsZero() {
 		t.Field("Hold expires", op.HoldExpiresAt.UTC().Format(timeLayout))
@@ -77,7 +78,7 @@ func PrintOperation(w io.Writer, op client.Operation) error {
 		}
 	}
 	for _, d := range op.Discrepancies {
-		t.Field("Discrepancy", string(d.Kind)+": "+d.Detail+map[bool]string{true: " (reviewed)"}[d.Reviewed])
+		t.Field("Discrepancy", discrepancy(d))
 	}
 	t.Field("Note", op.Notice)
 	return t.Flush()
@@ -98,6 +99,12 @@ func PrintOrder(w io.Writer, order client.Order) error {
 		t.Field("Fulfilment", fmt.Sprintf("%s, decided %s", f.ID, f.DecidedAt.UTC().Format(timeLayout)))
 	} else {
 		t.Field("Fulfilment", "not decided")
+	}
+	for _, op := range order.Operations {
+		t.Field("Adopted", adopted(op))
+		for _, d := range op.Discrepancies {
+			t.Field("Discrepancy", discrepancy(d)+", on "+string(op.ID))
+		}
 	}
 	totals := order.Totals
 	t.Field("Captured", money(totals.Captured))
@@ -124,6 +131,21 @@ func PrintOrder(w io.Writer, order client.Order) error {
 		t.Row(string(op.ID), describe(op), string(op.Account), state(op))
 	}
 	return t.Flush()
+}
+
+func adopted(op client.Operation) string {
+	switch {
+	case op.Adoption == nil:
+		return ""
+	case op.Adoption.Confirmed:
+		return string(op.ProviderReference)
+	default:
+		return string(op.ProviderReference) + ", on figures that the provider has not confirmed"
+	}
+}
+
+func discrepancy(d client.Discrepancy) string {
+	return string(d.Kind) + ": " + d.Detail + map[bool]string{true: " (reviewed)"}[d.Reviewed]
 }
 
 func describe(op client.Operation) string {

@@ -85,24 +85,34 @@ func (l *Ledger) describe(ctx context.Context, account Account, a Adoption, inte
 	case err != nil:
 		return aggregate.Adopt{}, asRefusal(err)
 	case len(found.Findings) == 0:
+		// A provider's export lists the ledger's own payments too, with their operation ids as the merchant's reference.
+		if err := l.refuseOwn(ctx, events.OperationID(a.OrderID), found.Reference); err != nil {
+			return aggregate.Adopt{}, err
+		}
 		return l.stated(a, intent, found.Reference)
 	case a.Currency != "" && a.Currency != found.Currency, a.Amount != 0 && a.Amount != found.Amount && a.Amount != found.Captured:
 		return aggregate.Adopt{}, refuseAdoption(aggregate.CodeInvalidRequest, "amount", "the provider shows %s as a payment of %s", found.Reference, found.Money)
 	}
 	// The index of references lags, and a payment of our own says so itself.
-	if found.Operation != "" {
-		maker, made, err := l.config.Log.Latest(ctx, found.Operation.Entity())
-		if err == nil && made {
-			err = refuseAdoption(aggregate.CodeInvalidState, "provider_reference", "the ledger made %s itself, as %s", found.Reference, maker.Record.Entity)
-		}
-		if err != nil {
-			return aggregate.Adopt{}, err
-		}
+	if err := l.refuseOwn(ctx, found.Operation, found.Reference); err != nil {
+		return aggregate.Adopt{}, err
 	}
 	intent.Amount, intent.Currency, intent.Capture, intent.Customer = found.Amount, found.Currency, found.Capture, found.Customer
 	return aggregate.Adopt{Intent: intent, Adopted: events.PaymentAdopted{
 		Reference: found.Reference, PaidAt: found.PaidAt, Captured: found.Captured, Findings: found.Findings,
 	}}, nil
+}
+
+// refuseOwn refuses a payment that is labelled with the id of one of the ledger's operations.
+func (l *Ledger) refuseOwn(ctx context.Context, label events.OperationID, reference events.Reference) error {
+	if !label.Valid() {
+		return nil
+	}
+	_, made, err := l.config.Log.Latest(ctx, label.Entity())
+	if err == nil && made {
+		err = refuseAdoption(aggregate.CodeInvalidState, "provider_reference", "the ledger made %s itself, as %s", reference, label)
+	}
+	return err
 }
 
 func (l *Ledger) stated(a Adoption, intent events.Intent, reference events.Reference) (aggregate.Adopt, error) {

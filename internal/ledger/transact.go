@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
@@ -63,12 +64,23 @@ func (s *orderSubject) stored(commit *Commit) {
 
 // transact runs commands on an order and stores the result. They may be run more than once.
 func (l *Ledger) transact(ctx context.Context, root events.OperationID, caller Caller, commands func(*aggregate.Decision) error) (*snapshot, error) {
-	s := &orderSubject{ledger: l, caller: caller, root: root, commands: commands}
-	for range maxRecalls {
-		if err := l.write(ctx, root.Entity(), caller, s, true); err != nil {
-			return nil, err
+	s := &orderSubject{ledger: l, caller: caller, root: root}
+	shared := sharing{ledger: l}
+	s.commands = func(d *aggregate.Decision) error {
+		if err := commands(d); err != nil {
+			return err
 		}
-		if !s.recalled {
+		return shared.check(ctx, d)
+	}
+	for range maxRecalls {
+		switch err := l.write(ctx, root.Entity(), caller, s, true); {
+		case errors.Is(err, errAdopterUntold):
+			if err := shared.tell(ctx, caller); err != nil {
+				return nil, err
+			}
+		case err != nil:
+			return nil, err
+		case !s.recalled:
 			return s.snapshot, nil
 		}
 	}
