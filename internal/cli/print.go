@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -94,7 +95,9 @@ func PrintOrder(w io.Writer, order client.Order) error {
 	if !order.AsOf.IsZero() {
 		t.Field("As of", order.AsOf.UTC().Format(timeLayout))
 	}
-	t.Field("Tell the customer", order.CustomerMessage)
+	if paymentTellsAll(order) {
+		t.Field("Tell the customer", order.CustomerMessage)
+	}
 	if f := order.Fulfilment; f != nil {
 		t.Field("Fulfilment", fmt.Sprintf("%s, decided %s", f.ID, f.DecidedAt.UTC().Format(timeLayout)))
 	} else {
@@ -146,6 +149,15 @@ func adopted(op client.Operation) string {
 
 func discrepancy(d client.Discrepancy) string {
 	return string(d.Kind) + ": " + d.Detail + map[bool]string{true: " (reviewed)"}[d.Reviewed]
+}
+
+// paymentTellsAll reports whether the order's message, which speaks only of its payment, is the whole answer for a customer.
+func paymentTellsAll(order client.Order) bool {
+	return order.Totals.Refunded+order.Totals.Disputed == 0 && !slices.ContainsFunc(order.Operations, func(op client.Operation) bool {
+		return op.Type == events.KindRefund || slices.ContainsFunc(op.Discrepancies, func(d client.Discrepancy) bool {
+			return d.Kind == events.DiscrepancyDuplicateCharge
+		})
+	})
 }
 
 func describe(op client.Operation) string {
