@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -125,10 +126,7 @@ var actions = map[string]func(context.Context, *client.Client, events.OperationI
 		return "One more attempt was ordered, under the same key.", err
 	},
 	"resolve": resolve,
-	"review": func(ctx context.Context, ledger *client.Client, id events.OperationID, v *visit) (string, error) {
-		_, err := ledger.Resolve(ctx, id, events.Resolution{Verdict: events.VerdictReviewed, Reason: v.field("reason")}, false)
-		return "Your review is recorded.", err
-	},
+	"review":  review,
 }
 
 func (c *Console) operate(v *visit) error {
@@ -171,6 +169,21 @@ func refresh(ctx context.Context, ledger *client.Client, id events.OperationID, 
 		notice += " The shop's own service can still end the wait, by cancelling the order."
 	}
 	return cmp.Or(plain(notice), "The provider was asked. Its answer is in the timeline."), err
+}
+
+var errOperationChanged = &problemError{http.StatusConflict, "The operation has changed since you looked.", "Nothing was done. Read its discrepancies, and record the review again."}
+
+// review refuses a form from an older page, since it would also close what has been raised since.
+func review(ctx context.Context, ledger *client.Client, id events.OperationID, v *visit) (string, error) {
+	operation, err := ledger.Get(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	if seen, err := strconv.Atoi(v.field("version")); err == nil && seen < int(operation.Version) {
+		return "", errOperationChanged
+	}
+	_, err = ledger.Resolve(ctx, id, events.Resolution{Verdict: events.VerdictReviewed, Reason: v.field("reason")}, false)
+	return "Your review is recorded.", err
 }
 
 func resolve(ctx context.Context, ledger *client.Client, id events.OperationID, v *visit) (string, error) {

@@ -96,5 +96,10 @@ func (c *Console) payoutsCSV(v *visit) error {
 }
 
 func (c *Console) payoutCSV(v *visit) error {
+	if _, exists, err := c.views.Payout(v.ctx(), v.payoutKey()); err != nil {
+		return err
+	} else if !exists {
+		return v.missing(errNoPayout)
+	}
 	return c.download(v, "payout", func(w io.Writer) error { return c.views.WritePayoutLinesCSV(v.ctx(), w, v.payoutKey()) })
 }

@@ -35,6 +35,7 @@ var functions = template.FuncMap{
 	"breakLabel":       breakLabel,
 	"discrepancyLabel": discrepancyLabel,
 	"taskLabel":        taskLabel,
+	"awaitsAnswer":     awaitsAnswer,
 	"verdictWords":     verdictWords[events.Verdict],
 	"webhookOutcome":   webhookOutcome,
 	"webhookTone":      webhookTone,

@@ -68,6 +68,14 @@ func (s *site) review(id events.OperationID) {
 	require.NoError(s.t, err)
 }
 
+// bounceRefund pays, and returns a refund that succeeded and then failed.
+func (s *site) bounceRefund(order events.OrderID) client.Operation {
+	s.pay(ledgertest.Adyen, order)
+	refund := s.change(order, events.KindRefund, "return-1", 1000)
+	require.NoError(s.t, s.Sandbox.FailRefund(string(refund.ID)))
+	return s.UntilState(refund.ID, events.StateReversed)
+}
+
 var stories = map[events.OrderID]story{
 	"part-refunded": {play: func(s *site, order events.OrderID) client.Operation {
 		held := s.hold(order, 10000)
@@ -93,6 +101,27 @@ var stories = map[events.OrderID]story{
 		s.discrepancy(declined.ID, events.DiscrepancyDuplicateCharge)
 		return paid
 	}, says: []string{"The customer was charged twice", "paid 42.00 EUR too much", "Taken 84.00 EUR"}, omits: []string{"Your payment is complete"}},
+	"late-success-and-hold": {play: func(s *site, order events.OrderID) client.Operation {
+		intent := ledgertest.Payment(ledgertest.Adyen, order)
+		intent.PaymentMethod = "pm_declined"
+		declined := s.Settle(intent)
+		intent.PaymentMethod, intent.Supersedes, intent.Capture = "pm_card", declined.ID, events.CaptureManual
+		held := s.UntilState(s.Settle(intent).ID, events.StateAuthorized)
+		require.NoError(s.t, s.Sandbox.SucceedLate(string(declined.ID)))
+		s.discrepancy(declined.ID, events.DiscrepancyDuplicateCharge)
+		return held
+	}, says: []string{"Yes, the order is paid", "A second payment holds 42.00 EUR", "must cancel the second hold"},
+		omits: []string{"was charged twice", "must return", "capture or cancel"}},
+	"refund-bounced": {play: func(s *site, order events.OrderID) client.Operation {
+		refund := s.bounceRefund(order)
+		s.review(refund.ID)
+		return refund
+	}, says: []string{"Paid, and a refund did not go through", "Your refund of 10.00 EUR did not go through", "must make a new one"},
+		omits: []string{"Your payment is complete", "no more to do"}},
+	"refund-made-again": {play: func(s *site, order events.OrderID) client.Operation {
+		s.review(s.bounceRefund(order).ID)
+		return s.change(order, events.KindRefund, "again", 1000)
+	}, says: []string{"Paid, and partly refunded", "no more to do"}, omits: []string{"must make a new one"}},
 	"duplicate-reviewed": {play: func(s *site, order events.OrderID) client.Operation {
 		paid := s.pay(ledgertest.Adyen, order)
 		s.duplicate(paid)
@@ -122,7 +151,7 @@ var stories = map[events.OrderID]story{
 		intent := ledgertest.Payment(ledgertest.Adyen, order)
 		intent.Reference, intent.Amount, intent.OrderAmount = "gift-card", 1000, 5000
 		return s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
-	}, says: []string{"Partly paid", "10.00 EUR of 50.00 EUR was taken", "Fulfilled No"}, omits: []string{"must not pay again", "is complete"}},
+	}, says: []string{"Partly paid", "10.00 EUR of 50.00 EUR was taken", "Fulfilled No", "once the rest is paid"}, omits: []string{"must not pay again", "is complete"}},
 	"all-parts": {play: func(s *site, order events.OrderID) (last client.Operation) {
 		for reference, amount := range map[string]events.Amount{"gift-card": 1000, "card": 4000} {
 			intent := ledgertest.Payment(ledgertest.Adyen, order)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/projections/reconcile"
 )
 
 // story is what an order's page opens with. A tone is a class of the style sheet.
@@ -33,104 +33,6 @@ type step struct {
 
 const notKnown = "Not known"
 
-// balance is the customer's side of an order: the ledger's totals, with the duplicate charges that they leave out.
-type balance struct {
-	currency events.Currency
-	events.Totals
-	// paying is what open payments may have taken.
-	paying events.Amount
-	// extra is what the customer has paid too much, by being charged twice.
-	extra events.Amount
-	// twice is the operation that charged once too often, whether or not the money has gone back.
-	twice *operation
-	// disputedUnknown means that a dispute has taken an amount which the provider did not name.
-	disputedUnknown bool
-}
-
-func (b *balance) money(amount events.Amount) string {
-	return money(events.Money{Amount: amount, Currency: b.currency})
-}
-
-func (p *orderPage) balance() *balance {
-	t := p.Totals
-	b := &balance{currency: t.Currency, Totals: events.Totals{
-		Authorized: t.Authorized, Held: t.Held, Released: t.Released, Captured: t.Captured,
-		Refunded: t.Refunded, Disputed: t.Disputed, Capturing: t.Capturing, Refunding: t.Refunding,
-	}}
-	// Payments that share a reference are tries at the same money, of which one should stand.
-	charged, standing := map[string]bool{}, map[string]bool{}
-	for i, op := range slices.Backward(p.All) {
-		if op.Type != events.KindPayment {
-			continue
-		}
-		if op.inDoubt() && op.Row.Authorized == 0 {
-			b.paying += op.Amount
-		}
-		if !op.paid() {
-			continue
-		}
-		kept := op.Amount
-		if op.Row.Version == op.Version {
-			kept = op.Row.Net() + op.Row.Held
-		}
-		if charged[op.Reference] {
-			b.twice = &p.All[i]
-		}
-		if standing[op.Reference] {
-			b.extra += kept
-		}
-		charged[op.Reference], standing[op.Reference] = true, standing[op.Reference] || kept > 0
-	}
-	p.addDuplicates(b, standing)
-	b.disputedUnknown = slices.ContainsFunc(p.Disputes, func(d events.Dispute) bool { return d.Status.Taken() && d.Currency == "" })
-	return b
-}
-
-// duplicate is what a provider took by performing one payment more than once. The ledger's totals leave it out.
-type duplicate struct {
-	events.Money
-	Returned   events.Amount
-	References []events.Reference
-	// Back means that one of the two charges has gone back, whichever the ledger takes for its own.
-	Back bool
-	of   *operation
-}
-
-// Duplicates returns one for each payment that has any.
-func (p *orderPage) Duplicates() (all []duplicate) {
-	for i, op := range p.All {
-		d := duplicate{Money: events.Money{Amount: op.Row.Duplicated, Currency: op.Currency}, Returned: op.Row.DuplicatesReturned, of: &p.All[i]}
-		for _, further := range p.Views.Duplicates {
-			if further.Operation == op.ID {
-				d.References = append(d.References, further.Reference)
-			}
-		}
-		flagged := slices.ContainsFunc(op.Discrepancies, func(each client.Discrepancy) bool {
-			return each.Kind == events.DiscrepancyDuplicateCharge && op.SupersededBy == ""
-		})
-		if d.Amount == 0 && flagged && op.Type == events.KindPayment && op.Capture != events.CaptureManual {
-			d.Amount = op.Amount // The first release recorded no amount, and the views may be behind.
-		}
-		if d.Back = d.Returned >= d.Amount || op.Row.Refunded >= d.Amount; d.Amount > 0 {
-			all = append(all, d)
-		}
-	}
-	return all
-}
-
-func (p *orderPage) addDuplicates(b *balance, standing map[string]bool) {
-	for _, d := range p.Duplicates() {
-		kept := d.Amount - d.Returned
-		if b.twice = d.of; standing[d.of.Reference] {
-			b.extra += kept
-		}
-		standing[d.of.Reference] = standing[d.of.Reference] || kept > 0
-		if d.Currency == b.currency {
-			b.Captured, b.Refunded = b.Captured+d.Amount, b.Refunded+d.Returned
-		}
-	}
-}
-
 // inDoubt reports whether the operation may have taken effect at the provider without our knowing.
 func (op operation) inDoubt() bool {
 	return op.State == events.StateUnknown || op.State == events.StateProcessing || op.State == events.StatePending && op.Attempts > 0
@@ -147,8 +49,15 @@ func (p *orderPage) tell() story {
 	}
 	b := p.balance()
 	s := p.answer(b)
+	if spare := b.spareHeld(); spare > 0 && b.extra == 0 {
+		s.Tone, s.Tell = "bad", "We reserved "+b.money(spare)+" too much by mistake, and are putting it right"
+		s.Detail += " A second payment holds " + b.money(spare) + " that the order does not need."
+	}
 	if i := slices.IndexFunc(p.All, operation.CanReview); i >= 0 && s.Tone != "bad" {
 		s.Tone, s.Detail, s.About = "bad", s.Detail+" But the provider's facts differ from ours: read the discrepancy first.", &p.All[i]
+	}
+	if slices.ContainsFunc(p.Breaks, unexplained) && s.Tone != "bad" {
+		s.Tone, s.Detail = "warn", s.Detail+" But the provider's reports differ from the ledger: read the break first."
 	}
 	s.Figures = append(b.figures(), p.fulfilled())
 	s.Tell, s.Next = cmp.Or(s.Tell, p.CustomerMessage), p.next(b)
@@ -163,6 +72,26 @@ func (p *orderPage) tell() story {
 		s.Advice = "They must not pay again for this order."
 	}
 	return s
+}
+
+func awaitsAnswer(status events.DisputeStatus) bool {
+	return status == events.DisputeOpen || status == events.DisputeInquiry
+}
+
+func unexplained(b reconcile.Break) bool { return b.Explanation.At.IsZero() }
+
+// failedRefund returns a refund that has not reached the customer, if they may still be waiting for that money.
+func (p *orderPage) failedRefund(b *balance) *operation {
+	stands := func(op operation) bool { return op.State == events.StateSucceeded || op.State.Open() }
+	return p.latest(func(op operation) bool {
+		if op.Type != events.KindRefund || stands(op) || b.Net() < max(op.Amount, 1) {
+			return false
+		}
+		failedAt := cmp.Or(op.Row.StateSince, op.UpdatedAt)
+		return !slices.ContainsFunc(p.All, func(again operation) bool {
+			return again.Type == events.KindRefund && stands(again) && !again.CreatedAt.Before(failedAt)
+		})
+	})
 }
 
 // latest returns the newest operation of which something holds, or nil.
@@ -233,6 +162,11 @@ func (p *orderPage) answerPaid(b *balance) story {
 		s.Tone, s.Headline, s.Tell = "warn", "Partly paid", fmt.Sprintf("We have received %s of %s", b.money(b.Captured), b.money(p.OrderAmount))
 		s.Detail = fmt.Sprintf("%s of %s was taken.", b.money(b.Captured), b.money(p.OrderAmount))
 	}
+	if failed := p.failedRefund(b); failed != nil && s.Tone != "bad" {
+		s.Tone, s.Headline, s.About = "warn", "Paid, and a refund did not go through", failed
+		s.Detail += " The " + failed.Name() + " has not reached the customer."
+		s.Tell = "Your " + failed.Name() + " did not go through, and we are looking into it"
+	}
 	if b.Refunding > 0 {
 		s.Detail += " A refund of " + b.money(b.Refunding) + " is under way."
 		s.Tell = "Your refund of " + b.money(b.Refunding) + " is being processed"
@@ -291,21 +225,31 @@ func (p *orderPage) next(b *balance) (steps []step) {
 	if b.extra > 0 {
 		steps = append(steps, step{What: "Somebody must return the extra charge, in the provider's dashboard."})
 	}
-	if p.Outstanding > 0 {
+	if failed := p.failedRefund(b); failed != nil {
+		steps = append(steps, step{What: "If the refund is still owed, the shop's own service must make a new one.", About: failed})
+	}
+	if slices.ContainsFunc(p.Breaks, unexplained) {
+		steps = append(steps, step{What: "An operator must explain the break."})
+	}
+	if p.Outstanding > 0 || p.Stale != "" && p.Fulfilment == nil && b.Captured+b.Held < p.OrderAmount {
 		steps = append(steps, step{What: "The order is fulfilled once the rest is paid."})
 	}
 	for _, d := range p.Disputes {
-		if d.Status == events.DisputeOpen || d.Status == events.DisputeInquiry {
+		if awaitsAnswer(d.Status) {
 			steps = append(steps, step{What: "Somebody must answer the dispute, in the provider's dashboard.", At: d.Deadline})
 		}
 	}
 	for i, op := range p.All {
 		changing := slices.ContainsFunc(p.All, func(other operation) bool { return other.PaymentID == op.ID && other.State.Open() })
+		spare := b.spare[op.ID] > 0
+		if spare && !changing {
+			steps = append(steps, step{What: "The shop's own service must cancel the second hold.", About: &p.All[i]})
+		}
 		var next step
 		switch {
 		case op.CanReview() && !op.State.Open():
 			next.What = "An operator must review the discrepancy."
-		case changing:
+		case changing || spare:
 			continue
 		case !op.HoldExpiresAt.IsZero() && op.paid() && op.Reason != events.ReasonUnderReview:
 			next = step{What: "The shop's own service must capture or cancel the hold before it expires.", At: op.HoldExpiresAt}

@@ -21,6 +21,8 @@ import (
 // maxClosed bounds what one form closes.
 const maxClosed = 2000
 
+const adviceUnticked = "The same review would close a dispute or a newer discrepancy that you did not tick. Tick that too, or review it on the order's page."
+
 var (
 	errNothingTicked = &problemError{http.StatusUnprocessableEntity, "Tick what you want to close.", "Nothing was done."}
 	errListChanged   = &problemError{http.StatusConflict, "The list has changed since you looked.", "Nothing was done. Look it over, and close it again."}
@@ -76,9 +78,14 @@ func (v *visit) describe(t projections.Task, hook projections.UnmatchedWebhook) 
 		row.Why = fmt.Sprintf("A second operator must agree that it %s. The reason given: %s", verdictWords(t.Code), t.Detail)
 	case projections.TaskDiscrepancy:
 		row.Title, row.Why, row.Tone = discrepancyLabel(events.DiscrepancyKind(t.Code)), sentence(plain(t.Detail)), "bad"
-		row.Tick = offer(may.Resolve, string(t.Operation))
+		if row.Tick = offer(may.Resolve, t.ID); events.DiscrepancyKind(t.Code) == events.DiscrepancyOutside {
+			row.Money = events.Money{} // It is the payment's, and would be read as what moved outside.
+		}
 	case projections.TaskDispute:
-		row.Title, row.Why, row.Tick = "Dispute", disputeWords(t), offer(may.Resolve, string(t.Operation))
+		row.Title, row.Why, row.Tick = "Dispute", disputeWords(t), offer(may.Resolve, t.ID)
+		if !awaitsAnswer(events.DisputeStatus(t.Code)) {
+			row.Deadline = time.Time{}
+		}
 	case projections.TaskBreak:
 		row.Title, row.Why, row.Link = breakLabel(reconcile.BreakKind(t.Code)), sentence(plain(t.Detail)), breakPath(events.BreakID(t.ID))
 		row.Tick = offer(may.Explain, t.ID)
@@ -94,7 +101,7 @@ func (v *visit) describe(t projections.Task, hook projections.UnmatchedWebhook) 
 func disputeWords(t projections.Task) string {
 	why := "The customer disputes the payment"
 	if t.Detail != "" {
-		why += " as " + words(t.Detail)
+		why += " (reason: " + words(t.Detail) + ")"
 	}
 	switch events.DisputeStatus(t.Code) {
 	case events.DisputeWon, events.DisputeLost, events.DisputeClosed:
@@ -174,12 +181,19 @@ func (c *Console) closeTasks(v *visit) error {
 		if err != nil {
 			return "", err
 		}
-		closed, err := closeAll(ctx, ledger, ids, v.field("reason"))
+		closed, left, err := closeAll(ctx, ledger, ids, v.field("reason"))
 		if err != nil && closed > 0 {
 			problem := refusal(err, v.session, "close")
 			return "", &problemError{problem.Status, fmt.Sprintf("Only %d of %d were closed.", closed, len(ids)), problem.Title + " The rest are still listed."}
 		}
-		return fmt.Sprintf("Closed %s, with your reason.", plural(int64(closed), "item")), err
+		done := fmt.Sprintf("Closed %s, with your reason.", plural(int64(closed), "item"))
+		switch {
+		case err != nil || left == 0:
+			return done, err
+		case closed == 0:
+			return "", &problemError{http.StatusConflict, "Nothing was closed.", adviceUnticked}
+		}
+		return fmt.Sprintf("%s Left %d open. %s", done, left, adviceUnticked), nil
 	})
 	if refused {
 		return c.showTodo(v, again)
@@ -215,25 +229,54 @@ func (c *Console) ticked(v *visit) ([]string, error) {
 	return ids, nil
 }
 
-// closeAll reviews the operations among the ids, and explains the rest.
-func closeAll(ctx context.Context, ledger *client.Client, ids []string, reason string) (closed int, err error) {
+// closeAll reviews the operations whose discrepancies are among the ids, and explains the rest.
+// It leaves an operation whose review would close more than the person meant to.
+func closeAll(ctx context.Context, ledger *client.Client, ids []string, reason string) (closed, left int, err error) {
 	var breaks []string
+	ticked := map[events.OperationID][]string{}
 	for _, id := range ids {
-		if !events.OperationID(id).Valid() {
+		if of, _, _ := strings.Cut(id, " "); events.OperationID(of).Valid() {
+			ticked[events.OperationID(of)] = append(ticked[events.OperationID(of)], id)
+		} else {
 			breaks = append(breaks, id)
+		}
+	}
+	for id, items := range ticked {
+		op, err := ledger.Get(ctx, id)
+		if err != nil {
+			return closed, left, err
+		}
+		if closesMore(op, items) {
+			left += len(items)
 			continue
 		}
-		_, err := ledger.Resolve(ctx, events.OperationID(id), events.Resolution{Verdict: events.VerdictReviewed, Reason: reason}, false)
+		_, err = ledger.Resolve(ctx, id, events.Resolution{Verdict: events.VerdictReviewed, Reason: reason}, false)
 		if err != nil && !errors.Is(err, client.ErrInvalidState) { // Somebody else has reviewed it.
-			return closed, err
+			return closed, left, err
 		}
-		closed++
+		closed += len(items)
 	}
 	for some := range slices.Chunk(breaks, maxExplained) {
 		if err := explain(ctx, ledger, some, reason); err != nil {
-			return closed, err
+			return closed, left, err
 		}
 		closed += len(some)
 	}
-	return closed, nil
+	return closed, left, nil
+}
+
+// closesMore reports whether a review would also close a dispute, or a discrepancy that is newer than those ticked.
+func closesMore(op client.Operation, ticked []string) bool {
+	isTicked := func(d client.Discrepancy) bool {
+		return slices.Contains(ticked, fmt.Sprintf("%s %s %s", op.ID, d.Kind, d.Reference))
+	}
+	var newest time.Time
+	for _, d := range op.Discrepancies {
+		if isTicked(d) && d.RaisedAt.After(newest) {
+			newest = d.RaisedAt
+		}
+	}
+	return slices.ContainsFunc(op.Discrepancies, func(d client.Discrepancy) bool {
+		return !d.Reviewed && !isTicked(d) && (d.Kind == events.DiscrepancyDispute || d.RaisedAt.After(newest))
+	})
 }

@@ -84,6 +84,27 @@ func TestTheListOfWhatNeedsAPersonCanReachZero(t *testing.T) {
 	require.Zero(t, s.Charges(lost.ID))
 }
 
+func TestAReviewClosesNoDisputeUnseen(t *testing.T) {
+	s := openSite(t)
+	s.EnableWebhooks()
+	paid, v := s.pay(ledgertest.Stripe, "A-1"), s.visitor()
+	_, err := s.Sandbox.RefundOutside(string(paid.ID), 300)
+	require.NoError(t, err)
+	listed := v.until("/todo", "A refund of 3.00 EUR")
+	require.NotContains(t, listed.text(), "42.00 EUR")
+	refund, version := listed.find(t, `name="item" value="([^"]+)"`), v.get(path(paid)).find(t, `name="version" value="(\d+)"`)
+	require.NoError(t, s.Sandbox.OpenDispute(string(paid.ID)))
+	dispute := v.until("/todo?kind=dispute", "Due in").find(t, `name="item" value="([^"]+)"`)
+
+	v.close("/todo", "item", refund, "reason", "a goodwill refund").says(t, http.StatusConflict, "Nothing was closed", "Disputes 1")
+	v.act(path(paid), "review", "version", version, "reason", "a goodwill refund").says(t, http.StatusConflict, "has changed since you looked")
+
+	require.NoError(t, s.Sandbox.CloseDispute(string(paid.ID), true))
+	require.NotContains(t, v.until("/todo", "It is won").text(), "Due in")
+	require.NotContains(t, v.get(path(paid)).text(), "Answer by")
+	v.close("/todo", "item", refund, "item", dispute, "reason", "seen both").says(t, http.StatusOK, "Closed 2 items", "Nothing needs a person")
+}
+
 func TestEveryBreakThatPassesAFilterIsClosedAtOnce(t *testing.T) {
 	s := openSite(t)
 	for i := range int64(60) {
@@ -103,6 +124,9 @@ func TestEveryBreakThatPassesAFilterIsClosedAtOnce(t *testing.T) {
 	v.close(address, "reason", "the old shop's", "all", "59").says(t, http.StatusConflict, "The list has changed")
 	v.close(address, "reason", "the old shop's", "all", "60").says(t, http.StatusOK, "Closed 60 items", "Nothing matches these filters")
 	v.get("/todo").says(t, http.StatusOK, "Breaks 1", "Amount differs")
+	s.review(wrong.ID)
+	v.get(path(wrong)).says(t, http.StatusOK, "read the break first", "An operator must explain the break")
+	v.get("/payout.csv?id=none").says(t, http.StatusNotFound, "There is no such payout")
 }
 
 func TestAnUnmatchedWebhookHasAnOutcomeAndACause(t *testing.T) {
