@@ -25,7 +25,7 @@ func (s *Store) Mentions(ctx context.Context, text string, now time.Time) (found
 	}
 	webhooks := []clause{oneOf("provider_reference", texts), oneOf("object_reference", texts), oneOf("other_reference", texts)}
 	if quote, isQuote := ReadQuote(text, now); isQuote {
-		webhooks = append(webhooks, quote.conditions("received_at")...)
+		webhooks = append(webhooks, quote.conditions("amount", "received_at")...)
 	}
 	err = s.read(ctx, func(db session) (err error) {
 		if found.Webhooks, err = anyOf[UnmatchedWebhook](ctx, db, unmatchedTable, "matched_at IS NULL", webhooks...); err != nil {

@@ -84,6 +84,7 @@ var operationsTable = &table{
 		{name: "group", on: "(state, account, type, sequence)"},
 		{name: "created", on: "(created_at)"},
 		{name: "amount", on: "(amount, sequence, currency)"},
+		{name: "order_amount", on: "(order_amount, sequence, currency) WHERE order_amount > 0"},
 		{name: "customer", on: "(customer, sequence) WHERE customer <> ''"},
 		{name: "destination", on: "(destination, sequence) WHERE destination <> ''"},
 		{name: "reference", on: "(reference, sequence) WHERE reference <> ''"},

@@ -138,7 +138,7 @@ func (d decimal) in(exponent int) (events.Amount, bool) {
 }
 
 // conditions pick the rows that the quote may mean, each for one amount.
-func (q Quote) conditions(timeColumn string) (all []clause) {
+func (q Quote) conditions(amountColumn, timeColumn string) (all []clause) {
 	byExponent := map[int][]events.Currency{}
 	for currency := range events.Currencies() {
 		if q.Currency == "" || q.Currency == currency {
@@ -151,7 +151,7 @@ func (q Quote) conditions(timeColumn string) (all []clause) {
 			if !exact {
 				continue
 			}
-			money := oneOf("currency", currencies).and("amount = ?", amount)
+			money := oneOf("currency", currencies).and(amountColumn+" = ?", amount)
 			if len(q.Days) == 0 {
 				all = append(all, money)
 			}

@@ -162,7 +162,11 @@ func (f Filter) waysByText(ctx context.Context, db session) (ways []clause, quot
 	if len(ways) > 0 || !isQuote {
 		return ways, nil, nil
 	}
-	for _, money := range quote.conditions(createdUnindexed) {
+	amounts := quote.conditions("amount", createdUnindexed)
+	for _, whole := range quote.conditions("order_amount", createdUnindexed) { // A customer quotes an order in parts by its total.
+		amounts = append(amounts, whole.and("order_amount > 0"))
+	}
+	for _, money := range amounts {
 		days := f
 		if len(quote.Days) > 0 {
 			days.From, days.To = slices.MinFunc(quote.Days, time.Time.Compare).Add(-zoneSlack), slices.MaxFunc(quote.Days, time.Time.Compare).Add(24*time.Hour+zoneSlack)

@@ -45,6 +45,18 @@ func TestAnyIdFindsItsOperation(t *testing.T) {
 	})
 }
 
+func TestAnOrderInPartsIsFoundByItsTotal(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, database string) {
+		log, intent := newScriptedLog(), paymentOf("A-1042", "adyen")
+		intent.Reference, intent.Amount, intent.OrderAmount = "gift-card", 1000, 2500
+		part := log.request(intent)
+		store := project(t, database, log)
+		for _, text := range []string{"25.00", "25 EUR today", "10.00"} {
+			require.Equal(t, []string{string(part.id)}, search(t, store, Filter{Text: text, Now: log.now}), text)
+		}
+	})
+}
+
 func TestAnyOrderIdIsKeptAndFound(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, database string) {
 		log, ids := newScriptedLog(), map[string]string{}
