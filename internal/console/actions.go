@@ -179,7 +179,7 @@ func review(ctx context.Context, ledger *client.Client, id events.OperationID, v
 	if err != nil {
 		return "", err
 	}
-	if seen, err := strconv.Atoi(v.field("version")); err == nil && seen < int(operation.Version) {
+	if seen, err := strconv.Atoi(v.field("version")); err == nil && seen < operation.Version {
 		return "", errOperationChanged
 	}
 	_, err = ledger.Resolve(ctx, id, events.Resolution{Verdict: events.VerdictReviewed, Reason: v.field("reason")}, false)
