@@ -40,7 +40,7 @@ func TestBackupAndRestore(t *testing.T) {
 	defer log.Close()
 	last, err := log.Last(t.Context())
 	require.NoError(t, err)
-	assert.EqualValues(t, last, summary.Records)
+	assert.Equal(t, last, streams.Sequence(summary.Records))
 	_, err = run("backup", "--out", backup, "--nats", r.Server.NATSURL())
 	require.ErrorContains(t, err, "is not empty")
 

@@ -106,13 +106,14 @@ func TestADownloadTakesAFilterThatIsChosenAndNotYetApplied(t *testing.T) {
 	b.until(`document.querySelector("[name=account]").value = "adyen-main"`)
 	b.do(chromedp.Click(".download"))
 
-	var files []string
+	// The browser reserves the name with an empty file, which the finished download replaces.
+	var saved []byte
 	require.Eventually(t, func() bool {
-		files, _ = filepath.Glob(filepath.Join(folder, "operations_adyen-main_*.csv"))
-		return len(files) == 1
+		if files, _ := filepath.Glob(filepath.Join(folder, "operations_adyen-main_*.csv")); len(files) == 1 {
+			saved, _ = os.ReadFile(files[0])
+		}
+		return len(saved) > 0
 	}, ledgertest.Patience, poll)
-	saved, err := os.ReadFile(files[0])
-	require.NoError(t, err)
 	require.Contains(t, string(saved), "wanted")
 	require.NotContains(t, string(saved), "other")
 }

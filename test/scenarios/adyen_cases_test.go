@@ -172,10 +172,10 @@ func TestAdyenReceivedIsNoSuccess(t *testing.T) {
 	s.Script(sandbox.Fault{Call: sandbox.CallRefund, Kind: sandbox.Decline})
 	op := s.expect(refund("return", 1000), events.StateProcessing)
 	s.Equal("We're processing your refund", op.CustomerMessage)
-	s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Captured: 4200, Refunding: 1000, Refundable: 3200}, s.order().Totals)
+	s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Captured: 4200, Net: 4200, Refunding: 1000, Refundable: 3200}, s.order().Totals)
 	s.deliver()
 	s.is(op, events.StateFailed)
-	s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Captured: 4200, Refundable: 4200}, s.order().Totals)
+	s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Captured: 4200, Net: 4200, Refundable: 4200}, s.order().Totals)
 	s.Zero(s.moved(sandbox.EffectRefund))
 }
 

@@ -26,7 +26,7 @@ func TestManualCapture(t *testing.T) {
 		s.refuses(capture("again", 1), client.ErrAmountExceeded)
 		s.refuses(cancel(), client.ErrInvalidState)
 
-		s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Captured: 4200, Refundable: 4200}, s.order().Totals)
+		s.Equal(client.Totals{Currency: "EUR", Authorized: 4200, Captured: 4200, Net: 4200, Refundable: 4200}, s.order().Totals)
 		s.Empty(s.discrepancies(payment))
 		s.sameBytes(op, s.sends(sandbox.CallCapture))
 		s.EqualValues(4200, s.moved(sandbox.EffectCapture))

@@ -247,7 +247,9 @@ func TestHistoryIsPagedAndCanStopInThePast(t *testing.T) {
 		for _, asOf := range []string{strconv.Itoa(op.Version), op.UpdatedAt.Add(time.Minute).In(time.FixedZone("", 7200)).Format(time.RFC3339)} {
 			then, err := s.History(s.t.Context(), op.ID, asOf)
 			s.NoError(err)
-			s.Equal(client.History{Events: whole[:op.Version], State: events.StateUnknown}, then)
+			s.Equal(whole[:op.Version], then.Events)
+			s.Equal(events.StateUnknown, then.State)
+			s.Zero(then.Next)
 		}
 		before, err := s.History(s.t.Context(), op.ID, "2001-01-01T00:00:00Z")
 		s.NoError(err)

@@ -225,7 +225,7 @@ func (s *shop) keepsItsValue(money events.Money) {
 	op := s.complete(intent)
 	s.complete(refund("return", 30))
 	s.Empty(s.discrepancies(op))
-	s.Equal(client.Totals{Currency: money.Currency, Authorized: money.Amount, Captured: money.Amount, Refunded: 30, Refundable: money.Amount - 30}, s.order().Totals)
+	s.Equal(client.Totals{Currency: money.Currency, Authorized: money.Amount, Captured: money.Amount, Refunded: 30, Net: money.Amount - 30, Refundable: money.Amount - 30}, s.order().Totals)
 	s.Equal(money.Amount, s.moved(sandbox.EffectCharge))
 	s.EqualValues(30, s.moved(sandbox.EffectRefund))
 }
