@@ -71,6 +71,9 @@ func (o *Order) concerned(account events.AccountName, receipt events.Receipt) *O
 			named = op
 		}
 	}
+	if named == nil {
+		named = o.senderOfCancel(account, receipt.Cancel)
+	}
 	if named == nil || named.Account != account {
 		return nil
 	}
@@ -84,6 +87,18 @@ func (o *Order) concerned(account events.AccountName, receipt events.Receipt) *O
 		}
 	}
 	return named
+}
+
+// senderOfCancel returns the operation whose technical cancel the provider accepted under a reference, or nil.
+func (o *Order) senderOfCancel(account events.AccountName, reference events.Reference) *Operation {
+	for _, op := range o.Operations {
+		if op.Account == account && slices.ContainsFunc(op.findings, func(f events.Finding) bool {
+			return f.AcceptsTechnicalCancel() && f.Reference == reference
+		}) {
+			return op
+		}
+	}
+	return nil
 }
 
 // RecordQuery records the answer to a status query.

@@ -168,6 +168,8 @@ type Receipt struct {
 	Operation OperationID `json:"operation,omitempty"`
 	Payment   Reference   `json:"payment,omitempty"`
 	Findings  []Finding   `json:"findings,omitempty"`
+	// Cancel is the provider reference of a technical cancel, on news of one that has no id of ours.
+	Cancel Reference `json:"cancel,omitempty"`
 	// Others are further ids by which a person may look for the news.
 	Others []Reference `json:"others,omitempty"`
 	// Fetched is the path of the object whose findings these are, if the event only named it.

@@ -113,9 +113,10 @@ func (e *Engine) react(record *events.Record, sequence streams.Sequence) {
 			e.wake(ledger.EarlyID(event.OrderID), "")
 		case events.WaitEnded:
 			e.rematch(event.Account, string(record.Entity))
-		case events.ReferenceLearned:
-			e.rematch(event.Account, string(event.Reference))
 		}
+	}
+	for account, reference := range record.IndexedReferences() {
+		e.rematch(account, string(reference))
 	}
 }
 

@@ -21,7 +21,7 @@ const (
 	entriesPerPart = 2048
 )
 
-// references finds a payment by its provider's reference. It is a fold of the
+// references finds a payment or a technical cancel by its provider reference. It is a fold of the
 // log. Its entries hold no pointer, so the collector never reads them; as
 // subjects of a stream they would be a quarter of its work.
 type references struct {
@@ -48,12 +48,10 @@ func referenceKey(account events.AccountName, ref events.Reference) [keyBytes]by
 }
 
 func (r *references) fold(record *events.Record) {
-	for _, event := range record.Events {
-		if learned, ok := event.(events.ReferenceLearned); ok && learned.Kind == events.KindPayment {
-			// A record's entity is valid, and so is its shard and 32 more hexadecimal digits.
-			id, _ := hex.DecodeString(record.Entity.Shard() + string(record.Entity[len(record.Entity)-32:]))
-			r.add(referenceKey(learned.Account, learned.Reference), [idBytes]byte(id))
-		}
+	for account, reference := range record.IndexedReferences() {
+		// A record's entity is valid, and so is its shard and 32 more hexadecimal digits.
+		id, _ := hex.DecodeString(record.Entity.Shard() + string(record.Entity[len(record.Entity)-32:]))
+		r.add(referenceKey(account, reference), [idBytes]byte(id))
 	}
 }
 

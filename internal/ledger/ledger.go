@@ -35,7 +35,7 @@ type Clock interface {
 type Index interface {
 	// Watches reports whether an entity's last record has a Watch.
 	Watches(entity events.EntityID) bool
-	// Lookup finds a payment by its provider reference.
+	// Lookup finds a payment, or the operation that sent a technical cancel, by its provider reference.
 	Lookup(account events.AccountName, ref events.Reference) (events.OperationID, bool)
 }
 

@@ -55,6 +55,9 @@ func (l *Ledger) take(ctx context.Context, e evidence) error {
 		return err
 	case l.Recovery(e.account).Cause != "" && len(e.operations()) > 0:
 		return l.keepForgotten(ctx, e, view.Order)
+	case view.Order == nil && e.receipt.Cancel != "" && e.receipt.Payment != "":
+		// Either reference may be learned first, and the other never.
+		return errors.Join(l.keep(ctx, e, string(e.receipt.Cancel), ""), l.keep(ctx, e, e.awaited(), ""))
 	case view.Order == nil && !e.fromReport:
 		return l.keep(ctx, e, e.awaited(), "")
 	default:
@@ -102,7 +105,7 @@ type evidence struct {
 
 // awaited returns what must turn up for the evidence to be of use, if it names anything.
 func (e evidence) awaited() string {
-	return cmp.Or(string(e.receipt.Operation), string(e.receipt.Payment), e.receipt.Report)
+	return cmp.Or(string(e.receipt.Operation), string(e.receipt.Payment), e.receipt.Report, string(e.receipt.Cancel))
 }
 
 // operations returns the ids of ours that the evidence names.
@@ -140,9 +143,11 @@ func (e evidence) event() events.Event {
 // provider reference. It returns the zero View if there is none.
 func (l *Ledger) route(ctx context.Context, e evidence) (View, error) {
 	ids := []events.OperationID{e.receipt.Operation}
-	if e.receipt.Payment != "" {
-		id, _ := l.config.Index.Lookup(e.account, e.receipt.Payment)
-		ids = append(ids, id)
+	for _, reference := range []events.Reference{e.receipt.Payment, e.receipt.Cancel} {
+		if reference != "" {
+			id, _ := l.config.Index.Lookup(e.account, reference)
+			ids = append(ids, id)
+		}
 	}
 	for _, id := range slices.Compact(ids) {
 		if !id.Valid() {

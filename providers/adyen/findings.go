@@ -38,6 +38,9 @@ func (i *item) receipt() events.Receipt {
 			identity += ":" + found.At.Format(time.RFC3339Nano)
 		}
 	}
+	if i.EventCode == "TECHNICAL_CANCEL" && i.MerchantReference == "" {
+		receipt.Cancel = adapter.Reference(i.PSPReference)
+	}
 	if receipt.Operation == "" && adapter.Reference(i.MerchantReference) != "" {
 		receipt.Others = []events.Reference{events.Reference(i.MerchantReference)}
 	}

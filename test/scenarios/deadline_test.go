@@ -121,18 +121,20 @@ func TestStripePaymentInDoubtIsCancelledAtItsDeadline(t *testing.T) {
 func TestAdyenPaymentInDoubtGetsATechnicalCancelAtItsDeadline(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		cancelOfNothing string
-		fault           sandbox.FaultKind
-		closed          bool
+		cancelOfNothing, merchantReference string
+		fault                              sandbox.FaultKind
+		closed                             bool
 	}{
-		"a hold":                              {"fails", sandbox.DisconnectAfter, true},
-		"nothing, and Adyen confirms that":    {"succeeds", sandbox.DisconnectBefore, true},
-		"nothing, and Adyen refuses":          {"fails", sandbox.DisconnectBefore, false},
-		"nothing, and Adyen sends no webhook": {"silent", sandbox.DisconnectBefore, false},
+		"a hold":                               {"fails", "", sandbox.DisconnectAfter, true},
+		"a hold, and the webhook lacks our id": {"fails", "none", sandbox.DisconnectAfter, true},
+		"nothing, confirmed without our id":    {"succeeds", "none", sandbox.DisconnectBefore, true},
+		"nothing, and Adyen confirms that":     {"succeeds", "", sandbox.DisconnectBefore, true},
+		"nothing, and Adyen refuses":           {"fails", "", sandbox.DisconnectBefore, false},
+		"nothing, and Adyen sends no webhook":  {"silent", "", sandbox.DisconnectBefore, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := open(t, adyen, waitsOut)
-			s.NoError(s.Sandbox.SetBehavior(sandbox.Behavior{AdyenCancelOfNothing: c.cancelOfNothing}))
+			s.NoError(s.Sandbox.SetBehavior(sandbox.Behavior{AdyenCancelOfNothing: c.cancelOfNothing, AdyenMerchantReference: c.merchantReference}))
 			op := s.inDoubt(s.hold(), c.fault)
 			s.Sandbox.DueWebhooks()
 			s.passDeadline(op, 61*time.Minute)
@@ -145,6 +147,11 @@ func TestAdyenPaymentInDoubtGetsATechnicalCancelAtItsDeadline(t *testing.T) {
 			s.Equal("/v72/cancels", s.sends(sandbox.CallCancel)[0].Path)
 			s.False(s.is(op, events.StateUnknown).MayPayAgain, "a 201 proves nothing")
 			s.deliver()
+			// A webhook that lacks our id waits for the index of references.
+			s.await("the webhook's match", func() bool {
+				s.Advance(time.Second)
+				return !c.closed || s.must(s.Get(t.Context(), op.ID)).State != events.StateUnknown
+			})
 			s.Len(s.sends(), sent)
 			s.Zero(s.moved(sandbox.EffectAuthorisation))
 			if c.closed {
@@ -154,6 +161,29 @@ func TestAdyenPaymentInDoubtGetsATechnicalCancelAtItsDeadline(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWebhookWithoutOurIDWaitsForTheReplyToItsTechnicalCancel(t *testing.T) {
+	s := open(t, adyen, waitsOut)
+	s.NoError(s.Sandbox.SetBehavior(sandbox.Behavior{AdyenMerchantReference: "none"}))
+	op := s.inDoubt(s.hold(), sandbox.DisconnectAfter)
+	s.Sandbox.DueWebhooks()
+	s.Script(sandbox.Fault{Call: sandbox.CallCancel, Kind: sandbox.DisconnectAfter, Times: sandbox.Always})
+	s.Advance(time.Hour)
+	s.await("the cancel to take effect", func() bool {
+		s.Advance(time.Minute)
+		return s.Sandbox.Position(string(op.ID)).Released > 0
+	})
+	s.deliver()
+	s.Advance(time.Hour)
+	s.is(op, events.StateUnknown)
+
+	s.Sandbox.ClearFaults()
+	s.await("the webhook's match", func() bool {
+		s.Advance(time.Minute)
+		return s.must(s.Get(t.Context(), op.ID)).State != events.StateUnknown
+	})
+	s.closedAtDeadline(op)
 }
 
 func TestAdyenPaymentThatRanIsFulfilledOnceItsCancelHasFailed(t *testing.T) {

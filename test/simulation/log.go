@@ -135,13 +135,11 @@ func (l *memoryLog) add(write *streams.Write) *streams.Stored {
 // publish does a follower's work: timers, and the index of references, which lags.
 func (l *memoryLog) publish(stored *streams.Stored) {
 	w, id := l.w, events.OperationID(stored.Record.Entity)
-	for _, event := range stored.Record.Events {
-		if learned, ok := event.(events.ReferenceLearned); ok {
-			if learned.Kind == events.KindPayment {
-				w.after(w.between(time.Millisecond, 5*time.Second), func() { l.index[indexKey{learned.Account, learned.Reference}] = id })
-			}
-			l.rematch(learned.Account, string(learned.Reference))
-		}
+	for account, reference := range stored.Record.IndexedReferences() {
+		w.after(w.between(time.Millisecond, 5*time.Second), func() {
+			l.index[indexKey{account, reference}] = id
+			l.rematch(account, string(reference))
+		})
 	}
 	for _, p := range w.processes {
 		if !p.dead {
