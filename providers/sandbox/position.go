@@ -24,3 +24,10 @@ func (s *Sandbox) Position(ref string) Position {
 	}
 	return position
 }
+
+// HasPayment reports whether a provider has a payment in any state, even one that moved no money.
+func (s *Sandbox) HasPayment(ref string) bool {
+	s.lock()
+	defer s.mu.Unlock()
+	return s.payments[ref] != nil
+}

@@ -63,6 +63,8 @@ type operation struct {
 	inReview, inReviewAtFulfilment bool
 	// late means that its deadline has passed, and blindCancelArrived that Adyen took a technical cancel of it.
 	late, blindCancelArrived bool
+	// cancelMetNothing means that Adyen lacked the payment when the latest technical cancel of it, or by this cancel, arrived.
+	cancelMetNothing bool
 	// givenUp means that it was rejected only because sending had to stop.
 	givenUp bool
 	// unaided is its state before any person or report had helped.
@@ -245,7 +247,8 @@ func (w *world) observeArrival(k *key, status int) {
 		w.fail(k.op.order, CheckLivingKey, "a key of %s arrived again after %s", k.op, age)
 	}
 	if strings.HasSuffix(k.url, "/v72/cancels") && status == http.StatusCreated {
-		k.op.payment.blindCancelArrived = true
+		lacks := !w.sandbox.HasPayment(string(k.op.payment.id))
+		k.op.payment.blindCancelArrived, k.op.payment.cancelMetNothing, k.op.cancelMetNothing = true, lacks, lacks
 	}
 	k.op.tried = k.op.tried || (k.step == events.StepExecute && (status == http.StatusOK || status == http.StatusPaymentRequired))
 }

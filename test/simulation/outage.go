@@ -105,7 +105,7 @@ func (w *world) scoreUnaided() {
 				score.Ended++
 			case stranded && op.payment.late && !op.payment.blindCancelArrived:
 				score.TooLateToCancel++
-			case (stranded || op.intent.Type == events.KindCancel) && op.payment.blindCancelArrived && w.hidesCancels():
+			case w.leftUnconfirmed(op):
 				score.CancelUnconfirmed++
 			default:
 				score.Missed++
@@ -117,8 +117,11 @@ func (w *world) scoreUnaided() {
 	}
 }
 
-// hidesCancels reports whether Adyen, as this run reads it, leaves a technical cancel unconfirmed:
-// it refuses or ignores one of a payment that it lacks, or its webhook names nothing of ours.
-func (w *world) hidesCancels() bool {
-	return w.behavior.AdyenCancelOfNothing != "succeeds" || w.behavior.AdyenMerchantReference == "none"
+// leftUnconfirmed reports whether an operation was still waiting for Adyen to confirm the technical cancel
+// of a payment that it lacks, in a run that reads Adyen as never doing so. No other run has this excuse.
+func (w *world) leftUnconfirmed(op *operation) bool {
+	if w.behavior.AdyenCancelOfNothing == "succeeds" || !op.unaided.Open() || !op.cancelMetNothing {
+		return false
+	}
+	return op.intent.Type == events.KindCancel || op.late
 }

@@ -25,7 +25,7 @@ type Unaided struct {
 	// Ended counts those that reached their true final state with no person and no report.
 	Ended, Missed int
 	// These are Adyen's payments in doubt past their deadline, and the cancels of them. Either the outage
-	// outlasted the time for a technical cancel, or Adyen did not confirm one.
+	// outlasted the time for a technical cancel, or the run reads Adyen as not confirming the cancel of a payment that it lacks.
 	TooLateToCancel, CancelUnconfirmed int
 }
 
