@@ -19,6 +19,7 @@ const (
 	CauseUnauthorized   Cause = "unauthorized"
 	CauseForbidden      Cause = "forbidden"
 	CauseRedirected     Cause = "redirected"
+	CauseIntercepted    Cause = "intercepted"
 )
 
 var _ = enumerate(Causes()...)
@@ -27,7 +28,7 @@ var _ = enumerate(Causes()...)
 func Causes() []Cause {
 	return []Cause{
 		CauseDNS, CauseNoConnection, CauseCertificate, CauseHandshake, CauseTimeout, CauseConnectionLost,
-		CauseServerError, CauseRateLimited, CauseUnauthorized, CauseForbidden, CauseRedirected,
+		CauseServerError, CauseRateLimited, CauseUnauthorized, CauseForbidden, CauseRedirected, CauseIntercepted,
 	}
 }
 
@@ -56,6 +57,8 @@ func (c Cause) Explain() string {
 		return "the API key lacks a permission"
 	case CauseRedirected:
 		return "the provider's address answers with a redirect"
+	case CauseIntercepted:
+		return "something other than the provider refuses the requests"
 	}
 	return ""
 }

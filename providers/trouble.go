@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
@@ -36,6 +37,9 @@ func (r Reply) Trouble() events.Trouble {
 		cause = events.CauseForbidden
 	case r.Status >= http.StatusMultipleChoices && r.Status < http.StatusBadRequest:
 		cause = events.CauseRedirected
+	case r.Status >= http.StatusBadRequest && !json.Valid(r.Body):
+		// A provider's own refusal is JSON. This one is a proxy's, or that of a wrong address.
+		cause = events.CauseIntercepted
 	}
 	return events.Trouble{Cause: cause}
 }

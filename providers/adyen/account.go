@@ -44,7 +44,7 @@ func (p *Provider) Ping() providers.Outgoing {
 func (p *Provider) Permissions(ctx context.Context, transport providers.Transport) []providers.Permission {
 	permission := providers.Permission{Name: "use Checkout for " + p.merchantAccount}
 	if reply := transport.Send(ctx, p.Ping()); reply.Failure != "" {
-		permission.Err = fmt.Errorf("no reply from Adyen: %s", reply.Failure)
+		permission.Err = fmt.Errorf("no reply from Adyen: %s", reply.Trouble().Explain())
 	} else if reply.Status != http.StatusOK {
 		permission.Err = fmt.Errorf("status %d from Adyen", reply.Status)
 	}

@@ -41,7 +41,7 @@ func (p *Provider) Identify(ctx context.Context, transport providers.Transport) 
 	}](ctx, p, transport, "/account", nil)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("read /v1/account, which a restricted key must be allowed: %w", err)
+		return "", fmt.Errorf("read /v1/account: %w", err)
 	case !strings.HasPrefix(account.ID, "acct_") || !adapter.IsToken(account.ID):
 		return "", errUnreadable
 	default:
@@ -73,7 +73,7 @@ func (p *Provider) mayWrite(ctx context.Context, transport providers.Transport, 
 	request.Header.Del("Idempotency-Key")
 	switch reply := transport.Send(ctx, request); {
 	case reply.Failure != "":
-		return fmt.Errorf("no reply from Stripe: %s", reply.Failure)
+		return fmt.Errorf("no reply from Stripe: %s", reply.Trouble().Explain())
 	case reply.Status == http.StatusNotFound, reply.Status == http.StatusBadRequest:
 		return nil
 	default:

@@ -40,7 +40,10 @@ func get[Answer any](ctx context.Context, p *Provider, transport providers.Trans
 	})
 	var answer Answer
 	if reply.Failure != "" {
-		return answer, fmt.Errorf("no reply from Stripe: %s", reply.Failure)
+		return answer, fmt.Errorf("no reply from Stripe: %s", reply.Trouble().Explain())
+	}
+	if reply.Status == http.StatusForbidden {
+		return answer, fmt.Errorf("status 403 from Stripe, code %q: a restricted key must be allowed to read this", readError(reply.Body).reason())
 	}
 	if reply.Status != http.StatusOK {
 		failure := readError(reply.Body)
