@@ -26,6 +26,8 @@ type BackupInfo struct {
 	Lacks []string
 	// Damaged are the entities whose histories could not be loaded. A restore keeps them quarantined.
 	Damaged []events.EntityID
+	// Keyless means that the first release's command took it of an upgraded store, and so left out the data keys.
+	Keyless bool
 }
 
 // CheckBackup reads a whole backup. It fails if a file is missing or was altered since it was written.
@@ -48,8 +50,8 @@ func CheckBackup(dir string) (BackupInfo, error) {
 		if stream != streamLog {
 			held.through = Sequence(max(state.First, 1) - 1)
 		}
-		count := 0
-		if err := readSnapshot(snapshotPath(dir, stream), func(msg message) error { held.add(msg); count++; return nil }); err != nil {
+		count, last := 0, message{}
+		if err := readSnapshot(snapshotPath(dir, stream), func(msg message) error { held.add(msg); count++; last = msg; return nil }); err != nil {
 			return info, err
 		}
 		held.skipTo(Sequence(state.Last))
@@ -57,6 +59,7 @@ func CheckBackup(dir string) (BackupInfo, error) {
 		if stream != streamLog {
 			continue
 		}
+		info.Keyless = index.DataKeys == "" && count > 0 && last.decode().Record.Revision > 1
 		if info.Records = count; len(newGaps(held.gaps, index.Gaps)) > 0 {
 			info.Lacks = append(info.Lacks, describeGaps(newGaps(held.gaps, index.Gaps))+" of the log")
 		}

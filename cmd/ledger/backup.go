@@ -100,6 +100,10 @@ func restoreCommand(app *cli.App) *cobra.Command {
 			if err := server.Restore(cmd.Context(), server.Options{Config: settings, Logger: warnings(cmd)}, args[0]); err != nil {
 				return err
 			}
+			if info.Keyless {
+				cmd.PrintErrln("Warning: the first release's command took this backup, so it lacks the data keys. Before you start the ledger,\n" +
+					"put them back from the latest backup that this release took: ledger restore --keys DIR")
+			}
 			summary := summarize(args[0], info)
 			if app.JSON {
 				return cli.PrintJSON(cmd.OutOrStdout(), summary)

@@ -32,7 +32,9 @@ type action func(ctx context.Context, c *client.Client, id events.OperationID) (
 // bulkResult is what became of the operations that --all chose.
 type bulkResult struct {
 	// States counts those that the ledger acted on, by their state afterwards.
-	States  map[events.State]int `json:"states"`
+	States map[events.State]int `json:"states"`
+	// Causes counts those that are still open after a failed request, by its cause.
+	Causes  map[events.Cause]int `json:"causes"`
 	Refused []bulkRefusal        `json:"refused"`
 }
 
@@ -84,7 +86,7 @@ func oneOrAll(cmd *cobra.Command, app *cli.App, only events.State, act action) *
 
 // actOnAll goes on past an operation that the rules refuse, and stops at any other error.
 func actOnAll(ctx context.Context, c *client.Client, filter client.ListRequest, act action, progress func(done, total int64)) (bulkResult, error) {
-	result := bulkResult{States: map[events.State]int{}, Refused: []bulkRefusal{}}
+	result := bulkResult{States: map[events.State]int{}, Causes: map[events.Cause]int{}, Refused: []bulkRefusal{}}
 	page, err := listAll(ctx, c, filter, 0)
 	if err != nil {
 		return result, err
@@ -104,6 +106,9 @@ func actOnAll(ctx context.Context, c *client.Client, filter client.ListRequest, 
 				return fmt.Errorf("stopped after %d of %d operations, and is safe to run again: %w", done, len(page.Operations), err)
 			} else {
 				result.States[op.State]++
+				if op.Cause != "" {
+					result.Causes[op.Cause]++
+				}
 			}
 			done++
 			progress(done, int64(len(page.Operations)))
@@ -136,6 +141,9 @@ func printBulk(w io.Writer, result bulkResult) error {
 	}
 	for _, state := range slices.Sorted(maps.Keys(result.States)) {
 		t.Row(fmt.Sprintf("%d now %s", result.States[state], state))
+	}
+	for _, cause := range slices.Sorted(maps.Keys(result.Causes)) {
+		t.Row(fmt.Sprintf("%d got no answer, as %s", result.Causes[cause], cause.Explain()))
 	}
 	if len(result.States)+len(result.Refused) == 0 {
 		t.Row("No open operation matches.")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,6 +48,7 @@ func TestListAndActOnAll(t *testing.T) {
 		"only operations that are unknown": {"resend", "--all", "--state", "pending", "--reason", "x"},
 		`"reason" not set`:                 {"resend", "--all"},
 		"state":                            {"list", "--state", "succeeded"},
+		`no account named "adyen"`:         {"resend", "--all", "--account", "adyen", "--dry-run"},
 	} {
 		_, err := run(args...)
 		require.ErrorContains(t, err, cause)
@@ -57,6 +59,10 @@ func TestListAndActOnAll(t *testing.T) {
 	assert.NotContains(t, shown, "stripe-main")
 	assert.Equal(t, requests, r.Sandbox.Totals().Requests)
 
+	r.Script(sandbox.Fault{Call: sandbox.CallQuery, Kind: sandbox.Forbidden, Times: sandbox.Always})
+	assert.Contains(t, must("refresh", "--all", "--account", "stripe-main"), "7 got no answer, as the API key lacks a permission")
+	r.Sandbox.ClearFaults()
+	r.Advance(time.Second)
 	assert.Contains(t, must("refresh", "--all", "--account", "stripe-main"), "7 now succeeded")
 	assert.Contains(t, must("resend", "--all", "--reason", "incident 42"), "7 now succeeded")
 	assert.Contains(t, must("list"), "No open operation matches.")

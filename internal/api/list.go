@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/engine"
@@ -33,6 +35,12 @@ func (s *Service) list(ctx context.Context, _ ledger.Caller, r client.ListReques
 	listing, err := s.Engine.List(ctx, filter, r.After, min(cmp.Or(r.Limit, defaultPage), pageMax))
 	if err != nil {
 		return client.Page{}, err
+	}
+	// A mistyped name must not read as an account with nothing open.
+	if listing.Total == 0 && r.Account != "" && s.Engine.Policy(r.Account).Scope == "" {
+		return client.Page{}, &aggregate.RefusalError{
+			Code: aggregate.CodeInvalidRequest, Field: "account", Message: fmt.Sprintf("no account named %q is configured, and no open operation matches", r.Account),
+		}
 	}
 	page, done := client.Page{Operations: []client.Operation{}, Total: listing.Total}, 0
 	for ids := range slices.Chunk(listing.IDs, pageReads) {

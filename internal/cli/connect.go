@@ -73,6 +73,9 @@ func checkLedger(ctx context.Context, settings *config.Config, conn *nats.Conn) 
 	if err != nil {
 		return err
 	}
+	if ledger.Namespace == "" {
+		return fmt.Errorf("the ledger at %s is of the first release: use that release's command, or upgrade it as docs/upgrading.md says", conn.ConnectedAddr())
+	}
 	return compare(settings, conn, ledger.Identity(), ledger.Accounts)
 }
 
