@@ -5,8 +5,10 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
@@ -139,4 +141,23 @@ func TestACheckpointIsReplacedWholeOrNotAtAll(t *testing.T) {
 	_, err = s.setUp(t).Append(ctx, firstWrites(t, 0, 5)...)
 	require.NoError(t, err)
 	assert.Zero(t, load(), "the checkpoint is of another history")
+}
+
+func TestARestoreWaitsUntilItsNodeCanBeReached(t *testing.T) {
+	t.Parallel()
+	s := start(t, embedded.Options{})
+	const subject, snapshot = "restoring.node", "a snapshot"
+	done, before := make(chan error, 1), s.nc.Stats().InMsgs
+	go func() { done <- sendChunks(t.Context(), s.nc, subject, strings.NewReader(snapshot)) }()
+	require.Eventually(t, func() bool { return s.nc.Stats().InMsgs > before }, time.Minute, time.Millisecond, "the first chunk reaches nobody")
+
+	chunks := make(chan string, 3)
+	_, err := s.nc.Subscribe(subject, func(msg *nats.Msg) {
+		chunks <- string(msg.Data)
+		assert.NoError(t, msg.Respond(nil))
+	})
+	require.NoError(t, err)
+	require.NoError(t, <-done)
+	assert.Equal(t, []string{snapshot, ""}, []string{<-chunks, <-chunks})
+	assert.Empty(t, chunks)
 }

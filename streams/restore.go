@@ -84,7 +84,7 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 		}
 		taken.Config["num_replicas"], taken.Digest = json.RawMessage(strconv.Itoa(w.copies(replicas))), ""
 		if err := upload(ctx, w, stream, taken, snapshotPath(dir, stream)); err != nil {
-			return fmt.Errorf("restore stream %s: %w", stream, err)
+			return fmt.Errorf("restore stream %s: %w; to begin again, wait a minute and run the restore as an administrator (--user admin)", stream, err)
 		}
 	}
 	if err := (DataKeys{w}).restore(ctx, dir, replicas); err != nil {
@@ -194,21 +194,36 @@ func upload(ctx context.Context, w *wire, stream string, taken snapshot, path st
 	if err := call(ctx, w, "STREAM.RESTORE", stream, taken, &reply); err != nil {
 		return err
 	}
+	return sendChunks(ctx, w.nc, reply.DeliverTo, file)
+}
+
+func sendChunks(ctx context.Context, nc *nats.Conn, subject string, file io.Reader) error {
 	// The empty chunk at the file's end tells the server to finish.
 	for chunk := make([]byte, snapshotChunkBytes); ; {
 		n, err := file.Read(chunk)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		waiting, cancel := context.WithTimeout(ctx, snapshotPatience)
-		answer, err := w.nc.RequestWithContext(waiting, reply.DeliverTo, chunk[:n])
-		cancel()
+		answer, err := sendChunk(ctx, nc, subject, chunk[:n])
 		var result response
 		if err == nil && len(answer.Data) > 0 {
 			err = errors.Join(json.Unmarshal(answer.Data, &result), result.refusal())
 		}
 		if err != nil || n == 0 {
 			return classify(err)
+		}
+	}
+}
+
+// sendChunk repeats a chunk that reached nobody. In a cluster, a node can name
+// its subject before the node that we are connected to has heard of it.
+func sendChunk(ctx context.Context, nc *nats.Conn, subject string, chunk []byte) (*nats.Msg, error) {
+	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
+	defer cancel()
+	for deadline := time.Now().Add(requestTimeout); ; {
+		answer, err := nc.RequestWithContext(ctx, subject, chunk)
+		if !errors.Is(err, nats.ErrNoResponders) || time.Now().After(deadline) || pause(ctx, retryPause) != nil {
+			return answer, err
 		}
 	}
 }
