@@ -28,8 +28,8 @@ import (
 
 const (
 	natsPassword     = "pass"
-	ownStripeSecret  = "whsec_own"
-	ownAdyenSecret   = "0123456789ABCDEF"
+	ownStripeSecret  = "whsec_0123456789abcdefghijklmnopqrstuv"
+	ownAdyenSecret   = "0123456789ABCDEF0123456789ABCDEF"
 	liveStripeAPIKey = "sk_live_simulated"
 )
 

@@ -69,7 +69,7 @@ func (c composeFile) asProcesses(t *testing.T, dir string, edit func(string) str
 
 func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 	bin(t)
-	const secret = "whsec_own"
+	const secret = "whsec_0123456789abcdefghijklmnopqrstuv"
 	providers, err := demo.StartPlayground(sandbox.Options{StripeWebhookSecret: secret, Behavior: sandbox.Behavior{Live: true}}, demo.AnyPort, demo.AnyPort)
 	require.NoError(t, err)
 	defer providers.Close()
@@ -86,7 +86,9 @@ func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 	output := runScript(t, dir, strings.Join([]string{
 		run["nats1"] + " &", run["nats2"] + " &", run["nats3"] + " &",
 		`until_true '[ $(grep -c "Server is ready" "$OUTPUT") = 3 ]'`,
-		replace(t, run["ledger1"], " serve ", " init "), replace(t, run["ledger1"], " serve ", " check "),
+		replace(t, run["ledger1"], " serve ", " init ") + " > store-id.txt",
+		`for settings in */etc/opledger/ledger.toml; do sed -i "1i $(grep ^store_id store-id.txt)" "$settings"; done`,
+		replace(t, run["ledger1"], " serve ", " check "),
 		run["ledger1"] + " &", run["ledger2"] + " &", run["ledger3"] + " &", run["projector"] + " &",
 		`until_true '[ $(grep -c "msg=ready" "$OUTPUT") = 4 ]'`,
 		"NATS_PASSWORD=SERVICE_NATS_PASSWORD ledger submit --user service --config ledger1/etc/opledger/ledger.toml " +

@@ -34,7 +34,7 @@ func TestEveryStepOfGoingLive(t *testing.T) {
 	bin(t)
 	needAddresses(t, "127.0.0.1:4222", "127.0.0.1:8080",
 		"127.0.0.1:4231", "127.0.0.1:4232", "127.0.0.1:4233", "127.0.0.1:6231", "127.0.0.1:6232", "127.0.0.1:6233")
-	const secret = "whsec_own"
+	const secret = "whsec_0123456789abcdefghijklmnopqrstuv"
 	providers, err := demo.StartPlayground(sandbox.Options{StripeWebhookSecret: secret, Behavior: sandbox.Behavior{Live: true}}, demo.AnyPort, demo.AnyPort)
 	require.NoError(t, err)
 	defer providers.Close()
