@@ -48,6 +48,9 @@ func Connect(c Connection, extra ...nats.Option) (*nats.Conn, error) {
 	if _, malformed := errors.AsType[*url.Error](err); malformed {
 		return nil, errBadURL
 	} else if err != nil {
+		if errors.Is(err, nats.ErrAuthorization) {
+			err = fmt.Errorf("%w; sign in with --user and $NATS_PASSWORD, or with nats.user and nats.password in the settings", err)
+		}
 		return nil, fmt.Errorf("connect to NATS at %s: %w", address[strings.LastIndex(address, "@")+1:], err)
 	}
 	if user := userOf(nc); isName(user) {

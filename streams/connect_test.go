@@ -96,6 +96,7 @@ func TestACredentialsFileSignsIn(t *testing.T) {
 
 	_, err := Connect(Connection{URL: external.ClientURL()})
 	require.ErrorIs(t, err, nats.ErrAuthorization)
+	require.ErrorContains(t, err, "sign in with --user")
 	credentials := must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed())))
 	nc := connect(t, Connection{URL: external.ClientURL(), CredentialsFile: writeFile(t, t.TempDir(), "ledger.creds", string(credentials))})
 	require.NoError(t, Setup(t.Context(), nc, 1))

@@ -59,11 +59,19 @@ func (k DataKeys) Destroy(ctx context.Context, id events.DataKeyID) error {
 	return call(ctx, k.wire, "STREAM.MSG.DELETE", streamKeys, query{Sequence: msg.Sequence}, &response{})
 }
 
+// Existing is All for a store that may lack the keys' stream, as one of the first release does.
+func (k DataKeys) Existing(ctx context.Context) (map[events.DataKeyID][]byte, error) {
+	keys, err := k.All(ctx)
+	if codeOf(err) == jetstream.JSErrCodeStreamNotFound {
+		return keys, nil
+	}
+	return keys, err
+}
+
 // backUp must follow the log's copy, so that it has the key of every record in that.
 func (k DataKeys) backUp(ctx context.Context, dir string) (events.Hash, error) {
-	keys, err := k.All(ctx)
-	// A store of the first release has no such stream.
-	if err != nil && codeOf(err) != jetstream.JSErrCodeStreamNotFound {
+	keys, err := k.Existing(ctx)
+	if err != nil {
 		return "", err
 	}
 	return writeSynced(filepath.Join(dir, dataKeysFile), func(out io.Writer) error { return json.NewEncoder(out).Encode(keys) })

@@ -3,11 +3,41 @@ package ledger
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/personal"
 	"github.com/opledger/opledger/streams"
 )
+
+// CheckDataKeys fails if a key that the log names is not among those that stored returns. It writes nothing.
+func (l *Ledger) CheckDataKeys(ctx context.Context, stored func(context.Context) (map[events.DataKeyID][]byte, error)) error {
+	// A key is stored before the log names it, so the log is read first.
+	named, err := l.nameDataKeys(ctx, events.DataKeysChanged{})
+	if err != nil || named.Permanent == "" {
+		return err
+	}
+	keys, err := stored(ctx)
+	if err != nil {
+		return err
+	}
+	ring := personal.Ring{}.With(personal.DecodeKeys(keys)...)
+	if ring.Identity() != named.Permanent {
+		return ErrPermanentKeyLost
+	}
+	// A running ledger may have destroyed an expired key meanwhile.
+	later, err := l.nameDataKeys(ctx, events.DataKeysChanged{})
+	if err != nil {
+		return err
+	}
+	for id := later.Oldest; id <= named.Newest; id++ {
+		if _, found := ring.Key(id); !found {
+			return fmt.Errorf("data key %d is lost, so the personal data of its day can be neither shown nor sent; "+
+				"put it back with `ledger restore --keys DIR`", id)
+		}
+	}
+	return nil
+}
 
 // RestoreDataKeys puts back, from a backup's keys, those that the store has lost, and counts them.
 // It brings back none that was destroyed for its age.

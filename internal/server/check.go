@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/streams/embedded"
@@ -53,7 +54,9 @@ func Check(ctx context.Context, options Options) []CheckResult {
 		log := streams.Open(s.conn)
 		defer log.Close()
 		store, err = s.checkStore(ctx, log)
-		results.add("store", describeStore(ctx, store), err)
+		if results.add("store", describeStore(ctx, store), err) && store != nil {
+			results.add("data keys", "none is lost", ledger.New(ledger.Config{Log: store}).CheckDataKeys(ctx, streams.NewDataKeys(s.conn).Existing))
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.pinned)) {
 		s.checkAccount(ctx, &results, name, store)
@@ -82,7 +85,7 @@ func (s *Server) dialToCheck() error {
 		return err
 	}
 	if s.conn, err = streams.Connect(running.Connection()); err != nil {
-		return fmt.Errorf("a ledger is running, so sign in with --user ledger and $NATS_PASSWORD: %w", err)
+		return fmt.Errorf("a ledger is running, so the check needs the user ledger: %w", err)
 	}
 	s.onStop(func(context.Context) error { s.conn.Close(); return nil })
 	return nil

@@ -52,6 +52,7 @@ func TestAnUnsafeLiveStartIsRefusedWithItsRemedy(t *testing.T) {
 		"no webhook secret":        {secrets(adyen), "accounts.adyen-main.webhook_secrets: a live account needs one"},
 		"the example's secret":     {secrets(stripe, ownStripeSecret, sandbox.DefaultStripeWebhookSecret), "secret 2 is a published example"},
 		"the example's HMAC key":   {secrets(adyen, strings.ToLower(sandbox.DefaultAdyenWebhookSecret)), "secret 1 is a published example"},
+		"a placeholder secret":     {secrets(stripe, "whsec_..."), "secret 1 is too short"},
 		"a live key called test":   {func(s *liveShop) { s.change(stripe, func(a *config.Account) { a.Live = new(false) }) }, "api_key is a live key"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -119,6 +120,27 @@ func TestCheckNamesAKeyThatTheProviderRefuses(t *testing.T) {
 	require.Contains(t, failed, "status 401 from Stripe")
 	require.Contains(t, failed, "cannot use Checkout for OtherECOM: status 403")
 	require.NotContains(t, failed, "sk_live")
+}
+
+func TestCheckNamesALostDataKey(t *testing.T) {
+	t.Parallel()
+	s := newLiveShop(t)
+	s.useExternal(shippedConf(t))
+	s.initialize()
+	s.start()
+	s.stop()
+	require.Empty(t, s.failedChecks())
+
+	admin, err := streams.Connect(streams.Connection{URL: s.settings.NATS.URL, User: "admin", Password: natsPassword})
+	require.NoError(t, err)
+	defer admin.Close()
+	require.NoError(t, streams.NewDataKeys(admin).Destroy(t.Context(), events.PermanentDataKey+1))
+	require.Contains(t, s.failedChecks(), "data key 1 is lost")
+
+	_, err = admin.Request("$JS.API.STREAM.DELETE.LEDGER_KEYS", nil, ledgertest.Patience)
+	require.NoError(t, err)
+	require.Contains(t, s.failedChecks(), "permanent data key is missing")
+	require.ErrorContains(t, refusedStart(t, s.settings), "permanent data key is missing")
 }
 
 func TestSettingsThatNameAStoreRefuseAnyOther(t *testing.T) {
