@@ -156,6 +156,10 @@ func (d *Decision) raiseOnOwnOrOutside(f *family, c *change) {
 
 func (d *Decision) raiseMismatch(op *Operation, ref events.Reference, named events.Money) {
 	if named.Currency != "" && named != op.Money() {
-		d.raiseOnce(op, events.DiscrepancyAmount, ref, fmt.Sprintf("we asked for %s, and the provider shows %s", op.Money(), named))
+		ours := "we asked for"
+		if op.Adoption != nil {
+			ours = "it was adopted as"
+		}
+		d.raiseOnce(op, events.DiscrepancyAmount, ref, fmt.Sprintf("%s %s, and the provider shows %s", ours, op.Money(), named))
 	}
 }

@@ -19,7 +19,7 @@ type Order struct {
 	Disputes []events.Dispute `json:"disputes"`
 	// OrderAmount is the total of an order that is paid in parts.
 	OrderAmount events.Amount `json:"order_amount,omitempty"`
-	// Outstanding is how much of that total a new part may still take.
+	// Outstanding is how much of that total a new part may still take. It is absent when that is nothing.
 	Outstanding events.Amount `json:"outstanding,omitempty"`
 	// CustomerMessage and MayPayAgain are those of the payment that stands for the order.
 	CustomerMessage string `json:"customer_message"`

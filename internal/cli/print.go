@@ -106,7 +106,7 @@ func PrintOrder(w io.Writer, order client.Order) error {
 	for _, op := range order.Operations {
 		t.Field("Adopted", adopted(op))
 		for _, d := range op.Discrepancies {
-			t.Field("Discrepancy", discrepancy(d)+", on "+string(op.ID))
+			t.Field("Discrepancy", string(op.ID)+": "+discrepancy(d))
 		}
 	}
 	totals := order.Totals
