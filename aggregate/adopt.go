@@ -81,6 +81,7 @@ func (op *Operation) applyAdoption(event events.Event) {
 		if op.Adoption != nil {
 			op.Adoption = &Adoption{PaymentAdopted: op.Adoption.PaymentAdopted, Confirmed: true}
 		}
+	default:
 	}
 }
 
@@ -250,5 +251,6 @@ func (a *audit) checkAdoption(op *Operation, event events.Event) {
 		if a.order.Operations[0].Adoption != nil && a.order.onlyAdopted() {
 			a.flag(op.ID, ruleFulfilment, "the order was paid before it was adopted, and is fulfilled again")
 		}
+	default:
 	}
 }

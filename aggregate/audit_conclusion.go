@@ -125,6 +125,7 @@ func (a *audit) checkClaim(c claim) {
 		if c.op.rules().movesMoney() && !a.heard(c.op, events.VerdictCharged, events.StatusAuthorized, events.StatusSucceeded) {
 			a.flag(c.op.ID, ruleEvidence, "it is called %s without evidence", c.to)
 		}
+	case events.StatePending, events.StateRequiresAction, events.StateProcessing, events.StateUnknown, events.StateCanceled:
 	}
 }
 

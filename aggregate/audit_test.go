@@ -91,9 +91,9 @@ func (w wanderer) dueWork(op *aggregate.Operation) aggregate.Command {
 		return aggregate.RecordQuery{Operation: op.ID, Answer: events.StatusQueried{Result: events.QueryFound, Findings: []events.Finding{w.finding(op)}}}
 	case aggregate.WorkClose:
 		return aggregate.Close{Operation: op.ID}
-	default:
-		return nil
+	case aggregate.WorkNone, aggregate.WorkExpire:
 	}
+	return nil
 }
 
 func (w wanderer) intent(kind events.Kind) events.Intent {
@@ -104,9 +104,9 @@ func (w wanderer) intent(kind events.Kind) events.Intent {
 		return intent
 	case events.KindCancel:
 		return change(kind, "", 0)
-	default:
-		return change(kind, oneOf(w, "a", "b"), oneOf[events.Amount](w, 2500, 10000))
+	case events.KindCapture, events.KindRefund, events.KindDispute:
 	}
+	return change(kind, oneOf(w, "a", "b"), oneOf[events.Amount](w, 2500, 10000))
 }
 
 func (w wanderer) finding(op *aggregate.Operation) events.Finding {

@@ -36,15 +36,8 @@ func (d *Decision) raiseOnChange(op *Operation, from events.State) {
 	case moved && from.Void() && !op.resolvedAs(events.VerdictNotCharged):
 		raise(events.DiscrepancyLateSuccess, fmt.Sprintf("the %s took effect after it had been reported as %s", op.Type, from))
 	}
-	if (moved && from.Void() && op.resolvedAs(events.VerdictNotCharged)) ||
-		(op.State.Void() && op.State != events.StateCanceled && op.resolvedAs(events.VerdictCharged)) {
-		raise(events.DiscrepancyContradiction, fmt.Sprintf("an operator declared it %s, but the provider shows it %s", op.verdict.Verdict, op.State))
-	}
-	if op.State == events.StateCanceled && from == events.StateSucceeded && op.resolvedAs(events.VerdictCharged) {
-		raise(events.DiscrepancyContradiction, "an operator declared it charged, but the provider shows it canceled")
-	}
-	if op.State.Open() && op.verdict != nil && op.verdict.refuted && !from.Open() {
-		raise(events.DiscrepancyContradiction, "an operator declared it charged, but the provider shows no such effect")
+	if detail := op.contradiction(from, moved); detail != "" {
+		raise(events.DiscrepancyContradiction, detail)
 	}
 	if op.State == events.StateReversed || (from == events.StateSucceeded && op.State.Void() && op.verdict == nil) {
 		raise(events.DiscrepancyReversal, fmt.Sprintf("the provider undid the %s", op.Type))
@@ -52,6 +45,20 @@ func (d *Decision) raiseOnChange(op *Operation, from events.State) {
 	paidPart := op.OrderAmount > 0 && (from == events.StateAuthorized || from == events.StateSucceeded)
 	if fulfilment := d.order.Fulfilment; fulfilment != nil && (fulfilment.Operation == op.ID || paidPart) && op.State.Void() {
 		raise(events.DiscrepancyUnpaid, fmt.Sprintf("the order was fulfilled, but its payment is now %s", op.State))
+	}
+}
+
+// contradiction says how a change of state goes against an operator's verdict, or is empty.
+func (op *Operation) contradiction(from events.State, moved bool) string {
+	charged := op.resolvedAs(events.VerdictCharged)
+	switch {
+	case moved && from.Void() && op.resolvedAs(events.VerdictNotCharged),
+		charged && op.State.Void() && (op.State != events.StateCanceled || from == events.StateSucceeded):
+		return fmt.Sprintf("an operator declared it %s, but the provider shows it %s", op.verdict.Verdict, op.State)
+	case op.State.Open() && op.verdict != nil && op.verdict.refuted && !from.Open():
+		return "an operator declared it charged, but the provider shows no such effect"
+	default:
+		return ""
 	}
 }
 

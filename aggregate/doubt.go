@@ -181,7 +181,7 @@ type Recall struct {
 	Kept map[events.OperationID]Kept
 }
 
-func (c Recall) decide(d *Decision) error {
+func (c Recall) decide(d *Decision) error { //nolint:unparam // Every Command has this signature.
 	if d.kept == nil {
 		d.kept = map[events.OperationID]Kept{}
 	}

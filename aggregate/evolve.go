@@ -80,6 +80,7 @@ func (op *Operation) applyEvidence(record *events.Record, event events.Event) {
 		}
 		op.providerReferences = append(op.providerReferences, event.Reference)
 		op.providerReference = cmp.Or(op.providerReference, event.Reference)
+	default:
 	}
 }
 

@@ -164,9 +164,10 @@ func (op *Operation) confirmable() bool {
 		return true
 	case events.StateFailed:
 		return !op.unsent() && !slices.Contains(op.canceledReferences(), op.ProviderReference())
-	default:
-		return false
+	case events.StatePending, events.StateProcessing, events.StateAuthorized, events.StateSucceeded, events.StateRejected, events.StateCanceled,
+		events.StateReversed:
 	}
+	return false
 }
 
 func (op *Operation) canceledReferences() []events.Reference {

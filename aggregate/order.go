@@ -129,6 +129,7 @@ func (o *Order) apply(record *events.Record, event events.Event) {
 		} else {
 			o.Links[i] = event
 		}
+	default:
 	}
 }
 

@@ -171,6 +171,7 @@ func noteEvent(ctx context.Context, db session, stored *streams.Stored, event ev
 		return db.exec(ctx, "DELETE FROM recoveries WHERE account = ?", e.Account)
 	case events.AccountResumed:
 		return db.exec(ctx, "DELETE FROM paused_accounts WHERE account = ?", e.Account)
+	default:
 	}
 	return nil
 }

@@ -56,6 +56,7 @@ func stateChanges(batch []streams.Stored) (changes []stateChange) {
 				if change := (stateChange{e, id, &batch[i]}); change.afterSuccess() || reconcile.Done(e.To, e.Reason) && !sameDayEverywhere(created[id], record.Time) {
 					changes = append(changes, change)
 				}
+			default:
 			}
 		}
 	}

@@ -195,6 +195,7 @@ func (o *Operation) judge(record *events.Record, event events.Event) {
 		}
 	case events.StateChanged, events.ResendRequested:
 		o.withdraw()
+	default:
 	}
 }
 
@@ -249,6 +250,7 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		o.SupersededBy = e.By
 	case events.FulfilmentDecided:
 		o.FulfilmentID, o.FulfilledBy, o.FulfilledAt = e.ID, e.Operation, o.UpdatedAt
+	default:
 	}
 }
 

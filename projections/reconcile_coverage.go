@@ -121,6 +121,7 @@ func (b *reportBatch) foldCoverage(ctx context.Context, db session, stored *stre
 			err = b.refuse(ctx, db, stored, e)
 		case events.CoverageWithdrawn:
 			restated, err = e.Account, b.withdraw(ctx, db, stored, e)
+		default:
 		}
 		if err != nil {
 			return err

@@ -140,6 +140,7 @@ func (b *reportBatch) readOperation(record *events.Record, event events.Event, b
 		if found, overturned := reconcile.Overturned(record, e); overturned {
 			b.lasting = append(b.lasting, found)
 		}
+	default:
 	}
 }
 
@@ -173,6 +174,7 @@ func (b *reportBatch) readReport(stored *streams.Stored, event events.Event) {
 		change(e.Account, func(account *ReportAccount) { account.StartsAt = e.At })
 	case events.BreakExplained:
 		b.explanations = append(b.explanations, explanation{events.BreakID(record.Entity).Checked(), e.Reason, record.Actor, record.Time})
+	default:
 	}
 }
 

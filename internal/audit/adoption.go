@@ -23,6 +23,7 @@ func (r *replay) checkAdoption(e entry) {
 			if claim.Operation.Entity() != e.Entity || claim.Reference != event.Reference || claim.Account != account {
 				r.flag(KindRule, e, fmt.Sprintf("it adopts %s with no claim on it, so another order may have it too", event.Reference))
 			}
+		default:
 		}
 	}
 }

@@ -114,6 +114,7 @@ func (r *replay) checkLedgerWide(e entry) {
 			if e.Entity.Kind() != events.EntityOperation {
 				r.flag(KindRule, e, fmt.Sprintf("only an operation can have the event %s", events.TypeOf(event)))
 			}
+		default:
 		}
 	}
 	if e.Continued && e.Entity.Kind() != events.EntityOperation {

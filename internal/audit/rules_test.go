@@ -141,6 +141,7 @@ func forgetClosing(f forgery, id events.OperationID) {
 			case events.WebhookReceived:
 				event.Findings = slices.DeleteFunc(event.Findings, cancels)
 				record.Events[i] = event
+			default:
 			}
 		}
 	}

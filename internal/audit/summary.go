@@ -86,6 +86,7 @@ func (t *tally) add(record events.Record) {
 			t.retotal(keyOf(record.Entity), event.Totals)
 		case events.FulfilmentDecided:
 			t.Counts.Fulfilments++
+		default:
 		}
 	}
 }

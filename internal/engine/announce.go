@@ -86,6 +86,7 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 		notice.Data, err = json.Marshal(client.Fulfilment{
 			ID: event.ID, OrderID: event.OrderID, OperationID: event.Operation, Amount: event.Amount, Currency: event.Currency, DecidedAt: record.Time,
 		})
+	default:
 	}
 	return feed, notice, err
 }

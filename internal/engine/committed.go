@@ -57,6 +57,7 @@ func (e *Engine) logRecord(record *events.Record) {
 			logger.Warn("account paused", "account", event.Account, "actor", record.Actor, "reason", event.Reason)
 		case events.AccountResumed:
 			logger.Info("account resumed", "account", event.Account, "actor", record.Actor, "reason", event.Reason)
+		default:
 		}
 	}
 }

@@ -113,6 +113,7 @@ func (e *Engine) react(record *events.Record, sequence streams.Sequence) {
 			e.wake(ledger.EarlyID(event.OrderID), "")
 		case events.WaitEnded:
 			e.rematch(event.Account, string(record.Entity))
+		default:
 		}
 	}
 	for account, reference := range record.IndexedReferences() {

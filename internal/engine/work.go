@@ -120,6 +120,7 @@ func (e *Engine) notePause(record *events.Record, sequence streams.Sequence) {
 			e.setLanePaused(event.Account, true, sequence)
 		case events.AccountResumed:
 			e.setLanePaused(event.Account, false, sequence)
+		default:
 		}
 	}
 }

@@ -34,7 +34,7 @@ type salvage struct {
 func (s *salvage) visit(stored streams.Stored) error {
 	id := events.OperationID(stored.Record.Entity)
 	if stored.Damage != nil || !id.Valid() || id.Entity().Shard() != s.root.Entity().Shard() {
-		return nil
+		return nil //nolint:nilerr // Damage is what a salvage reads past.
 	}
 	for _, event := range stored.Record.Events {
 		if requested, ok := event.(events.OperationRequested); ok && requested.OrderID == s.order {

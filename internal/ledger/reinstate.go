@@ -114,7 +114,7 @@ func (m *mending) collect(copied bool) func(streams.Stored) error {
 	return func(stored streams.Stored) error {
 		p := m.histories[stored.Record.Entity]
 		if p == nil || stored.Damage != nil {
-			return nil
+			return nil //nolint:nilerr // Another copy may have the record whole.
 		}
 		if p.byHash == nil {
 			p.byHash = map[events.Hash]streams.Stored{}

@@ -58,9 +58,9 @@ func ready(a *Account, kind events.Kind) providers.Target {
 		return Change(a.Pay(Payment("pm_card")), kind, "a", 1000)
 	case events.KindCapture:
 		return Change(a.Pay(Payment("pm_card", Manual)), kind, "", 1000)
-	default:
-		return Change(a.Pay(Payment("pm_card", Manual)), kind, "", 0)
+	case events.KindCancel, events.KindDispute:
 	}
+	return Change(a.Pay(Payment("pm_card", Manual)), kind, "", 0)
 }
 
 // meetFault judges two attempts by the provider's own record of what they did.

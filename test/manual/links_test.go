@@ -23,7 +23,7 @@ func TestEveryPageIsInTheREADMEAndEveryLinkLeadsSomewhere(t *testing.T) {
 	pages, err := filepath.Glob(root + "/docs/*.md")
 	require.NoError(t, err)
 	for _, page := range pages {
-		assert.True(t, strings.Contains(read(t, root, "README.md"), "(docs/"+filepath.Base(page)+")"), "the README does not list %s", page)
+		assert.Contains(t, read(t, root, "README.md"), "(docs/"+filepath.Base(page)+")", "the README does not list %s", page)
 	}
 	for _, page := range append(pages, root+"/README.md", root+"/CHANGELOG.md") {
 		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {

@@ -14,9 +14,10 @@ import (
 func (s *shop) agrees(op client.Operation) client.Totals {
 	s.t.Helper()
 	t := s.order().Totals
-	s.Equal(s.Sandbox.Position(string(op.ID)), sandbox.Position{
+	ours := sandbox.Position{
 		Held: int64(t.Held), Released: int64(t.Released), Captured: int64(t.Captured), Refunded: int64(t.Refunded), Disputed: int64(t.Disputed),
-	})
+	}
+	s.Equal(s.Sandbox.Position(string(op.ID)), ours)
 	return t
 }
 

@@ -215,7 +215,7 @@ func (w *world) recover(recoveries map[events.AccountName]ledger.Recovery) {
 
 // adyenEvidence is the accounting report. A payment that it lists with no outcome counts as being processed, where the ledger has no better word.
 func (w *world) adyenEvidence() []events.Receipt {
-	lines, receipts := w.readReport(adyenAccount, sandbox.AdyenPaymentAccounting, adyen.ReadReport)
+	lines, receipts := w.readReport(sandbox.AdyenPaymentAccounting, adyen.ReadReport)
 	for _, line := range lines {
 		stated := slices.ContainsFunc(receipts, func(r events.Receipt) bool { return r.Payment == line.Payment })
 		if op := w.operations[line.Operation]; line.Type == events.LineAttempt && !stated && (op == nil || op.state == events.StatePending || op.state == events.StateUnknown) {

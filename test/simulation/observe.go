@@ -141,6 +141,7 @@ func (w *world) observe(record *events.Record) {
 			w.tally.Discrepancies++
 			op.flagged, op.order.discrepancies = true, append(op.order.discrepancies, event.Kind)
 			w.maybe(0.6, 2*day, func() { w.review(op) })
+		default:
 		}
 		if slices.ContainsFunc(events.FindingsOf(event), func(f events.Finding) bool { return f.Status == events.StatusInReview }) && op != nil {
 			op.payment.inReview = true

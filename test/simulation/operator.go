@@ -98,7 +98,7 @@ func (w *world) importReports() {
 }
 
 func (w *world) importReport(account events.AccountName, report sandbox.Report, read providers.ReportReader) {
-	_, receipts := w.readReport(account, report, read)
+	_, receipts := w.readReport(report, read)
 	for _, receipt := range receipts {
 		w.after(w.between(time.Millisecond, time.Minute), func() {
 			w.request(w.orderOf(receipt.Operation), func(ctx context.Context, p *process) error { return p.MatchReport(ctx, account, receipt) })
@@ -106,7 +106,7 @@ func (w *world) importReport(account events.AccountName, report sandbox.Report, 
 	}
 }
 
-func (w *world) readReport(account events.AccountName, report sandbox.Report, read providers.ReportReader) ([]events.ReportLine, []events.Receipt) {
+func (w *world) readReport(report sandbox.Report, read providers.ReportReader) ([]events.ReportLine, []events.Receipt) {
 	var file bytes.Buffer
 	must(w.sandbox.WriteReport(&file, report, 0))
 	var lines []events.ReportLine

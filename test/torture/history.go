@@ -93,6 +93,7 @@ func (h *history) apply(id events.OperationID, version int, event events.Event) 
 		h.faults.add("refused intent", "%s: %s", event.OrderID, event.Message)
 	case events.DiscrepancyRaised:
 		h.faults.add("discrepancy", "%s: %s: %s", id, event.Kind, event.Detail)
+	default:
 	}
 }
 

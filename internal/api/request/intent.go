@@ -83,6 +83,7 @@ func (f *Fields) checkShape(kind events.Kind) {
 		f.Require("reference", "amount")
 	case events.KindCancel:
 		foreign = append([]string{"amount"}, paymentOnly...)
+	case events.KindCapture, events.KindDispute:
 	}
 	for _, name := range foreign {
 		if f.Has(name) {

@@ -165,6 +165,8 @@ func (s *standing) add(watch *events.Watch, now time.Time) {
 	case events.StatePending:
 		s.oldestPending = max(s.oldestPending, now.Sub(watch.Since))
 		s.addKey(watch.SendBefore, now)
+	case events.StateRequiresAction, events.StateProcessing, events.StateAuthorized, events.StateSucceeded, events.StateRejected, events.StateFailed,
+		events.StateCanceled, events.StateReversed:
 	}
 	// A payment that has succeeded in part may still hold the rest.
 	s.holdsNear += oneIf(!watch.HoldExpiresAt.IsZero() && watch.HoldExpiresAt.Sub(now) <= events.HoldWarning)

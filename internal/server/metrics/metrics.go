@@ -126,6 +126,7 @@ func (m *Metrics) count(op *aggregate.Operation, at time.Time, event events.Even
 		if event.Kind == events.DiscrepancyDispute {
 			m.disputes.WithLabelValues(account).Inc()
 		}
+	default:
 	}
 }
 
