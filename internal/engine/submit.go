@@ -25,6 +25,7 @@ const (
 var (
 	ErrOverloaded = errors.New("try again later")
 	errClosing    = fmt.Errorf("the payment to be superseded is still being cancelled at its provider, so submit again: %w", streams.ErrUnavailable)
+	errUnchecked  = fmt.Errorf("the provider has not confirmed that the payment to be superseded is still reversed, so submit again: %w", streams.ErrUnavailable)
 )
 
 // NotPending is the usual end of a caller's wait: the operation has an outcome, or needs its shopper.
@@ -33,6 +34,9 @@ func NotPending(op *aggregate.Operation) bool { return op.State != events.StateP
 // Accept records an intent, starts on it, and waits for it to leave pending.
 func (e *Engine) Accept(ctx context.Context, caller ledger.Caller, intent events.Intent, wait time.Duration) (ledger.View, error) {
 	began := time.Now()
+	if err := e.checkReversal(ctx, caller, intent); err != nil {
+		return ledger.View{}, err
+	}
 	for {
 		result, err := e.submit(ctx, caller, intent)
 		if err != nil {
@@ -50,6 +54,32 @@ func (e *Engine) Accept(ctx context.Context, caller ledger.Caller, intent events
 			return ledger.View{}, errClosing
 		}
 	}
+}
+
+// checkReversal asks the provider about a reversed payment that an intent would replace.
+// A lost dispute can still be won, and the webhook that says so may be late or lost.
+func (e *Engine) checkReversal(ctx context.Context, caller ledger.Caller, intent events.Intent) error {
+	if intent.Type != events.KindPayment || intent.Supersedes == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, LogTimeout)
+	defer cancel()
+	view, err := e.Get(ctx, intent.Supersedes)
+	if _, refused := errors.AsType[*aggregate.RefusalError](err); refused {
+		// Submitting says why, or lets the intent wait for its predecessor.
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	old := view.Operation
+	if old.OrderID != intent.OrderID || old.State != events.StateReversed || !view.Order.MayPayAgain(old) || !e.Policy(old.Account).Queryable {
+		return nil
+	}
+	if view, err = e.Refresh(ctx, caller, old.ID); ctx.Err() != nil || err == nil && view.Operation.LastQuery == events.QueryFailed {
+		return errUnchecked
+	}
+	return err
 }
 
 // submit holds a slot of the operation's lane if, and only if, it returns an attempt.
