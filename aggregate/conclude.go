@@ -116,9 +116,14 @@ func (f *family) canceled() bool {
 
 func (f *family) captureUndone() bool {
 	automatic := (f.capture.undone || f.capture.failed) && !f.capture.stands() && f.charge.paid()
-	return automatic || slices.ContainsFunc(f.changes, func(c change) bool {
-		return c.kind == events.KindCapture && c.reversed()
-	})
+	return automatic || slices.ContainsFunc(f.changes, func(c change) bool { return f.failedAfterCapture(&c) })
+}
+
+// failedAfterCapture reports whether a change is a capture that took money and was then undone. A method
+// with no separate capture tells of that success only as the payment's, but of the failure as a capture's.
+func (f *family) failedAfterCapture(c *change) bool {
+	unannounced := c.op == nil && c.undone && len(c.successes) == 0 && f.charge.captured
+	return c.kind == events.KindCapture && (c.reversed() || unannounced)
 }
 
 func (f *family) hasOwn(kind events.Kind, states ...events.State) bool {

@@ -73,10 +73,20 @@ func (f *family) weighChanges() {
 	for _, finding := range f.findings {
 		if finding.Kind.ChangesPayment() {
 			if owner := f.ownerOf(finding); owner != nil {
-				owner.weigh(finding)
+				owner.weigh(f.shareOf(owner, finding))
 			}
 		}
 	}
+}
+
+// shareOf limits a finding to what our capture asked for. A provider whose captures have
+// no ids gives only the payment's total, in which the excess is another client's capture.
+func (f *family) shareOf(c *change, finding events.Finding) events.Finding {
+	total := finding.Kind == events.KindCapture && finding.Reference == "" && finding.Money.Amount <= f.charge.taken.Amount
+	if total && c.op != nil {
+		finding.Money.Amount = min(finding.Money.Amount, c.op.Amount)
+	}
+	return finding
 }
 
 func (f *family) ownerOf(finding events.Finding) *change {

@@ -28,7 +28,7 @@ func (f *family) releasedByRefund() events.Amount {
 func (f *family) held(t events.Totals) events.Amount {
 	rest, captures := t.Authorized-t.Captured, t.Captured > 0
 	for i := range f.changes {
-		if c := &f.changes[i]; c.kind == events.KindCapture && c.reversed() {
+		if c := &f.changes[i]; f.failedAfterCapture(c) {
 			rest, captures = rest-f.amountIn(c.money, rest), true
 		}
 	}

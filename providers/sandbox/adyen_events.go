@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -148,12 +149,17 @@ func (a *adyenAccount) followUp(code string, m *movement) {
 	if a.s.behavior.AdyenNewReferences {
 		item.PSPReference = a.s.newID(Adyen, "")
 	}
+	// Only its date, in whole seconds, tells a recovery from a repeat of the first success.
+	if m.followedUpAt = m.followedUpAt.Add(time.Second); m.followedUpAt.Before(a.s.clock.now) {
+		m.followedUpAt = a.s.clock.now
+	}
+	item.EventDate = m.followedUpAt.Format(time.RFC3339)
 	a.send(m, item)
 }
 
 // send queues a webhook about m, which may be nil. It is signed and encoded only if it is delivered.
 func (a *adyenAccount) send(m *movement, item notificationItem) {
-	item.MerchantAccount, item.EventDate = a.s.options.AdyenMerchantAccount, a.s.clock.now.Format(time.RFC3339)
+	item.MerchantAccount, item.EventDate = a.s.options.AdyenMerchantAccount, cmp.Or(item.EventDate, a.s.clock.now.Format(time.RFC3339))
 	live := a.s.behavior.Live
 	var metadata map[string]string
 	if item.EventCode == "AUTHORISATION" {

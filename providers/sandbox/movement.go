@@ -1,5 +1,7 @@
 package sandbox
 
+import "time"
+
 type movementStatus string
 
 const (
@@ -27,6 +29,8 @@ type movement struct {
 	reversal  *Effect
 	line      *line // its entry in the books
 	undoLine  *line
+
+	followedUpAt time.Time // Adyen: the date of its latest failure or recovery
 }
 
 func (m *movement) money() money { return money{m.amount, m.payment.currency} }
