@@ -315,6 +315,9 @@ func TestAWithdrawnPeriodProvesNothingAndNamesTheVerdictsThatRestedOnIt(t *testi
 	_, breaks := s.reconcile()
 	require.Len(t, breaks, 2, "the payment and its payout")
 
+	_, err = during(importOf(s.importer, s.account), s.opened.AddDate(-1, 0, 0), s.opened.AddDate(-1, 0, 1)).Withdraw(t.Context(), "a mistyped year")
+	require.ErrorContains(t, err, "nothing was withdrawn")
+
 	withdrawn, err := during(importOf(s.importer, s.account), s.opened, s.opened.Add(day)).Withdraw(t.Context(), "the key was another account's")
 	require.NoError(t, err)
 	assert.Equal(t, []events.OperationID{resolved.ID}, withdrawn.Verdicts)

@@ -163,14 +163,23 @@ const maxVerdictsNamed = 1000
 
 // withdraw takes a period back, and returns the operations that may have been declared not charged on its word.
 func (s *Service) withdraw(ctx context.Context, actor events.Actor, withdrawn events.CoverageWithdrawn) (verdicts []events.OperationID, err error) {
+	var uncovered bool
 	_, err = s.update(ctx, coverageEntity(withdrawn.Account), actor, func(last events.Record) []events.Event {
-		if slices.Contains(eventsOf[events.CoverageWithdrawn](last), withdrawn) {
+		periods, repeat := eventsOf[events.CoverageRecorded](last), slices.Contains(eventsOf[events.CoverageWithdrawn](last), withdrawn)
+		uncovered = !repeat && !slices.ContainsFunc(periods, func(known events.CoverageRecorded) bool {
+			return (withdrawn.Basis == "" || known.Basis == withdrawn.Basis) && known.From.Before(withdrawn.To) && known.To.After(withdrawn.From)
+		})
+		if repeat || uncovered {
 			return nil
 		}
-		return restating(withdrawn, without(eventsOf[events.CoverageRecorded](last), withdrawn))
+		return restating(withdrawn, without(periods, withdrawn))
 	})
 	if err != nil {
 		return nil, err
+	}
+	if uncovered {
+		// A mistyped date or account would otherwise look like success, while the wrong period still counts as proof.
+		return nil, invalid("from", "no part of that period is covered on account %s, so nothing was withdrawn: `projector report` lists what is", withdrawn.Account)
 	}
 	account := s.config.Accounts[withdrawn.Account]
 	var rested []events.OperationID

@@ -2,6 +2,7 @@ package reportcsv
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -9,6 +10,8 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
 )
+
+var scientific = regexp.MustCompile(`^-?\d([.,]\d+)?[eE][+-]?\d+$`)
 
 // Amount returns a cell in major units as minor ones. An empty cell is zero.
 func (t *Table) Amount(column Column, currency events.Currency) events.Amount {
@@ -26,6 +29,9 @@ func (t *Table) Amount(column Column, currency events.Currency) events.Amount {
 	}
 	amount, cause := minorUnits(digits, mark, currency)
 	if cause != "" {
+		if scientific.MatchString(cell) {
+			cause = "not an amount: a spreadsheet may have rounded it to scientific notation; use the file as downloaded"
+		}
 		t.failCell(column, cause)
 	}
 	if negative {

@@ -15,6 +15,9 @@ var timePattern = regexp.MustCompile(`^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,
 	`(\d{1,4}|[a-z]{3,9})([-/. ])\s?(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]\s?(\d{1,4})` +
 	`(?:(?:t|,?\s+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*([ap]m)?\s*(z|utc|gmt|[+-]\d\d:?\d\d)?)?$`)
 
+// serialDate is a date as a spreadsheet stores it: the days since 1900.
+var serialDate = regexp.MustCompile(`^\d{5}([.,]\d+)?$`)
+
 // writtenTime is a time whose day and month may still have to change places.
 type writtenTime struct {
 	year, month, day, hour, minute, second int
@@ -31,6 +34,10 @@ func (t *Table) Time(column Column, zone *time.Location) time.Time {
 		return at.Truncate(time.Second)
 	}
 	written, ok := splitTime(cell)
+	if !ok && serialDate.MatchString(cell) {
+		t.failCell(column, "not a date but a spreadsheet's serial number; format the column as a date, or use the file as downloaded")
+		return time.Time{}
+	}
 	if ok && written.ambiguous && t.err == nil {
 		order := t.options.DateOrder
 		if order == "" {
