@@ -49,10 +49,12 @@ func (w *world) policyOf(account events.AccountName) aggregate.Policy {
 	return policy
 }
 
-func (w *world) try(command aggregate.Command) error {
+func (w *world) try(commands ...aggregate.Command) error {
 	decision := aggregate.NewDecision(w.order, aggregate.Env{Namespace: namespace, Now: w.now, Actor: w.actor, Policy: w.policyOf})
-	if err := decision.Decide(command); err != nil {
-		return err
+	for _, command := range commands {
+		if err := decision.Decide(command); err != nil {
+			return err
+		}
 	}
 	replayed := w.order.Clone()
 	earlier := len(w.log)
@@ -70,7 +72,7 @@ func (w *world) try(command aggregate.Command) error {
 	return nil
 }
 
-func (w *world) do(command aggregate.Command) { require.NoError(w.t, w.try(command)) }
+func (w *world) do(commands ...aggregate.Command) { require.NoError(w.t, w.try(commands...)) }
 
 func (w *world) refuses(command aggregate.Command, code aggregate.Code) aggregate.RefusalError {
 	refusal, ok := errors.AsType[*aggregate.RefusalError](w.try(command))

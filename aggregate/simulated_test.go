@@ -2,6 +2,7 @@ package aggregate_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -65,4 +66,31 @@ func TestARefusedCreateDoesNotReopenTheCancelThatOvertookIt(t *testing.T) {
 	require.Equal(t, events.StateSucceeded, w.op(cancel).State)
 	require.Equal(t, events.StateCanceled, w.op(id).State)
 	require.Equal(t, aggregate.WorkNone, w.next(cancel).Kind)
+}
+
+func TestAForgottenRefundComesBackThoughItUsedUpItsPredecessorsAmount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	paid := w.paid(events.CaptureAutomatic)
+	w.lose(time.Hour)
+	first, second := events.NewOperationID(namespace, "A-1", events.KindRefund, "all", 0), events.NewOperationID(namespace, "A-1", events.KindRefund, "all", 1)
+	w.hear(paid, "refund", worth(ofChange(events.KindRefund, second, "R", events.StatusSucceeded), 10000))
+	w.endRecovery()
+
+	intent := change(events.KindRefund, "all", 10000)
+	w.do(aggregate.Recall{Kept: map[events.OperationID]aggregate.Kept{first: {Superseded: true}}}, aggregate.Submit{Intent: intent})
+	require.Equal(t, events.StateRejected, w.op(first).State)
+	intent.Supersedes = first
+	require.Equal(t, events.StateSucceeded, w.op(w.submit(intent)).State)
+	require.EqualValues(t, 10000, w.op(paid).Totals.Refunded)
+}
+
+func TestAPublishedSuccessorThatNamesNoKnownPaymentIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.submit(payment(oneStep))
+	intent := change(events.KindRefund, "a", 1000)
+	w.do(aggregate.Submit{Intent: intent, InOrder: true})
+	intent.Supersedes, intent.PaymentID = w.order.Match(intent).ID, events.NewOperationID(namespace, "B-2", events.KindPayment, "", 0)
+	w.refuses(aggregate.Submit{Intent: intent, InOrder: true}, aggregate.CodeNotSupersedable)
 }

@@ -92,14 +92,26 @@ func (o *Order) likelyPayment(intent events.Intent) *Operation {
 	return o.payingPayment()
 }
 
+// Contradicts refuses a payment that the provider of another account has.
+func (k Kept) Contradicts(intent events.Intent) error {
+	if other := k.otherAccount(intent.Account); other != "" && intent.Type == events.KindPayment {
+		return refuse(CodeParametersChanged, "account", "this payment was sent to the account "+string(other)+" before the log lost it")
+	}
+	return nil
+}
+
 // admitOrWait records a new intent as an operation, as a waiting one, or not at all.
 func (c Submit) admitOrWait(d *Decision) error {
 	intent, id := c.Intent, d.idOf(c.Intent)
-	if other := d.kept[id].otherAccount(intent.Account); other != "" && intent.Type == events.KindPayment {
-		return refuse(CodeParametersChanged, "account", "this payment was sent to the account "+string(other)+" before the log lost it")
+	if err := d.kept[id].Contradicts(intent); err != nil {
+		return err
 	}
 	if _, err := d.order.superseded(intent); err != nil {
 		return err
+	}
+	if intent.Type.ChangesPayment() && d.order.likelyPayment(intent) == nil {
+		// With no payment it has nothing to wait for.
+		return d.admit(intent)
 	}
 	dependent := intent.Supersedes != "" || d.order.likelyPayment(intent) != nil
 	inLine := c.InOrder && slices.ContainsFunc(d.order.Waiting, (*Operation).Waits) && !d.order.goesFirst(intent, c.Paused)
@@ -109,9 +121,19 @@ func (c Submit) admitOrWait(d *Decision) error {
 		d.wait(intent, c.InOrder)
 		return nil
 	}
+	return c.admitUnlessEarly(d, dependent)
+}
+
+// admitUnlessEarly applies the rules to an intent, and lets it wait if their refusal may not last.
+func (c Submit) admitUnlessEarly(d *Decision, dependent bool) error {
+	intent := c.Intent
 	err := d.admit(intent)
 	refusal, refused := errors.AsType[*RefusalError](err)
 	switch {
+	case refused && refusal.dependsOnState() && d.kept[d.idOf(intent)].Superseded:
+		// Its own successor may be what is in its way, and that cannot come back until this one is on record.
+		d.wait(intent, c.InOrder)
+		return nil
 	case !dependent, err == nil && d.order.Match(intent) != nil:
 		return err
 	case err == nil && !c.InOrder && !d.policy(d.order.Find(intent.Supersedes)).Recovery.UnderWay:

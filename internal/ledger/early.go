@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -44,6 +45,7 @@ func setAsideID(id events.OperationID) events.EntityID {
 }
 
 // mayWait returns the id of a refused intent's operation, if what it needs may be among what the log has lost.
+// One that the evidence contradicts is refused for that, or it would keep the place of the intent that did run.
 func (l *Ledger) mayWait(ctx context.Context, intent events.Intent, refusal error) (events.OperationID, error) {
 	if _, early := errors.AsType[earlyError](refusal); !early || !l.HadLoss() {
 		return "", nil
@@ -52,14 +54,17 @@ func (l *Ledger) mayWait(ctx context.Context, intent events.Intent, refusal erro
 	if !placed {
 		return "", nil
 	}
+	kept, err := l.keptFor(ctx, intent, generation, true)
+	if err := cmp.Or(err, kept.Contradicts(intent)); err != nil {
+		return "", err
+	}
 	for _, recovery := range l.knownRecoveries() {
 		if recovery.UnderWay() {
 			return l.idOf(intent, generation), nil
 		}
 	}
-	kept, err := l.keptFor(ctx, intent, generation, true)
-	if err != nil || (len(kept.Evidence) == 0 && !kept.Superseded) {
-		return "", err
+	if len(kept.Evidence) == 0 && !kept.Superseded {
+		return "", nil
 	}
 	return l.idOf(intent, generation), nil
 }
@@ -216,7 +221,10 @@ func (l *Ledger) takeUp(ctx context.Context, id events.OperationID, refusing boo
 	} else if !refusing {
 		return false, nil
 	}
-	if waiting, err := l.mayWait(ctx, aside.Intent, err); waiting != "" || err != nil {
+	waiting, err := l.mayWait(ctx, aside.Intent, err)
+	if contradicted, ok := errors.AsType[*aggregate.RefusalError](err); ok {
+		refusal = contradicted
+	} else if waiting != "" || err != nil {
 		return false, err
 	}
 	_, err = l.Update(ctx, setAsideID(id), itself, func(latest events.Record) []events.Event {

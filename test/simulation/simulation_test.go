@@ -57,7 +57,7 @@ func TestASecondChargeFailsTheRun(t *testing.T) {
 	w := newWorld(1, "")
 	w.after(stormFor, func() {
 		for _, effect := range w.sandbox.Effects() {
-			if effect.Kind == sandbox.EffectCharge {
+			if effect.Kind == sandbox.EffectCharge && effect.OperationID != "" {
 				_, err := w.sandbox.ChargeOutside(sandbox.OutsideCharge{
 					Provider: effect.Provider, OperationID: effect.OperationID, Amount: effect.Amount, Currency: effect.Currency,
 				})
