@@ -305,22 +305,10 @@ func (w *world) resolveChains() {
 func (w *world) judgeLosses() {
 	all := truth(w.sandbox.Effects())
 	stands := map[events.OperationID]truth{}
-	// What follows such a second payment, such as its refund, is done a second time too.
-	paidTooSoon := func(o *order) bool {
-		for i, a := range w.losses.asked {
-			for _, earlier := range w.losses.asked[:i] {
-				if a.order == o && a.intent.Supersedes == earlier.id && a.intent.Type == events.KindPayment && w.resumedTooSoon(all, earlier, a) &&
-					len(all.by(&operation{id: earlier.id}).ofKind(moving...)) > 0 {
-					return true
-				}
-			}
-		}
-		return false
-	}
 	for _, a := range w.losses.asked {
 		op := &operation{id: a.id, intent: a.intent}
 		op.payment, stands[a.id] = op, nil
-		if own := all.by(op).ofKind(moving...); len(own) > 1 && (a.intent.Type == events.KindPayment || !paidTooSoon(a.order)) {
+		if own := all.by(op).ofKind(moving...); len(own) > 1 && (a.intent.Type == events.KindPayment || !w.paidTooSoon(all, a.order)) {
 			w.fail(a.order, CheckOneEffect, "%s took effect %d times", op, len(own))
 		} else if len(own) > 0 {
 			stands[a.id] = all.stands(op)
@@ -341,6 +329,19 @@ func (w *world) judgeLosses() {
 			}
 		}
 	}
+}
+
+// paidTooSoon reports whether an early resume paid an order a second time. What follows that payment, such as its refund, is then done again too.
+func (w *world) paidTooSoon(all truth, o *order) bool {
+	for i, a := range w.losses.asked {
+		for _, earlier := range w.losses.asked[:i] {
+			if a.order == o && a.intent.Supersedes == earlier.id && a.intent.Type == events.KindPayment && w.resumedTooSoon(all, earlier, a) &&
+				len(all.by(&operation{id: earlier.id}).ofKind(moving...)) > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // resumedTooSoon is the one second effect that is allowed, and docs/recovery.md states it: a resume before
