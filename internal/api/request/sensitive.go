@@ -2,7 +2,6 @@ package request
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -14,6 +13,8 @@ const (
 
 	holdsCard   = "holds what looks like a card number; send the provider's token instead"
 	holdsSecret = "holds what looks like a secret key"
+
+	cardWord = `(?:(?:credit|debit|master)?card|cc|pan|visa|amex|(?:kredit)?karte|carte|tarjeta)`
 )
 
 var (
@@ -27,7 +28,15 @@ var (
 
 	telephonePrefix = regexp.MustCompile(`(?:^|[^0-9A-Za-z])\+$`)
 	printedIBANs    = regexp.MustCompile(`\b[A-Z]{2}\d{2}(?: [A-Z0-9]{4}){2,7}(?: \d{1,3})?\b`)
-	cardWords       = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:(?:credit|debit|master)?card|cc|pan|visa|amex|(?:kredit)?karte|carte|tarjeta)(?:$|[^a-z])`)
+	cardWords       = regexp.MustCompile(`(?i)(?:^|[^a-z])` + cardWord + `(?:$|[^a-z])`)
+	labelBefore     = regexp.MustCompile(`(?i)(?:^|[^a-z])` + cardWord + `\W*(?:no|nr|num|number)?\W*$`)
+	labelAfter      = regexp.MustCompile(`(?i)^\W*` + cardWord + `(?:$|[^a-z])`)
+	giftCard        = regexp.MustCompile(`(?i)gift\W*card\W*(?:no|nr|num|number)?\W*$`)
+	// wordStarts and wordEnds find the joints in an id such as myCard4242.
+	wordStarts = regexp.MustCompile(`([\da-z])([A-Z])|(\d)([a-z])`)
+	wordEnds   = regexp.MustCompile(`([A-Za-z])(\d)`)
+	// randomIDs are UUIDs and digests, whose digits can fall into any shape.
+	randomIDs = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,}`)
 	// numberNames are the fields whose honest value is a number: a telephone's, a product's, a company's.
 	numberNames = regexp.MustCompile(`(?i)(?:phone|mobile|fax|id|sku|upc|ean|gtin|isbn|code|reference|siret|[a-z_.]number)$`)
 	// issuedNames hold a card network's or a carrier's number, which can be as long as a card's.
@@ -49,15 +58,23 @@ func sensitive(text string) string {
 }
 
 // sensitiveInID is sensitive for a caller's own id. One numeric id in ten has a card's
-// check digit, so only words are refused: with a number in groups, or that speak of a card.
+// check digit, so a number is refused only if it is written in groups or called a card's.
 func sensitiveInID(text string) string {
-	problem := sensitive(text)
-	if problem != holdsCard {
-		return problem
+	if len(text) < shortestCard {
+		return ""
 	}
-	grouped := slices.ContainsFunc(cardNumbers(text), func(number string) bool { return !allDigits(number) })
-	if strings.Contains(text, " ") && (grouped || cardWords.MatchString(text)) {
-		return holdsCard
+	if secrets.MatchString(text) {
+		return holdsSecret
+	}
+	plain := randomIDs.ReplaceAllString(strings.ReplaceAll(withoutIBANs(text), "_", "-"), "id")
+	words := wordEnds.ReplaceAllString(wordStarts.ReplaceAllString(plain, "$1$3 $2$4"), "$1 $2")
+	spoken := strings.Contains(text, " ") && cardWords.MatchString(text)
+	for _, number := range cardNumbers(words) {
+		before, after, _ := strings.Cut(words, number)
+		labelled := labelBefore.MatchString(before) && !giftCard.MatchString(before) || labelAfter.MatchString(after)
+		if spoken || labelled || !allDigits(number) {
+			return holdsCard
+		}
 	}
 	return ""
 }
@@ -74,14 +91,18 @@ func sensitiveIn(name, text string) string {
 	return ""
 }
 
-// cardNumbers returns what passes for a card's number, as it is written.
-func cardNumbers(text string) []string {
-	text = printedIBANs.ReplaceAllStringFunc(text, func(iban string) string {
+func withoutIBANs(text string) string {
+	return printedIBANs.ReplaceAllStringFunc(text, func(iban string) string {
 		if isIBAN(separators.Replace(iban)) {
 			return ""
 		}
 		return iban
 	})
+}
+
+// cardNumbers returns what passes for a card's number, as it is written.
+func cardNumbers(text string) []string {
+	text = withoutIBANs(text)
 	var numbers []string
 	for {
 		found := digitGroups.FindStringSubmatchIndex(text)

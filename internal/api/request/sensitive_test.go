@@ -16,7 +16,9 @@ func refund(reference string) []byte {
 func TestACardNumberInACallersIDIsRefused(t *testing.T) {
 	for _, id := range []string{
 		"back to card 4242 4242 4242 4242", "4242 4242 4242 4242", "to 5555-5555-5555-4444", "card 4242424242424242",
-		"CC: 378282246310005", "sk_live_abcdef123456",
+		"CC: 378282246310005", "sk_live_abcdef123456", "4242-4242-4242-4242", "4242.4242.4242.4242", "4242_4242_4242_4242", "3782-822463-10005",
+		"ref4242-4242-4242-4242", "card4242424242424242", "refund_card_4242424242424242", "myCard4242424242424242", "cardNumber=4242424242424242",
+		"4242424242424242visa", "CC4242424242424242",
 	} {
 		_, _, err := Intent(refund(id))
 		assert.Equal(t, "reference", refusalOf(t, err).Field, id)
@@ -28,7 +30,10 @@ func TestACardNumberInACallersIDIsRefused(t *testing.T) {
 }
 
 func TestHonestNumericIDsPass(t *testing.T) {
-	for _, format := range []string{"400638133104%d", "512345678901234%d", "gift-card-512345678901234%d", "return 400638133104%d", "5123-4567-8901-234%d"} {
+	for _, format := range []string{
+		"400638133104%d", "512345678901234%d", "gift-card-512345678901234%d", "return 400638133104%d", "order-170000000000%d", "order512345678901234%d",
+		"japan-512345678901234%d", "abcd5123-4567-4901-834%d-abcdef123456", "51234567-8901-4345-8789-01234567890%d", "0123456789abd1cc512345678901234%d",
+	} {
 		for last := range 10 { // One of them has a card's check digit.
 			id := fmt.Sprintf(format, last)
 			_, _, err := Intent(refund(id))
