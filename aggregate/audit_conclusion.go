@@ -63,7 +63,11 @@ func (a *audit) notePayable(op *Operation) {
 
 // notePaidParts notes that any paid part may stand for an order whose parts reach its amount.
 func (a *audit) notePaidParts() {
-	if _, totals := a.order.Totals(); totals.Captured+totals.Held < a.order.Amount() {
+	paid := shares{}
+	for part := range a.order.payments() {
+		paid.count(part, part.Totals.Captured+part.Totals.Held)
+	}
+	if paid.sum() < a.order.Amount() {
 		return
 	}
 	for part := range a.order.payments() {

@@ -8,12 +8,13 @@ func (d *Decision) decideFulfilment() {
 	if d.order.Fulfilment != nil || d.order.onlyAdopted() {
 		return
 	}
-	var sum events.Amount
+	paid := shares{}
 	for op := range d.order.payments() {
 		amount := d.fulfils(op)
 		if op.OrderAmount > 0 {
 			// A capture that the provider reports under two references is counted twice in the totals.
-			if sum += max(0, min(amount, op.Amount)-op.Totals.Refunded-op.Totals.Refunding-op.Totals.Disputed); sum < op.OrderAmount {
+			paid.count(op, min(amount, op.Amount)-op.Totals.Refunded-op.Totals.Refunding-op.Totals.Disputed)
+			if paid.sum() < op.OrderAmount {
 				continue
 			}
 			amount = op.OrderAmount

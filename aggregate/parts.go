@@ -24,13 +24,28 @@ func (o *Order) Outstanding() events.Amount {
 
 // roomBeside is Outstanding for the successor of a part, which is closed before it is replaced.
 func (o *Order) roomBeside(replaced *Operation) events.Amount {
-	room := o.Amount()
+	claims := shares{}
 	for part := range o.payments() {
 		if part != replaced {
-			room -= o.claimOf(part)
+			claims.count(part, o.claimOf(part))
 		}
 	}
-	return max(0, room)
+	return max(0, o.Amount()-claims.sum())
+}
+
+// shares has what each part, by its reference, adds to its order.
+type shares map[string]events.Amount
+
+// count takes the largest payment of a supersede chain. Any other is a duplicate, which the shopper is owed back.
+func (s shares) count(part *Operation, amount events.Amount) {
+	s[part.Reference] = max(s[part.Reference], amount)
+}
+
+func (s shares) sum() (sum events.Amount) {
+	for _, amount := range s {
+		sum += amount
+	}
+	return sum
 }
 
 // claimOf returns how much of the order's amount a part has taken, or may yet take.

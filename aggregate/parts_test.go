@@ -187,3 +187,22 @@ func TestRule13APartCountsForNoMoreThanItsAmount(t *testing.T) {
 	require.EqualValues(t, 10000, w.op(id).Totals.Captured)
 	require.Nil(t, w.order.Fulfilment)
 }
+
+func TestRule13APartThatWasPaidTwiceCountsOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	first := w.submit(part(oneStep, "deposit", 5000))
+	w.attempt(first, answer(ofPayment(first, "P1", events.StatusFailed)))
+	again := part(oneStep, "deposit", 5000)
+	again.Supersedes = first
+	second := w.submit(again)
+	w.attempt(second, answer(ofPayment(second, "P2", events.StatusAuthorized)))
+
+	w.tell(first, ofPayment(first, "P1", events.StatusAuthorized))
+	require.Contains(t, w.discrepancies(first), events.DiscrepancyDuplicateCharge)
+	require.Nil(t, w.order.Fulfilment)
+	require.EqualValues(t, 5000, w.order.Outstanding())
+
+	balance := w.paidPart("balance", 5000)
+	require.Equal(t, balance, w.order.Fulfilment.Operation)
+}
