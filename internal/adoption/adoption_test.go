@@ -336,10 +336,10 @@ func TestAnAdoptionOfTheLedgersOwnUnknownPaymentIsFoundOut(t *testing.T) {
 
 	mistake.OrderID = "mistake"
 	s.adopt(mistake)
-	// The index of references has the adoption once it has a later payment.
-	later := s.Settle(ledgertest.Payment(s.account, "later"))
-	probe := client.ExistingPayment{OrderID: "probe", Account: s.account, ProviderReference: later.ProviderReference, Amount: 1, Currency: "EUR", DryRun: true}
-	require.Eventually(t, func() bool { _, err := s.Adopt(t.Context(), probe); return err != nil }, time.Minute, 10*time.Millisecond)
+	// A stated adoption waits for the index of references, which then has the one before it.
+	probe := s.old("probe", 0)
+	probe.DryRun = true
+	s.adopt(probe)
 	s.importReport()
 	for _, id := range []events.OrderID{"own", "mistake"} {
 		require.Len(t, s.order(id).Operations[0].Discrepancies, 1, id)

@@ -89,6 +89,10 @@ func (l *Ledger) describe(ctx context.Context, account Account, a Adoption, inte
 		if err := l.refuseOwn(ctx, events.OperationID(a.OrderID), found.Reference); err != nil {
 			return aggregate.Adopt{}, err
 		}
+		// Otherwise only the index knows whose the payment is.
+		if err := l.awaitIndex(ctx); err != nil {
+			return aggregate.Adopt{}, err
+		}
 		return l.stated(a, intent, found.Reference)
 	case a.Currency != "" && a.Currency != found.Currency, a.Amount != 0 && a.Amount != found.Amount && a.Amount != found.Captured:
 		return aggregate.Adopt{}, refuseAdoption(aggregate.CodeInvalidRequest, "amount", "the provider shows %s as a payment of %s", found.Reference, found.Money)
@@ -101,6 +105,16 @@ func (l *Ledger) describe(ctx context.Context, account Account, a Adoption, inte
 	return aggregate.Adopt{Intent: intent, Adopted: events.PaymentAdopted{
 		Reference: found.Reference, PaidAt: found.PaidAt, Captured: found.Captured, Findings: found.Findings,
 	}}, nil
+}
+
+func (l *Ledger) awaitIndex(ctx context.Context) error {
+	if l.config.AwaitIndex == nil {
+		return nil
+	}
+	if err := l.config.AwaitIndex(ctx); err != nil {
+		return fmt.Errorf("the index of provider references is behind the log: %w: %w", streams.ErrUnavailable, err)
+	}
+	return nil
 }
 
 // refuseOwn refuses a payment that is labelled with the id of one of the ledger's operations.

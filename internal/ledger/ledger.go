@@ -68,8 +68,10 @@ type Config struct {
 	Accounts map[events.AccountName]Account
 	Log      Log
 	Index    Index
-	Clock    Clock
-	Random   func() uint64
+	// AwaitIndex, if not nil, returns once the Index has every record that the log has now.
+	AwaitIndex func(context.Context) error
+	Clock      Clock
+	Random     func() uint64
 	// Keys holds the data keys, and Entropy fills a new one's secret.
 	Keys    KeyStore
 	Entropy func([]byte) (int, error)
