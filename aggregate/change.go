@@ -57,7 +57,9 @@ func (c *change) weigh(f events.Finding) {
 		c.failed = true
 	case events.StatusPrecluded:
 		c.precluded = true
-	default:
+	case events.StatusCreated, events.StatusRequiresAction, events.StatusProcessing, events.StatusAuthorized, events.StatusAbandoned, events.StatusConceded,
+		events.StatusLost, events.StatusWon, events.StatusHeld, events.StatusInReview, events.StatusReviewAccepted, events.StatusReviewRejected,
+		events.StatusUnrecognized, "":
 		c.processing = true
 		return
 	}

@@ -93,7 +93,7 @@ func (l *List) open() (*reportcsv.Table, error) {
 
 var decimals = regexp.MustCompile(`[.,]\d{1,2}\D*$`)
 
-// check reads the whole file, settles its units, and returns how many rows it has.
+// check reads the whole file, decides its units, and returns how many rows it has.
 func (l *List) check() (rows int, err error) {
 	if l.Units != "" && l.Units != Major && l.Units != Minor {
 		return 0, errors.New("the amounts must be in major or minor units")

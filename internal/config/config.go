@@ -70,7 +70,7 @@ type Log struct {
 	Format string `toml:"format"`
 }
 
-// Retry times the sending and settling of operations. Zero values inherit. MaxAttempts and Budget have no default.
+// Retry times the sending, querying and closing of operations. Zero values inherit. MaxAttempts and Budget have no default.
 type Retry struct {
 	MaxAttempts  int      `toml:"max_attempts"`
 	Initial      Duration `toml:"initial"`

@@ -48,6 +48,7 @@ func (t *Table) Time(column Column, zone *time.Location) time.Time {
 			written.day, written.month = written.month, written.day
 		case "":
 			t.failCell(column, "the day or the month may come first; say which with --date-order")
+		case providers.DayFirst:
 		}
 	}
 	at := time.Date(written.year, time.Month(written.month), written.day,
