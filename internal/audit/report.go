@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
@@ -80,6 +81,15 @@ func (r *Report) add(problem Problem) {
 		return
 	}
 	r.Problems = append(r.Problems, problem)
+}
+
+// noteMended tells old damage from new. It stays a problem, since the file cannot prove what the record held.
+func (r *Report) noteMended(mended events.DamageMended, at streams.Sequence) {
+	for i, problem := range r.Problems {
+		if problem.Kind == KindDamaged && slices.Contains(mended.Sequences, uint64(problem.Sequence)) {
+			r.Problems[i].Message += fmt.Sprintf("; record %d says that it is mended", at)
+		}
+	}
 }
 
 // Err is nil for a verified export, and otherwise gives the first problem.

@@ -45,23 +45,26 @@ func keyOf(entity events.EntityID) entityKey {
 	return entityKey(sum[:16])
 }
 
-// tally folds records into a Summary. It keeps each payment's latest totals, and nothing else.
+// tally folds records into a Summary. It keeps what each operation adds to that, and nothing else.
 type tally struct {
 	Summary
 	currencies map[events.Currency]int
-	payments   map[entityKey]share
+	operations map[entityKey]share
+	// states gives each state an index, which the garbage collector need not read.
+	states []events.State
 }
 
-// share is a payment's part of the Total at an index.
+// share is an operation's part of the Summary. A payment has a part of the Total at an index.
 type share struct {
-	total                        int
+	state, total                 int32
+	payment, first, fulfilled    bool
 	captured, refunded, disputed events.Amount
 }
 
 func newTally() *tally {
 	return &tally{
 		Summary:    Summary{States: map[events.State]int64{}, Totals: []Total{}},
-		currencies: map[events.Currency]int{}, payments: map[entityKey]share{},
+		currencies: map[events.Currency]int{}, operations: map[entityKey]share{},
 	}
 }
 
@@ -73,58 +76,76 @@ func (t *tally) addDamaged() {
 func (t *tally) add(record events.Record) {
 	t.Counts.Records++
 	t.Counts.Events += int64(len(record.Events))
+	key := keyOf(record.Entity)
+	now, known := t.operations[key]
+	if known {
+		t.count(now, -1)
+	}
 	for _, event := range record.Events {
 		switch event := event.(type) {
 		case events.LedgerInitialized:
 			t.Namespace = cmp.Or(t.Namespace, event.Namespace)
 		case events.OperationRequested:
-			t.request(record.Entity, event)
+			// A second request begins a history that replaces a damaged one.
+			now, known = t.request(event), true
 		case events.StateChanged:
-			t.move(event.From, -1)
-			t.move(event.To, 1)
+			now.state = t.indexOf(event.To)
 		case events.TotalsChanged:
-			t.retotal(keyOf(record.Entity), event.Totals)
+			now.captured, now.refunded, now.disputed = event.Totals.Captured, event.Totals.Refunded, event.Totals.Disputed
 		case events.FulfilmentDecided:
-			t.Counts.Fulfilments++
+			now.fulfilled = true
 		default:
 		}
 	}
-}
-
-func (t *tally) move(state events.State, by int64) {
-	if t.States[state] += by; t.States[state] == 0 {
-		delete(t.States, state)
+	// Otherwise its request is damaged or missing, which is reported.
+	if known {
+		t.operations[key] = now
+		t.count(now, 1)
 	}
 }
 
-func (t *tally) request(entity events.EntityID, requested events.OperationRequested) {
-	t.Counts.Operations++
-	t.move(events.StatePending, 1)
-	if requested.Type != events.KindPayment {
-		return
+func (t *tally) indexOf(state events.State) int32 {
+	at := slices.Index(t.states, state)
+	if at < 0 {
+		at, t.states = len(t.states), append(t.states, state)
 	}
-	if requested.Generation == 0 {
-		t.Counts.Orders++
+	return int32(at)
+}
+
+func (t *tally) request(requested events.OperationRequested) share {
+	s := share{state: t.indexOf(events.StatePending), payment: requested.Type == events.KindPayment}
+	if !s.payment {
+		return s
 	}
 	at, known := t.currencies[requested.Currency]
 	if !known {
 		at = len(t.Totals)
 		t.currencies[requested.Currency], t.Totals = at, append(t.Totals, Total{Currency: requested.Currency})
 	}
-	t.Totals[at].Payments++
-	t.payments[keyOf(entity)] = share{total: at}
+	s.total, s.first = int32(at), requested.Generation == 0
+	return s
 }
 
-func (t *tally) retotal(payment entityKey, now events.Totals) {
-	was, known := t.payments[payment]
-	if !known {
-		return // Its request is damaged or missing, which is reported.
+// count adds a share, or with -1 takes it back.
+func (t *tally) count(s share, by int64) {
+	t.Counts.Operations += by
+	state := t.states[s.state]
+	if t.States[state] += by; t.States[state] == 0 {
+		delete(t.States, state)
 	}
-	total := &t.Totals[was.total]
-	total.Captured += now.Captured - was.captured
-	total.Refunded += now.Refunded - was.refunded
-	total.Disputed += now.Disputed - was.disputed
-	t.payments[payment] = share{total: was.total, captured: now.Captured, refunded: now.Refunded, disputed: now.Disputed}
+	if s.first {
+		t.Counts.Orders += by
+	}
+	if s.fulfilled {
+		t.Counts.Fulfilments += by
+	}
+	if s.payment {
+		total := &t.Totals[s.total]
+		total.Payments += by
+		total.Captured += s.captured * events.Amount(by)
+		total.Refunded += s.refunded * events.Amount(by)
+		total.Disputed += s.disputed * events.Amount(by)
+	}
 }
 
 func (t *tally) summary() Summary {
