@@ -133,22 +133,14 @@ func (index *backupIndex) appraise(ctx context.Context, l *Log, dir string, know
 	if held.skipTo(Sequence(state.Last)); len(held.gaps) == 0 {
 		return nil
 	}
+	index.Gaps = slices.Concat(index.Gaps, held.mendedGaps())
 	// Counting by subject takes memory, so it waits until there is a gap to explain.
 	held = newStock()
 	if err := read(); err != nil {
 		return err
 	}
-	return l.unread(ctx, held, func(_ string, more map[events.EntityID]uint64) error {
-		for entity := range more {
-			if _, err := l.Load(ctx, entity, Tip{}); errors.Is(err, ErrDamaged) {
-				index.Damaged = append(index.Damaged, entity)
-			} else if err != nil {
-				return err
-			}
-		}
-		slices.Sort(index.Damaged)
-		return nil
-	})
+	index.Damaged, err = l.lacking(ctx, held)
+	return err
 }
 
 // Fault returns nil for a whole backup, and otherwise says what it lacks.

@@ -132,7 +132,7 @@ func (l *Log) beginAnew(ctx context.Context, f *finding) error {
 	if err != nil {
 		return err
 	}
-	if err := l.bound(ctx, f, kept, stock.gaps); err != nil {
+	if err := l.bound(ctx, f, kept, newGaps(stock.gaps, stock.mendedGaps())); err != nil {
 		return err
 	}
 	if _, err := updateMark(ctx, l.wire, owedMark, func(owed events.Loss) (events.Loss, bool) {

@@ -38,7 +38,7 @@ func runChecks(t testing.TB, log *Log) <-chan string {
 	lost := make(chan string, 100)
 	background(t, func(ctx context.Context) error {
 		return log.Watch(ctx, Watcher{
-			Found: func(Fault) {}, Unreadable: func(Sequence) {},
+			Found: func(Fault) {}, Unreadable: func(Sequence) bool { return false },
 			IntentsLost: func(_ context.Context, detail string) error { lost <- detail; return nil },
 		})
 	})

@@ -19,7 +19,7 @@ const scrubRest = 12 * time.Second
 // The server notices a damaged message only when it is read, and then skips it in silence.
 type scrubber struct {
 	log        *Log
-	unreadable func(Sequence)
+	unreadable func(Sequence) (mended bool)
 	passes     []*pass
 }
 
@@ -32,7 +32,7 @@ type pass struct {
 	ended       time.Time
 }
 
-func newScrubber(l *Log, unreadable func(Sequence)) *scrubber {
+func newScrubber(l *Log, unreadable func(Sequence) bool) *scrubber {
 	s := &scrubber{log: l, unreadable: unreadable, passes: []*pass{{pager: pager{wire: l.wire, stream: streamLog}}}}
 	for _, feed := range Feeds() {
 		s.passes = append(s.passes, &pass{pager: pager{wire: l.wire, stream: string(feed)}})
@@ -138,10 +138,13 @@ func (s *scrubber) explain(ctx context.Context, p *pass, leader extent, gap Gap)
 	if _, err := l.witness.look(ctx, "", false); err != nil {
 		return err
 	}
-	l.faults.raise(Fault{FaultDamage, streamLog, leader.Node, fmt.Sprintf(
-		"the log on %s is damaged: %s. Check the disk; an order whose record it is stays quarantined", leader.Node, what)}, lingering)
+	mended := true
 	for at := gap.First; at <= gap.Last; at++ {
-		s.unreadable(at)
+		mended = s.unreadable(at) && mended
+	}
+	if !mended {
+		l.faults.raise(Fault{FaultDamage, streamLog, leader.Node, fmt.Sprintf(
+			"the log on %s is damaged: %s. Check the disk; an order whose record it is stays quarantined", leader.Node, what)}, lingering)
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 type stock struct {
 	through Sequence
 	gaps    []Gap
+	// mended holds the damaged records whose histories have been replaced.
+	mended map[Sequence]bool
 	// bySubject counts the messages under a hash of their subject, which takes less memory.
 	bySubject map[uint64]uint32
 	seed      maphash.Seed
@@ -27,6 +29,7 @@ func newStock() *stock { return &stock{bySubject: map[uint64]uint32{}, seed: map
 func (s *stock) add(msg message) {
 	s.skipTo(Sequence(msg.Sequence) - 1)
 	s.through = Sequence(msg.Sequence)
+	s.noteMended(msg)
 	if s.bySubject != nil {
 		s.bySubject[maphash.String(s.seed, msg.Subject)]++
 	}

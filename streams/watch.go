@@ -26,7 +26,8 @@ type Watcher struct {
 	// Found is told of each fault when it first shows.
 	Found func(Fault)
 	// Unreadable is told of each record that no copy of the log can read, every time that it is found.
-	Unreadable func(Sequence)
+	// It reports whether the record has been mended.
+	Unreadable func(Sequence) (mended bool)
 	// IntentsLost must see to it that a person hears of a loss from the queue. It is called again if it fails.
 	IntentsLost func(ctx context.Context, detail string) error
 }

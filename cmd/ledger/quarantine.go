@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,7 +57,17 @@ func reinstate(ctx context.Context, app *cli.App, dir string, ids []string) ([]l
 	defer conn.Close()
 	log := streams.Open(conn)
 	defer log.Close()
-	return ledger.Reinstate(ctx, log, func(visit func(streams.Stored) error) error { return read(dir, visit) }, named...)
+	results, err := ledger.Reinstate(ctx, log, func(visit func(streams.Stored) error) error { return read(dir, visit) }, named...)
+	if err != nil {
+		return results, err
+	}
+	left, err := ledger.CloseDamage(ctx, log)
+	for _, entity := range left {
+		if !slices.ContainsFunc(results, func(r ledger.Reinstated) bool { return r.Entity == entity }) {
+			results = append(results, ledger.Reinstated{Entity: entity, Problem: "the copy lacks its damaged record: try a later copy, or ledger rebuild"})
+		}
+	}
+	return results, err
 }
 
 func printReinstated(w io.Writer, asJSON bool, results []ledger.Reinstated, finished bool) (err error) {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
@@ -34,5 +35,10 @@ func (s *Service) rebuild(ctx context.Context, caller ledger.Caller, r rebuildRe
 		rebuilding.Intents = append(rebuilding.Intents, intent)
 	}
 	awaiting, err := s.Engine.Rebuild(ctx, s.Log, caller, rebuilding)
+	if err == nil && awaiting == "" {
+		if _, err = ledger.CloseDamage(ctx, s.Log); err != nil {
+			err = fmt.Errorf("the order is rebuilt, but its damage is not marked as mended, which ledger reinstate will do: %w", err)
+		}
+	}
 	return client.Rebuilt{OrderID: r.OrderID, Rebuilt: awaiting == "", ProposedBy: awaiting}, err
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +16,8 @@ type Board struct {
 	Watches map[events.EntityID]Watched `json:"watches"`
 	// Damaged holds the log's unreadable records, with their entity where that is known.
 	Damaged map[streams.Sequence]events.EntityID `json:"damaged"`
+	// Mended holds the unreadable records whose histories have been replaced.
+	Mended map[streams.Sequence]bool `json:"mended,omitempty"`
 	// Unloadable holds the entities whose history has failed its checks when it was needed.
 	Unloadable map[events.EntityID]struct{} `json:"unloadable,omitempty"`
 	// LastWebhook is when each account was last heard from.
@@ -41,8 +42,8 @@ type board struct {
 
 func newBoard() *board {
 	return &board{Board: Board{
-		Unloadable: map[events.EntityID]struct{}{},
-		Watches:    map[events.EntityID]Watched{}, Damaged: map[streams.Sequence]events.EntityID{}, LastWebhook: map[events.AccountName]time.Time{},
+		Unloadable: map[events.EntityID]struct{}{}, Mended: map[streams.Sequence]bool{},
+		Watches: map[events.EntityID]Watched{}, Damaged: map[streams.Sequence]events.EntityID{}, LastWebhook: map[events.AccountName]time.Time{},
 	}}
 }
 
@@ -62,9 +63,10 @@ func (b *board) fold(stored *streams.Stored) (Watched, bool) {
 		if webhook, ok := event.(events.WebhookReceived); ok {
 			b.LastWebhook[webhook.Account] = record.Time
 		} else if mended, ok := event.(events.DamageMended); ok {
-			maps.DeleteFunc(b.Damaged, func(at streams.Sequence, _ events.EntityID) bool {
-				return slices.Contains(mended.Sequences, uint64(at))
-			})
+			for _, at := range mended.Sequences {
+				delete(b.Damaged, streams.Sequence(at))
+				b.Mended[streams.Sequence(at)] = true
+			}
 		}
 	}
 	if stored.Reinstated {
@@ -129,6 +131,7 @@ func (b *board) snapshot(now time.Time) (Board, streams.Sequence) {
 	}
 	return Board{
 		Watches: maps.Clone(b.Watches), Damaged: maps.Clone(b.Damaged), Unloadable: maps.Clone(b.Unloadable), LastWebhook: maps.Clone(b.LastWebhook),
+		Mended: maps.Clone(b.Mended),
 	}, b.through
 }
 

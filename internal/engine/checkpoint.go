@@ -48,6 +48,7 @@ func (e *Engine) restoreCheckpoint(ctx context.Context) error {
 		e.board.put(entity, watched)
 	}
 	maps.Copy(e.board.Damaged, saved.Damaged)
+	maps.Copy(e.board.Mended, saved.Mended)
 	maps.Copy(e.board.Unloadable, saved.Unloadable)
 	maps.Copy(e.board.LastWebhook, saved.LastWebhook)
 	return nil

@@ -82,11 +82,12 @@ func (e *Engine) watchStore(ctx context.Context) error {
 	}
 }
 
-// unreadable notes a damaged record that the follower passed while it was whole.
-func (b *board) unreadable(at streams.Sequence) {
+// unreadable notes a damaged record that the follower passed while it was whole, unless it has been mended.
+func (b *board) unreadable(at streams.Sequence) (mended bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if _, known := b.Damaged[at]; !known {
+	if _, known := b.Damaged[at]; !known && !b.Mended[at] {
 		b.Damaged[at] = ""
 	}
+	return b.Mended[at]
 }

@@ -141,11 +141,11 @@ func (l *Ledger) plan(ctx context.Context, s *salvage, r Rebuilding) (aggregate.
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.known)) {
 		if _, read := s.requests[id]; !read {
-			return aggregate.Rebuild{}, "", refuseRebuild(aggregate.CodeInvalidRequest, "intents", "the request of the %s %s cannot be read: give its intent", s.known[id], id)
+			return aggregate.Rebuild{}, "", refuseRebuild(aggregate.CodeInvalidRequest, "intents", "the request of the %s %s cannot be read: give its intent (--intent)", s.known[id], id)
 		}
 	}
 	if len(s.requests) == 0 {
-		return aggregate.Rebuild{}, "", refuseRebuild(aggregate.CodeInvalidRequest, "intents", "nothing of the order can be read: give its payment's intent")
+		return aggregate.Rebuild{}, "", refuseRebuild(aggregate.CodeInvalidRequest, "intents", "nothing of the order can be read: give its payment's intent (--intent)")
 	}
 	command := aggregate.Rebuild{Fulfilment: s.fulfilment}
 	for _, id := range slices.Sorted(maps.Keys(s.requests)) {

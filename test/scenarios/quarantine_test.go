@@ -29,6 +29,24 @@ func (s *shop) damage(op client.Operation, find func(data, part []byte) int) {
 	s.refuses(s.payment(), client.ErrUnavailable)
 }
 
+// mended checks that nothing calls the store damaged any more, also after a restart.
+func (s *shop) mended() {
+	s.t.Helper()
+	for range 2 {
+		s.await("the quarantine to end", func() bool { return strings.Contains(s.scrape(), "\nledger_quarantined_records 0") })
+		s.restart()
+	}
+	conn, err := streams.Connect(streams.Connection{URL: s.Server.NATSURL(), User: s.backupUser(), Password: "test-" + s.backupUser()})
+	s.NoError(err)
+	defer conn.Close()
+	backup := filepath.Join(s.t.TempDir(), "mended")
+	s.NoError(streams.Backup(s.t.Context(), conn, backup))
+	info, err := streams.CheckBackup(backup)
+	s.NoError(err)
+	s.NoError(info.Fault())
+	s.NotContains(s.scrape(), `kind="damage"`)
+}
+
 var firstAndLast = map[string]func(data, part []byte) int{"first record": bytes.Index, "last record": bytes.LastIndex}
 
 func TestAQuarantinedOrderComesBackFromABackup(t *testing.T) {
@@ -46,14 +64,17 @@ func TestAQuarantinedOrderComesBackFromABackup(t *testing.T) {
 			log := streams.Open(s.Conn)
 			defer log.Close()
 			for _, dir := range []string{tooOld, backup} {
+				left, err := ledger.CloseDamage(t.Context(), log)
+				s.NoError(err)
+				s.Equal([]events.EntityID{paid.ID.Entity()}, left)
 				s.refuses(s.payment(), client.ErrUnavailable)
-				_, err := ledger.Reinstate(t.Context(), log, func(visit func(streams.Stored) error) error { return streams.ReadBackup(dir, visit) }, paid.ID.Entity())
+				_, err = ledger.Reinstate(t.Context(), log, func(visit func(streams.Stored) error) error { return streams.ReadBackup(dir, visit) }, paid.ID.Entity())
 				s.NoError(err)
 			}
 			s.Equal(paid.Version, s.expect(s.payment(), events.StateSucceeded).Version)
 			s.expect(refund("a", 100), events.StateSucceeded)
 			s.charged(2)
-			s.await("the quarantine to end", func() bool { return strings.Contains(s.scrape(), "\nledger_quarantined_records 0") })
+			s.mended()
 		})
 	}
 }
@@ -91,6 +112,7 @@ func TestTwoOperatorsRebuildAQuarantinedOrder(t *testing.T) {
 			s.Equal(1, s.Charges(paid.ID))
 			_, err = first.Rebuild(t.Context(), orderID, "again", "one charge")
 			s.refusal(err, client.ErrInvalidState)
+			s.mended()
 		})
 	}
 }
