@@ -33,10 +33,22 @@ func (AccountPaused) eventType() Type { return "account.paused" }
 
 var _ = register[AccountPaused]()
 
+// ResumeProposed asks to end a pause during a recovery, and waits for a second person.
+type ResumeProposed struct {
+	Account AccountName `json:"account"`
+	Reason  string      `json:"reason"`
+}
+
+func (ResumeProposed) eventType() Type { return "resume.proposed" }
+
+var _ = register[ResumeProposed]()
+
 // AccountResumed ends a pause.
 type AccountResumed struct {
 	Account AccountName `json:"account"`
 	Reason  string      `json:"reason"`
+	// ProposedBy is the first of the two people who resumed during a recovery.
+	ProposedBy Actor `json:"proposed_by,omitempty"`
 }
 
 func (AccountResumed) eventType() Type { return "account.resumed" }

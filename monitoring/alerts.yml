@@ -94,6 +94,13 @@ groups:
         annotations:
           summary: "Nothing is being sent to {{ $labels.account }}: it is paused"
           runbook: docs/monitoring.md#ledgeraccountpaused
+      - alert: LedgerRecoveryLasting
+        expr: max by (account) (ledger_account_recovering) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.account }} has been in recovery from a loss for over an hour"
+          runbook: docs/monitoring.md#ledgerrecoverylasting
       - alert: LedgerWorkStalled
         expr: |
           max by (account) (ledger_oldest_pending_age_seconds) > 10 * 60

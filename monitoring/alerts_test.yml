@@ -172,6 +172,20 @@ tests:
       - {eval_time: 3m, alertname: LedgerDataKeysMissing, exp_alerts: []}
       - {eval_time: 4m, alertname: LedgerDataKeysMissing, exp_alerts: *keys-lost}
 
+  - name: "LedgerRecoveryLasting, and not for a recovery that ends by itself"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_account_recovering{account="adyen"}', values: '1x70 0'}
+      - {series: 'ledger_account_recovering{account="stripe"}', values: '1x6 0x64'}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: LedgerRecoveryLasting, exp_alerts: []}
+      - eval_time: 61m
+        alertname: LedgerRecoveryLasting
+        exp_alerts:
+          - exp_labels: {account: adyen, severity: warning}
+            exp_annotations: {summary: "adyen has been in recovery from a loss for over an hour", runbook: "docs/monitoring.md#ledgerrecoverylasting"}
+      - {eval_time: 71m, alertname: LedgerRecoveryLasting, exp_alerts: []}
+
   - name: "LedgerAccountPaused during a pause, and LedgerWorkStalled only after it"
     interval: 1m
     input_series:

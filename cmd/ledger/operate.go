@@ -73,15 +73,22 @@ func pauseCommand(app *cli.App) *cobra.Command {
 }
 
 func resumeCommand(app *cli.App) *cobra.Command {
-	return accountCommand(app, "resume", "Send a paused account's calls again", "What waited goes out at the account's rate. After a restore, compare with the provider first.")
+	return accountCommand(app, "resume", "Send a paused account's calls again", "What waited goes out at the account's rate.\n"+
+		"While any account is in recovery, two different operators must each run this.")
 }
 
 func accountCommand(app *cli.App, verb, short, long string) *cobra.Command {
 	type status struct {
-		Account events.AccountName `json:"account"`
-		Paused  bool               `json:"paused"`
+		Account    events.AccountName `json:"account"`
+		Paused     bool               `json:"paused"`
+		ProposedBy events.Actor       `json:"proposed_by,omitempty"`
 	}
 	show := func(w io.Writer, s status) error {
+		if s.ProposedBy != "" {
+			_, err := fmt.Fprintf(w, "%s is still paused. Until every account has recovered, a resume can charge a forgotten order twice,\n"+
+				"so it takes effect when another operator gives it too. See: ledger recovery\n", s.Account)
+			return err
+		}
 		_, err := fmt.Fprintf(w, "%s is %s.\n", s.Account, map[bool]string{true: "paused", false: "sending"}[s.Paused])
 		return err
 	}

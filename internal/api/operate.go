@@ -97,6 +97,8 @@ type pauseRequest struct {
 type pauseState struct {
 	Account events.AccountName `json:"account"`
 	Paused  bool               `json:"paused"`
+	// ProposedBy is who asked for a resume during a recovery. The account stays paused until another operator does too.
+	ProposedBy events.Actor `json:"proposed_by,omitempty"`
 }
 
 func (s *Service) pause(ctx context.Context, caller ledger.Caller, r pauseRequest) (pauseState, error) {
@@ -104,11 +106,18 @@ func (s *Service) pause(ctx context.Context, caller ledger.Caller, r pauseReques
 }
 
 func (s *Service) resume(ctx context.Context, caller ledger.Caller, r pauseRequest) (pauseState, error) {
-	return s.setPaused(ctx, caller, r, false)
+	if caller.Actor == Anonymous {
+		// Without users there is no second operator, and no live account either.
+		return s.setPaused(ctx, caller, r, false)
+	}
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	awaiting, err := s.Engine.Resume(ctx, caller, r.Account, string(r.Reason))
+	return pauseState{Account: r.Account, Paused: awaiting != "", ProposedBy: awaiting}, err
 }
 
 func (s *Service) setPaused(ctx context.Context, caller ledger.Caller, r pauseRequest, paused bool) (pauseState, error) {
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	return pauseState{r.Account, paused}, s.Engine.SetPaused(ctx, caller, r.Account, paused, string(r.Reason))
+	return pauseState{Account: r.Account, Paused: paused}, s.Engine.SetPaused(ctx, caller, r.Account, paused, string(r.Reason))
 }

@@ -99,7 +99,7 @@ func Table() []Verb {
 		Summary: "Stop sending to an account's provider.",
 	}, {
 		Name: "resume", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/resume"}, Handler: handle((*Service).resume), Urgent: true,
-		Summary: "Lift an account's pause.",
+		Summary: "Lift an account's pause. During a recovery it takes two operators.",
 	}, {
 		Name: "repin", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/repin"}, Handler: handle((*Service).repin),
 		Summary: "Let an account's name stand for another provider account. It takes two operators.",

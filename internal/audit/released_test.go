@@ -143,7 +143,9 @@ func reopen(t *testing.T, path string, written time.Time) shop {
 	s.Start()
 	for account := range s.Config.Accounts {
 		resume := map[string]string{"account": string(account), "reason": "compared with the provider"}
-		require.NoError(t, client.New(s.as("operator1")).Call(t.Context(), "resume", resume, &struct{}{}))
+		for _, operator := range []string{"operator1", "operator2"} {
+			require.NoError(t, client.New(s.as(operator)).Call(t.Context(), "resume", resume, &struct{}{}))
+		}
 	}
 	return s
 }

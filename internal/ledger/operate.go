@@ -50,14 +50,14 @@ func AccountID(account events.AccountName) events.EntityID {
 	return events.NewEntityID(events.EntityAccount, string(account))
 }
 
-// SetPaused pauses or resumes the sending of an account's calls.
+// SetPaused pauses or resumes the sending of an account's calls. A pause also withdraws a proposed resume.
 func (l *Ledger) SetPaused(ctx context.Context, caller Caller, account events.AccountName, paused bool, reason string) error {
 	if _, err := l.account(account); err != nil {
 		return err
 	}
 	_, err := l.noteOnLast(ctx, AccountID(account), caller, func(last events.Record) (events.Record, error) {
 		switch was := last.Watch != nil; {
-		case was == paused:
+		case was == paused && !proposesResume(last):
 			return events.Record{}, nil
 		case paused:
 			return events.Record{

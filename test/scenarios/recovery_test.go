@@ -227,6 +227,7 @@ func TestARecoveryWithoutEvidenceTakesTwoOperators(t *testing.T) {
 	s.forgetting(8*day, func() {})
 	first, second := s.as("operator1"), s.as("operator2")
 	first.operate("resume")
+	second.operate("resume")
 	fresh := s.start(s.payment())
 	s.Zero(s.recovery().EndedAt, "a resume does not end it")
 
@@ -239,4 +240,49 @@ func TestARecoveryWithoutEvidenceTakesTwoOperators(t *testing.T) {
 	s.NoError(err)
 	s.Equal(1, s.Charges(s.UntilState(fresh.ID, events.StateSucceeded).ID))
 	s.Equal([]events.Actor{"operator1", "operator2"}, []events.Actor{s.recovery().ProposedBy, s.recovery().ApprovedBy})
+}
+
+func TestAResumeBeforeEveryAccountHasRecoveredTakesTwoOperators(t *testing.T) {
+	s := open(t, adyen, withRoles)
+	s.forgetting(time.Minute, func() {})
+	first, second := s.as("operator1"), s.as("operator2")
+	end := func(account events.AccountName) {
+		for _, operator := range []*shop{first, second} {
+			_, err := operator.EndRecovery(t.Context(), account, "the portal shows nothing")
+			s.NoError(err)
+		}
+	}
+	resume := func(operator *shop) (paused bool, err error) {
+		var reply struct {
+			Paused bool `json:"paused"`
+		}
+		err = operator.Call(t.Context(), "resume", map[string]string{"account": string(stripe), "reason": "restored"}, &reply)
+		return reply.Paused, err
+	}
+	stays := func(operator *shop) bool {
+		paused, err := resume(operator)
+		s.NoError(err)
+		return paused
+	}
+	pause := func() {
+		s.NoError(first.Call(t.Context(), "pause", map[string]string{"account": string(stripe), "reason": "wait"}, &struct{}{}))
+	}
+
+	end(stripe)
+	fresh := s.start(ledgertest.Payment(stripe, "B"))
+	s.True(stays(first), "Adyen may have been paid for this order")
+	_, err := resume(first)
+	s.refusal(err, client.ErrForbidden)
+	pause()
+	s.True(stays(second), "the pause withdrew the proposal")
+	s.restart()
+	first, second = s.as("operator1"), s.as("operator2")
+	s.is(fresh, events.StatePending)
+	s.Zero(s.Charges(fresh.ID))
+	s.False(stays(first))
+	s.Equal(1, s.Charges(s.UntilState(fresh.ID, events.StateSucceeded).ID))
+
+	pause()
+	end(adyen)
+	s.False(stays(first), "one is enough after the recovery")
 }
