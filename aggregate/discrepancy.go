@@ -90,6 +90,9 @@ func (d *Decision) raiseStanding(f *family) {
 	d.raiseMismatch(op, op.providerReference, c.held)
 	if op.Capture != events.CaptureManual {
 		d.raiseMismatch(op, op.providerReference, c.taken)
+		if f.capture.stands() {
+			d.raiseMismatch(op, op.providerReference, f.capture.money)
+		}
 	}
 	if t := op.Totals; t.Captured > t.Authorized || (t.Refunded > t.Captured && t.Captured > 0 && t.Capturing == 0) {
 		d.raiseOnce(op, events.DiscrepancyOverLimit, c.reference, fmt.Sprintf(

@@ -40,7 +40,9 @@ func (f *family) captured(t events.Totals) events.Amount {
 		return max(t.Captured, taken)
 	case op.Capture == events.CaptureManual:
 		return t.Captured
-	case f.capture.stands(), !f.canceled() && f.reviewHold() == "" && (!f.hasOpen(events.KindCancel) && !op.awaitsBlindCancel() || !c.authorized):
+	case f.capture.stands():
+		return f.amountIn(f.capture.money, t.Authorized)
+	case !f.canceled() && f.reviewHold() == "" && (!f.hasOpen(events.KindCancel) && !op.awaitsBlindCancel() || !c.authorized):
 		// An automatic capture is not announced, so the authorisation stands for it.
 		return t.Authorized
 	default:

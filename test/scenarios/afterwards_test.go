@@ -75,3 +75,15 @@ func TestAnotherClientsCaptureIsNotTakenForOurs(t *testing.T) {
 	s.Empty(s.discrepancies(ours))
 	s.Equal([]events.DiscrepancyKind{events.DiscrepancyOutside}, s.discrepancies(op))
 }
+
+func TestAnAutomaticPaymentThatIsCapturedInPartIsNotFulfilled(t *testing.T) {
+	s := open(t, adyen)
+	op := s.expect(s.paymentBy("pm_review"), events.StateProcessing)
+	_, err := s.Sandbox.CaptureOutside(string(op.ID), 1000)
+	s.NoError(err)
+	s.NoError(s.Sandbox.CloseReview(string(op.ID), true))
+	s.deliver()
+	s.EqualValues(1000, s.agrees(op).Captured)
+	s.Equal([]events.DiscrepancyKind{events.DiscrepancyAmount}, s.discrepancies(op))
+	s.Nil(s.order().Fulfilment)
+}
