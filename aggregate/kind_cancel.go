@@ -31,6 +31,8 @@ func (cancelRules) audit(*Order, events.OperationRequested) error { return nil }
 
 func (d *Decision) checkCancel(payment *Operation, _ events.Intent) error {
 	switch {
+	case payment.Waits():
+		return refuseState(payment, "it is still waiting for an earlier operation or a recovery")
 	case payment.State == events.StateCanceled, payment.State.Open() && payment.unsent():
 		return nil
 	case d.order.hasCancel(payment, events.State.Open):

@@ -94,3 +94,33 @@ func TestAPublishedSuccessorThatNamesNoKnownPaymentIsRefused(t *testing.T) {
 	intent.Supersedes, intent.PaymentID = w.order.Match(intent).ID, events.NewOperationID(namespace, "B-2", events.KindPayment, "", 0)
 	w.refuses(aggregate.Submit{Intent: intent, InOrder: true}, aggregate.CodeNotSupersedable)
 }
+
+func TestTheCancelOfAWaitingPartTakesEffectWhenThatIsAdmitted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	first := w.submit(part(oneStep, "card", 10000))
+	next := part(twoStep, "card", 10000)
+	next.Supersedes = first
+	w.do(aggregate.Submit{Intent: next, InOrder: true})
+	waiting := w.order.Match(next).ID
+	cancel := changeOf(waiting, events.KindCancel, "c", 0)
+	w.refuses(aggregate.Submit{Intent: cancel}, aggregate.CodeInvalidState)
+
+	w.do(aggregate.Submit{Intent: cancel, InOrder: true})
+	w.attempt(first, answer(ofPayment(first, "P", events.StatusFailed)))
+	require.Equal(t, events.StateCanceled, w.op(waiting).State)
+	require.Equal(t, events.StateSucceeded, w.order.Match(cancel).State)
+}
+
+func TestACancelAndTheSuccessorBehindItDoNotWaitForEachOther(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	first := w.submit(payment(oneStep))
+	w.start(first)
+	cancel, next := change(events.KindCancel, "", 0), successor(first, twoStep)
+	w.do(aggregate.Submit{Intent: cancel, InOrder: true})
+	w.do(aggregate.Submit{Intent: next, InOrder: true})
+	w.do(aggregate.Classify{Operation: first, Call: w.next(first).Call, Attempt: 1, Classification: answer(ofPayment(first, "P", events.StatusFailed))})
+	require.Equal(t, events.StateRejected, w.order.Match(cancel).State)
+	require.Equal(t, aggregate.WorkPrepare, w.next(w.order.Match(next).ID).Kind)
+}

@@ -84,12 +84,20 @@ func (o *Order) likelyPayment(intent events.Intent) *Operation {
 		}
 		return nil
 	}
-	for _, op := range slices.Backward(o.Waiting) {
+	var waiting, cancel *Operation
+	if intent.Type == events.KindCancel {
+		cancel = o.Match(intent)
+	}
+	for _, op := range o.Waiting {
+		if op == cancel {
+			// A payment that came after a cancel waits for it, so the cancel must not wait in turn.
+			break
+		}
 		if op.Type == events.KindPayment && op.Waits() {
-			return op
+			waiting = op
 		}
 	}
-	return o.payingPayment()
+	return cmp.Or(waiting, o.payingPayment())
 }
 
 // Contradicts refuses a payment that the provider of another account has.
