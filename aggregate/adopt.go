@@ -12,6 +12,8 @@ type Adoption struct {
 	events.PaymentAdopted
 	// Confirmed means that the provider has shown a stated payment as it was stated.
 	Confirmed bool
+	// Withdrawn means that it was a mistake, and that nothing of the statement counts any more.
+	Withdrawn bool
 }
 
 // Adopt makes an existing payment the order's own. A repeat records nothing.
@@ -81,6 +83,8 @@ func (op *Operation) applyAdoption(event events.Event) {
 		if op.Adoption != nil {
 			op.Adoption = &Adoption{PaymentAdopted: op.Adoption.PaymentAdopted, Confirmed: true}
 		}
+	case events.AdoptionWithdrawn:
+		op.withdraw()
 	default:
 	}
 }
@@ -160,7 +164,7 @@ func (f *family) decidedBeforeAdoption(d dispute) bool {
 // checkStatement holds a person's figures against what the provider has shown since.
 func (d *Decision) checkStatement(f *family) {
 	op := f.payment
-	if op.Adoption == nil || !op.Adoption.Stated {
+	if op.Adoption == nil || !op.Adoption.Stated || op.withdrawn() {
 		return
 	}
 	var refunded events.Amount
@@ -234,9 +238,11 @@ func (f *family) ownCapture(heard events.Finding) bool {
 
 // checkAdoption sees an operation as it was just before an event.
 func (a *audit) checkAdoption(op *Operation, event events.Event) {
-	switch event.(type) {
+	switch event := event.(type) {
+	case events.AdoptionWithdrawn:
+		a.checkWithdrawal(op, event)
 	case events.PaymentAdopted:
-		if op.Type != events.KindPayment || op.Version != 1 || op.Supersedes != "" {
+		if before := a.order.Find(op.Supersedes); op.Type != events.KindPayment || op.Version != 1 || before != nil && !before.withdrawn() {
 			a.flag(op.ID, ruleOneOperation, "only a payment that has just been requested can be adopted")
 		}
 	case events.AdoptionConfirmed:
@@ -244,7 +250,7 @@ func (a *audit) checkAdoption(op *Operation, event events.Event) {
 			a.flag(op.ID, ruleEvidence, "it is confirmed, but was never stated")
 		}
 	case events.RequestFrozen, events.OperationSuperseded:
-		if op.Adoption != nil {
+		if _, superseded := event.(events.OperationSuperseded); op.Adoption != nil && (!superseded || !op.withdrawn()) {
 			a.flag(op.ID, ruleOneOperation, "it was adopted, and is being paid again")
 		}
 	case events.FulfilmentDecided:

@@ -127,7 +127,8 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 	case events.DoubtRaised, events.KeyDoubted, events.DoubtLifted, events.CreateForgotten, events.SendingBarred:
 	case events.StatusQueried, events.ForeignWebhook, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
 		events.TotalsChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,
-		events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.PaymentAdopted, events.AdoptionConfirmed, events.ResolutionProposed:
+		events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.PaymentAdopted, events.AdoptionConfirmed,
+		events.AdoptionWithdrawn, events.ResolutionProposed:
 	default:
 		a.flag(op.ID, ruleLog, "%s is not an event of an operation", events.TypeOf(event))
 	}

@@ -55,6 +55,8 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 		return outcome{events.StateReversed, events.ReasonReviewRejected}
 	case totals.Captured > 0 && (c.authorized || op.Capture == events.CaptureManual):
 		return outcome{state: events.StateSucceeded}
+	case op.withdrawn():
+		return outcome{events.StateCanceled, events.ReasonWithdrawn}
 	case f.captureUndone():
 		return outcome{events.StateReversed, events.ReasonCaptureFailed}
 	case f.canceled() && f.hasOpen(events.KindCapture):

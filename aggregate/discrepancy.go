@@ -39,7 +39,7 @@ func (d *Decision) raiseOnChange(op *Operation, from events.State) {
 	if detail := op.contradiction(from, moved); detail != "" {
 		raise(events.DiscrepancyContradiction, detail)
 	}
-	if op.State == events.StateReversed || (from == events.StateSucceeded && op.State.Void() && op.verdict == nil) {
+	if op.State == events.StateReversed || (from == events.StateSucceeded && op.State.Void() && op.verdict == nil && !op.withdrawn()) {
 		raise(events.DiscrepancyReversal, fmt.Sprintf("the provider undid the %s", op.Type))
 	}
 	paidPart := op.OrderAmount > 0 && (from == events.StateAuthorized || from == events.StateSucceeded)

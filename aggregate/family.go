@@ -33,6 +33,10 @@ func (o *Order) family(payment *Operation) *family {
 	}
 	f.findings = o.withoutEarlyCancels(payment, f.findings)
 	f.charges, f.charge = payment.weighCharges(f.findings)
+	if payment.withdrawn() {
+		// A refund that failed still names the provider's payment, which is no longer this one.
+		f.charges, f.charge.reference = nil, ""
+	}
 	f.weighChanges()
 	f.weighCancelsOrRefunds()
 	f.disputes = weighDisputes(cmp.Or(f.charge.reference, payment.providerReference), f.findings)

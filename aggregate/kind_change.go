@@ -35,6 +35,8 @@ func (d *Decision) submitChange(intent events.Intent, usual, predecessor *Operat
 	}
 	intent = rulesOf(intent.Type).withDefaults(intent, payment)
 	switch {
+	case payment.withdrawn():
+		return refuse(CodeInvalidState, "order_id", fmt.Sprintf("the adoption %s was withdrawn, so there is nothing to %s", payment.ID, intent.Type))
 	case payment.disowned():
 		return refuse(CodeInvalidState, "order_id", fmt.Sprintf("%s was adopted by mistake: its discrepancy names the payment to %s instead", payment.ID, intent.Type))
 	case intent.Account != payment.Account:

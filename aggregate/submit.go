@@ -70,6 +70,9 @@ func compare(existing *Operation, repeat events.Intent) error {
 	if field == "" {
 		return nil
 	}
+	if existing.withdrawn() {
+		return refuse(CodeParametersChanged, field, fmt.Sprintf("the adoption %s was withdrawn: to charge the order, name it in supersedes", existing.ID))
+	}
 	if existing.Adoption != nil {
 		return refuse(CodeParametersChanged, field,
 			fmt.Sprintf("the order has adopted the payment %s as %s, so it is never charged again", existing.Adoption.Reference, existing.ID))

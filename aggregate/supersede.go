@@ -28,7 +28,7 @@ func (o *Order) predecessor(intent events.Intent) (*Operation, error) {
 	switch {
 	case old == nil:
 		return nil, err
-	case old.Adoption != nil:
+	case old.Adoption != nil && !old.withdrawn():
 		return nil, notSupersedable(fmt.Sprintf("%s was adopted, so it is never paid again: use a new order", old.ID))
 	case old.State == events.StateReversed && !old.reviewed:
 		return nil, notSupersedable(fmt.Sprintf("%s was reversed, and an operator must review it first", old.ID))

@@ -53,3 +53,8 @@ func (c *Client) Adopt(ctx context.Context, payment ExistingPayment) (reply Adop
 	err = c.call(ctx, "adopt", adoptWait, payment, &reply)
 	return reply, err
 }
+
+// WithdrawAdoption takes back a stated adoption that the provider has not confirmed. Repeating it is always safe.
+func (c *Client) WithdrawAdoption(ctx context.Context, id events.OperationID, reason string) (Operation, error) {
+	return c.operation(ctx, "withdraw_adoption", 0, byID{ID: id, Reason: reason})
+}

@@ -10,7 +10,7 @@ func AdoptionID(account AccountName, payment Reference) EntityID {
 	return NewEntityID(EntityAdoption, string(account), string(payment))
 }
 
-// PaymentClaimed is the only event of an AdoptionID. It is stored together with the adoption itself.
+// PaymentClaimed is the event of an AdoptionID, stored together with the adoption itself. Another can follow only once that is withdrawn.
 type PaymentClaimed struct {
 	Account   AccountName `json:"account"`
 	Reference Reference   `json:"provider_reference"`
@@ -45,6 +45,21 @@ type AdoptionConfirmed struct{}
 func (AdoptionConfirmed) eventType() Type { return "adoption.confirmed" }
 
 var _ = register[AdoptionConfirmed]()
+
+// AdoptionWithdrawn takes back a stated adoption that was a mistake. The payment is no longer the order's.
+type AdoptionWithdrawn struct {
+	OrderID   OrderID     `json:"order_id"`
+	Account   AccountName `json:"account"`
+	Reference Reference   `json:"provider_reference"`
+	Reason    string      `json:"reason"`
+}
+
+func (AdoptionWithdrawn) eventType() Type { return "adoption.withdrawn" }
+
+var _ = register[AdoptionWithdrawn]()
+
+// ReasonWithdrawn is why a payment is canceled whose adoption was withdrawn.
+const ReasonWithdrawn Reason = "adoption_withdrawn"
 
 // ReasonStated marks a finding that is a person's statement, and not the provider's.
 const ReasonStated Reason = "stated"

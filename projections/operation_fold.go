@@ -229,6 +229,8 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		b.learn(o, e.Reference)
 	case events.PaymentAdopted:
 		o.Adopted, o.PaidAt = true, e.PaidAt
+	case events.AdoptionWithdrawn:
+		o.ProviderReference = ""
 	case events.AttemptStarted:
 		o.Attempts++
 		if !e.KeyExpiresAt.IsZero() {

@@ -30,7 +30,8 @@ type reportBatch struct {
 	payouts      payoutChanges
 	accounts     map[events.AccountName][]func(*ReportAccount)
 	// lasting are breaks about something that happened, which no later fact removes.
-	lasting []reconcile.Break
+	lasting   []reconcile.Break
+	withdrawn []events.AdoptionWithdrawn
 
 	newlyDue    []reconcile.Coverage
 	lessCovered orderedSet[events.AccountName]
@@ -63,6 +64,9 @@ func foldReconciliation(ctx context.Context, db session, batch []streams.Stored)
 	}
 	rules, err := loadRules(ctx, db)
 	if err != nil {
+		return err
+	}
+	if err := b.releaseLines(ctx, db); err != nil {
 		return err
 	}
 	if err := b.noteOperations(ctx, db, rules); err != nil {
@@ -128,6 +132,8 @@ func (b *reportBatch) readOperation(record *events.Record, event events.Event, b
 		if e.Method != "" {
 			b.operations.add(id)
 		}
+	case events.AdoptionWithdrawn:
+		b.withdrawn = append(b.withdrawn, e)
 	case events.ReferenceLearned:
 		b.operations.add(id)
 		b.nearby.add(strayScope(e.Account, e.Reference))
@@ -176,6 +182,24 @@ func (b *reportBatch) readReport(stored *streams.Stored, event events.Event) {
 		b.explanations = append(b.explanations, explanation{events.BreakID(record.Entity).Checked(), e.Reason, record.Actor, record.Time})
 	default:
 	}
+}
+
+// releaseLines takes from an order the lines of a payment whose adoption it has withdrawn, to be placed afresh.
+func (b *reportBatch) releaseLines(ctx context.Context, db session) error {
+	for _, e := range b.withdrawn {
+		lines, err := listLines(ctx, db, "WHERE scope = ? AND account = ? AND payment_reference = ?", orderScope(e.OrderID), e.Account, e.Reference)
+		if err != nil {
+			return err
+		}
+		for i := range lines {
+			lines[i].Order = ""
+		}
+		if err := writeLines(ctx, db, pointersTo(lines)); err != nil {
+			return err
+		}
+		b.scopes.add(orderScope(e.OrderID), strayScope(e.Account, e.Reference))
+	}
+	return nil
 }
 
 // noteOperations picks the changed operations that reports already bear on: seldom any.

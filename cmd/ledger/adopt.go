@@ -40,7 +40,7 @@ func adoptCommand(app *cli.App) *cobra.Command {
 		Long: "Adopts one payment, or every row of a CSV file with the columns order_id and provider_reference.\n" +
 			"An adopted payment is never charged or fulfilled again, and can be refunded like any other.\n" +
 			"Where the provider cannot be asked, state amount, currency and what was refunded.\n" +
-			"An adoption cannot be undone, so try --dry-run first. Running it again changes nothing.",
+			"Only an unconfirmed adoption can be withdrawn, so try --dry-run first. Running it again changes nothing.",
 		Example: "  ledger adopt --account stripe-main --order A-1042 --provider-reference pi_3Nx\n" +
 			"  ledger adopt --account adyen-main --dry-run payments.csv\n" +
 			"  ledger adopt --account adyen-main --start-date 2026-11-01",
@@ -64,6 +64,29 @@ func adoptCommand(app *cli.App) *cobra.Command {
 	flags.StringVar((*string)(&job.list.DateOrder), "date-order", "", "day-first or month-first, for a file whose dates do not show it")
 	flags.StringVar((*string)(&job.list.DecimalMark), "decimal-mark", "", "point or comma, for a file whose amounts do not show it")
 	cmd.MarkFlagsRequiredTogether("order", "provider-reference")
+	return cmd
+}
+
+func withdrawAdoptionCommand(app *cli.App) *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "withdraw-adoption ID",
+		Short: "Take back a stated adoption that was a mistake",
+		Long: "Frees the order and the provider reference, so that each can be adopted anew. It sends nothing.\n" +
+			"It is refused once the provider has confirmed the adoption, or if money may have moved since.",
+		Example: `  ledger withdraw-adoption ID --reason "the reference was mistyped"`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			show := func(w io.Writer, op client.Operation) error {
+				_, err := fmt.Fprintf(w, "The adoption %s of the order %q is withdrawn.\n", op.ID, op.OrderID)
+				return err
+			}
+			return ask(cmd, app, show, func(ctx context.Context, c *client.Client) (client.Operation, error) {
+				return c.WithdrawAdoption(ctx, events.OperationID(args[0]), reason)
+			})
+		},
+	}
+	reasonFlag(cmd, &reason)
 	return cmd
 }
 

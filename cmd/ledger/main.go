@@ -50,6 +50,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		resendCommand(app),
 		resolveCommand(app),
 		adoptCommand(app),
+		withdrawAdoptionCommand(app),
 		importCommand(app),
 		explainCommand(app),
 		pauseCommand(app),

@@ -9,6 +9,7 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/api/present"
 	"github.com/opledger/opledger/internal/api/request"
+	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
 )
 
@@ -41,4 +42,19 @@ func (s *Service) adopt(ctx context.Context, caller ledger.Caller, r adoptReques
 	}
 	order := present.Order(adopted.Order, func(events.AccountName) present.Outlook { return present.Outlook{} })
 	return client.Adopted{Operation: s.show(adopted.View), Totals: order.Totals, Repeat: adopted.Repeat}, nil
+}
+
+type withdrawRequest struct {
+	ID     events.OperationID `json:"id"`
+	Reason request.Prose      `json:"reason"`
+}
+
+func (s *Service) withdrawAdoption(ctx context.Context, caller ledger.Caller, r withdrawRequest) (client.Operation, error) {
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	view, err := s.Engine.WithdrawAdoption(ctx, caller, r.ID, string(r.Reason))
+	if err != nil {
+		return client.Operation{}, err
+	}
+	return s.show(view), nil
 }

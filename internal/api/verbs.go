@@ -110,6 +110,9 @@ func Table() []Verb {
 		Name: "adopt", Roles: []Role{RoleService, RoleOperator}, Routes: []string{"POST /v1/adoptions"}, Handler: handle((*Service).adopt),
 		Summary: "Make an existing payment an order's own. Repeating it returns the same operation.",
 	}, {
+		Name: "withdraw_adoption", Roles: operators, Routes: []string{"POST /v1/operations/{id}/withdraw_adoption"}, Handler: handle((*Service).withdrawAdoption),
+		Summary: "Take back a stated adoption that the provider has not confirmed, and free its order and its provider reference.",
+	}, {
 		Name: "explain", Roles: operators, Routes: []string{"POST /v1/breaks/{id}/explain", "POST /v1/breaks/explain"}, Handler: handle((*Service).explain),
 		Summary: "Close one or many reconciliation breaks with a reason.",
 	}}

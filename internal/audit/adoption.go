@@ -6,7 +6,7 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
-// checkAdoption holds each adoption to the claim just before it. A claim's history has one event, so no two orders share a payment.
+// checkAdoption holds each adoption to the claim just before it. A further claim needs a withdrawal, so no two orders share a payment.
 func (r *replay) checkAdoption(e entry) {
 	claim := r.claim
 	r.claim = events.PaymentClaimed{}
@@ -14,9 +14,12 @@ func (r *replay) checkAdoption(e entry) {
 	for _, event := range e.Events {
 		switch event := event.(type) {
 		case events.PaymentClaimed:
-			if r.claim = event; e.Version != 1 || e.Entity != events.AdoptionID(event.Account, event.Reference) {
+			if r.claim = event; e.Version != 1 && !r.freed[e.Entity] || e.Entity != events.AdoptionID(event.Account, event.Reference) {
 				r.flag(KindRule, e, fmt.Sprintf("it is not the one claim on the payment %s", event.Reference))
 			}
+			delete(r.freed, e.Entity)
+		case events.AdoptionWithdrawn:
+			r.freed[events.AdoptionID(event.Account, event.Reference)] = true
 		case events.OperationRequested:
 			account = event.Account
 		case events.PaymentAdopted:

@@ -20,6 +20,8 @@ type replay struct {
 	coverage  coverage
 	// claim is that of the previous record, if it had one.
 	claim events.PaymentClaimed
+	// freed has the claims whose adoption was withdrawn.
+	freed map[events.EntityID]bool
 	// revision is the latest that a record has had.
 	revision int
 	// open is the start of a decision whose last record is still to come.
@@ -27,7 +29,7 @@ type replay struct {
 }
 
 func newReplay(file io.ReaderAt, report *Report) *replay {
-	return &replay{report: report, histories: newHistories(file), namespace: report.Manifest.Namespace, coverage: coverage{}}
+	return &replay{report: report, histories: newHistories(file), namespace: report.Manifest.Namespace, coverage: coverage{}, freed: map[events.EntityID]bool{}}
 }
 
 func (r *replay) take(e entry) error {

@@ -140,6 +140,8 @@ func adopted(op client.Operation) string {
 	switch {
 	case op.Adoption == nil:
 		return ""
+	case op.Reason == events.ReasonWithdrawn:
+		return "withdrawn"
 	case op.Adoption.Confirmed:
 		return string(op.ProviderReference)
 	default:

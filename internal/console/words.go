@@ -45,6 +45,7 @@ var reasons = map[events.Reason]string{
 	events.ReasonExpired:          "its hold expired",
 	events.ReasonSuperseding:      "another payment took its place",
 	events.ReasonResolved:         "by a person's verdict",
+	events.ReasonWithdrawn:        "it was adopted by mistake",
 	events.ReasonDisputed:         "the customer disputed it",
 	events.ReasonUnderReview:      "the provider is reviewing it for fraud",
 	events.ReasonMayHaveBeenSent:  "the log has lost records, and it may have been sent then",

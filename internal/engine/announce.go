@@ -59,7 +59,7 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 	id := events.OperationID(record.Entity)
 	switch event := event.(type) {
 	case events.StateChanged:
-		if adopts(record) {
+		if adopts(record) || event.Reason == events.ReasonWithdrawn {
 			return "", notice, nil
 		}
 		feed, notice.Subject = streams.FeedOutcomes, streams.OutcomeSubject(event.To, id)

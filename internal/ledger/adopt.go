@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +56,7 @@ func (l *Ledger) Adopt(ctx context.Context, caller Caller, a Adoption) (Adopted,
 		return Adopted{}, err
 	}
 	intent := events.Intent{OrderID: a.OrderID, Type: events.KindPayment, Reference: a.Reference, OrderAmount: a.OrderAmount, Account: a.Account}
+	intent = known.order.AfterWithdrawals(intent)
 	command := aggregate.Adopt{Intent: intent, Adopted: events.PaymentAdopted{Reference: a.ProviderReference}}
 	// A repeat costs the provider nothing, so a long list can be run again.
 	if op := known.order.Match(intent); op == nil || op.Adoption != nil && (op.Adoption.Stated || op.Adoption.Reference != a.ProviderReference) {
@@ -63,7 +65,7 @@ func (l *Ledger) Adopt(ctx context.Context, caller Caller, a Adoption) (Adopted,
 		}
 	}
 	s := &adoptionSubject{orderSubject: orderSubject{ledger: l, caller: caller, root: root, snapshot: known}, command: command, dryRun: a.DryRun}
-	s.commands = s.adopt
+	s.commands = func(d *aggregate.Decision) error { return s.adopt(ctx, d) }
 	if err := l.write(ctx, root.Entity(), caller, s, false); err != nil {
 		return Adopted{}, err
 	}
@@ -72,7 +74,7 @@ func (l *Ledger) Adopt(ctx context.Context, caller Caller, a Adoption) (Adopted,
 		return Adopted{}, errContended
 	}
 	order := s.decision.Order()
-	return Adopted{View{Order: order, Operation: order.Match(intent), Sequence: s.snapshot.tip.Sequence}, s.repeat}, nil
+	return Adopted{View{Order: order, Operation: order.Match(s.command.Intent), Sequence: s.snapshot.tip.Sequence}, s.repeat}, nil
 }
 
 // describe has the provider show the payment or, if it cannot be asked, takes the caller's word.
@@ -169,19 +171,32 @@ func (s *adoptionSubject) read(ctx context.Context) (err error) {
 	return s.orderSubject.read(ctx)
 }
 
-func (s *adoptionSubject) adopt(d *aggregate.Decision) error {
-	intent, reference := s.command.Intent, s.command.Adopted.Reference
-	if s.repeat = d.Order().Match(intent) != nil; s.repeat {
-		return d.Decide(s.command)
-	}
-	if len(s.claims) > 0 {
-		claim, _ := s.claims[0].Record.Events[0].(events.PaymentClaimed)
-		return refuseAdoption(aggregate.CodeInvalidState, "provider_reference", "the order %q has already adopted %s, as %s", claim.OrderID, reference, claim.Operation)
-	}
-	if owner, owned := s.ledger.config.Index.Lookup(intent.Account, reference); owned {
-		return refuseAdoption(aggregate.CodeInvalidState, "provider_reference", "%s is the payment of %s, which is another order's", reference, owner)
+func (s *adoptionSubject) adopt(ctx context.Context, d *aggregate.Decision) error {
+	s.command.Intent = d.Order().AfterWithdrawals(s.command.Intent)
+	if s.repeat = d.Order().Match(s.command.Intent) != nil; !s.repeat {
+		if err := s.refuseTaken(ctx); err != nil {
+			return err
+		}
 	}
 	return d.Decide(s.command)
+}
+
+// refuseTaken refuses a payment that another operation has. A withdrawal is final, so reading one needs no guard.
+func (s *adoptionSubject) refuseTaken(ctx context.Context) error {
+	reference := s.command.Adopted.Reference
+	if len(s.claims) > 0 {
+		claim, _ := s.claims[len(s.claims)-1].Record.Events[0].(events.PaymentClaimed)
+		if free, err := s.ledger.withdrawn(ctx, claim.Operation); !free {
+			return cmp.Or(err, refuseAdoption(aggregate.CodeInvalidState, "provider_reference",
+				"the order %q has already adopted %s, as %s", claim.OrderID, reference, claim.Operation))
+		}
+	}
+	if owner, owned := s.ledger.config.Index.Lookup(s.command.Intent.Account, reference); owned {
+		if free, err := s.ledger.withdrawn(ctx, owner); !free {
+			return cmp.Or(err, refuseAdoption(aggregate.CodeInvalidState, "provider_reference", "%s is the payment of %s, which is another order's", reference, owner))
+		}
+	}
+	return nil
 }
 
 func (s *adoptionSubject) decide(ctx context.Context) ([]events.Record, error) {
@@ -200,10 +215,14 @@ func (s *adoptionSubject) decide(ctx context.Context) ([]events.Record, error) {
 }
 
 func (s *adoptionSubject) tip(entity events.EntityID) streams.Tip {
-	if entity == s.claimID() {
+	switch {
+	case entity != s.claimID():
+		return s.orderSubject.tip(entity)
+	case len(s.claims) == 0:
 		return streams.Tip{}
+	default:
+		return s.claims[len(s.claims)-1].Tip()
 	}
-	return s.orderSubject.tip(entity)
 }
 
 // stored leaves the claim out of the commit, since those who are told of one expect only the order's records.

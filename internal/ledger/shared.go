@@ -26,14 +26,13 @@ func (s *sharing) check(ctx context.Context, d *aggregate.Decision) error {
 		if owner, owned := s.ledger.config.Index.Lookup(learned.Account, learned.Reference); !owned || owner == learned.Operation {
 			continue
 		}
-		stored, claimed, err := s.ledger.config.Log.Latest(ctx, events.AdoptionID(learned.Account, learned.Reference))
+		claim, claimed, err := s.standingClaim(ctx, learned)
 		if errors.Is(err, streams.ErrDamaged) || err == nil && !claimed {
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		claim, _ := stored.Record.Events[0].(events.PaymentClaimed)
 		if !slices.Contains(s.told, claim.Operation) {
 			s.untold = aggregate.FlagShared{Operation: claim.Operation, Claim: claim, Maker: learned.Operation}
 			return errAdopterUntold
@@ -43,6 +42,19 @@ func (s *sharing) check(ctx context.Context, d *aggregate.Decision) error {
 		}
 	}
 	return nil
+}
+
+func (s *sharing) standingClaim(ctx context.Context, learned aggregate.Learned) (claim events.PaymentClaimed, stands bool, err error) {
+	stored, claimed, err := s.ledger.config.Log.Latest(ctx, events.AdoptionID(learned.Account, learned.Reference))
+	if err != nil || !claimed {
+		return claim, false, err
+	}
+	claim, _ = stored.Record.Events[0].(events.PaymentClaimed)
+	withdrawn, err := s.ledger.withdrawn(ctx, claim.Operation)
+	if errors.Is(err, streams.ErrDamaged) {
+		return claim, true, nil
+	}
+	return claim, !withdrawn, err
 }
 
 // tell flags the adopter. An order that is lost or quarantined must not hold up the other one's evidence.

@@ -25,6 +25,8 @@ func summary(op *aggregate.Operation, event events.Event) string {
 				events.Money{Amount: e.Captured, Currency: op.Currency}, events.Money{Amount: e.Refunded, Currency: op.Currency})
 		}
 		return "Adopted " + string(e.Reference) + " as the provider shows it" + findings(e.Findings)
+	case events.AdoptionWithdrawn:
+		return fmt.Sprintf("Withdrew the adoption of %s: %s", e.Reference, e.Reason)
 	case events.AdoptionConfirmed:
 		return "The provider shows the payment as it was stated"
 	case events.ForeignWebhook:
