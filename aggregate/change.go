@@ -21,6 +21,8 @@ type change struct {
 	release, presumedRelease, returnsMoney bool
 	// mayBeCancel marks a refund that is a cancel if nothing was captured.
 	mayBeCancel bool
+	// paired marks a failure that was found to be another change's.
+	paired bool
 
 	succeededAt, undoneAt time.Time
 	money                 events.Money

@@ -29,7 +29,8 @@ func (c MatchReport) decide(d *Decision) error {
 	if err := trial.receive(c.Account, c.Receipt, event); err != nil {
 		return err
 	}
-	if trial.drawConsequences(); trial.emitted <= 1 && !d.order.learnsFrom(c.Account, c.Receipt) {
+	if trial.drawConsequences(); trial.emitted <= 1 && !d.order.learnsFrom(c.Account, c.Receipt) &&
+		!d.order.concerned(c.Account, c.Receipt).awaitsLateHold(c.Receipt) {
 		return nil
 	}
 	return d.receive(c.Account, c.Receipt, event)

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"slices"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -27,8 +26,10 @@ func (f *family) releasedByRefund() events.Amount {
 // rest, unless the provider or the account's settings say otherwise.
 func (f *family) held(t events.Totals) events.Amount {
 	rest, captures := t.Authorized-t.Captured, t.Captured > 0
+	// Where the hold outlasts a capture, what a failed one took is held again.
+	open := f.payment.MultipleCaptures && !f.charge.captured && !f.everCapturedInFull(t.Authorized)
 	for i := range f.changes {
-		if c := &f.changes[i]; f.failedAfterCapture(c) {
+		if c := &f.changes[i]; !open && f.failedAfterCapture(c) {
 			rest, captures = rest-f.amountIn(c.money, rest), true
 		}
 	}
@@ -66,15 +67,15 @@ func (f *family) presumeReleases(t events.Totals) {
 	}
 }
 
-// weighCancelsOrRefunds takes a reversal of no stated kind for a cancel if nothing was captured.
+// weighCancelsOrRefunds takes a reversal of no stated kind for a cancel if nothing was captured then.
 func (f *family) weighCancelsOrRefunds() {
-	captured := f.charge.captured || f.capture.stands() || f.hasOwn(events.KindCapture, events.StateSucceeded) ||
-		slices.ContainsFunc(f.changes, func(c change) bool { return c.kind == events.KindCapture && len(c.successes) > 0 })
-	if captured || f.payment.Capture != events.CaptureManual && f.reviewHold() == "" {
+	f.pairFailures()
+	f.weighRevival()
+	if f.payment.Capture != events.CaptureManual && f.reviewHold() == "" {
 		return
 	}
 	for i := range f.changes {
-		if c := &f.changes[i]; c.op == nil && c.mayBeCancel && c.stands() {
+		if c := &f.changes[i]; c.op == nil && c.mayBeCancel && c.stands() && !f.capturedAt(c.succeededAt) {
 			c.kind, f.charge.canceled, f.charge.revivable = events.KindCancel, true, false
 		}
 	}

@@ -97,7 +97,8 @@ type Finding struct {
 	Money
 	Reason Reason `json:"reason,omitempty"`
 	// At is the provider's time, set only where nothing else orders two
-	// findings: a capture or refund that fails and is made again. It is in UTC.
+	// findings: a capture or refund that fails and is made again, and a
+	// report's authorisation and cancel. It is in UTC.
 	At time.Time `json:"at,omitzero"`
 
 	// Try tells the tries at one payment apart, where a shopper may have several.

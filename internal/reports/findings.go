@@ -1,6 +1,9 @@
 package reports
 
 import (
+	"slices"
+	"time"
+
 	"github.com/opledger/opledger/events"
 )
 
@@ -36,11 +39,11 @@ func findings(line events.ReportLine, basis events.Basis) []events.Finding {
 	case events.LineDispute, events.LineDisputeReversal:
 		return l.dispute()
 	case events.LineHold:
-		return l.payment(events.StatusAuthorized, "")
+		return l.dated(l.payment(events.StatusAuthorized, ""))
 	case events.LineDecline:
 		return l.payment(events.StatusFailed, "refused")
 	case events.LineRelease:
-		return l.payment(events.StatusCanceled, line.Reason)
+		return l.dated(l.payment(events.StatusCanceled, line.Reason))
 	case events.LineUnrecognized:
 		return []events.Finding{unrecognized(line)}
 	case events.LineFee, events.LinePayout, events.LineOther, events.LineAttempt, events.LineNote:
@@ -67,6 +70,26 @@ func (l statement) payment(status events.Status, reason events.Reason) []events.
 		found.Try.Charge = l.Reference
 	}
 	return []events.Finding{found}
+}
+
+func (l statement) dated(found []events.Finding) []events.Finding {
+	found[0].At = l.At
+	return found
+}
+
+// inRowOrder dates a release just before a hold of the same second that is listed after
+// it. The order of rows counts only where the attempt leads them, as it does in time.
+func inRowOrder(lines []events.ReportLine) []events.ReportLine {
+	first := func(kind events.LineType) int {
+		return slices.IndexFunc(lines, func(line events.ReportLine) bool { return line.Type == kind })
+	}
+	attempt, release, hold := first(events.LineAttempt), first(events.LineRelease), first(events.LineHold)
+	if attempt < 0 || release < attempt || hold < release || !lines[hold].At.Equal(lines[release].At) {
+		return lines
+	}
+	lines = slices.Clone(lines)
+	lines[release].At = lines[release].At.Add(-time.Millisecond)
+	return lines
 }
 
 func (l statement) change(kind events.Kind, status events.Status, reason events.Reason) []events.Finding {

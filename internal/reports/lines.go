@@ -80,7 +80,7 @@ func Receipts(lines []events.ReportLine, basis events.Basis) ([]events.Receipt, 
 func receiptOf(lines []events.ReportLine, basis events.Basis) events.Receipt {
 	receipt := events.Receipt{Payment: lines[0].Payment}
 	var names []string
-	for _, line := range lines {
+	for _, line := range inRowOrder(lines) {
 		receipt.Operation = cmp.Or(receipt.Operation, line.Operation)
 		receipt.Findings = append(receipt.Findings, findings(line, basis)...)
 		if !slices.Contains(names, line.Name) {
