@@ -308,7 +308,7 @@ func (w *world) judgeLosses() {
 	for _, a := range w.losses.asked {
 		op := &operation{id: a.id, intent: a.intent}
 		op.payment, stands[a.id] = op, nil
-		if own := all.by(op).ofKind(moving...); len(own) > 1 && (a.intent.Type == events.KindPayment || !w.paidTooSoon(all, a.order)) {
+		if own := all.by(op).ofKind(moving...); len(own) > 1 && (a.intent.Type == events.KindPayment || own.shareAPayment() || !w.paidTooSoon(all, a.order)) {
 			w.fail(a.order, CheckOneEffect, "%s took effect %d times", op, len(own))
 		} else if len(own) > 0 {
 			stands[a.id] = all.stands(op)
@@ -329,6 +329,15 @@ func (w *world) judgeLosses() {
 			}
 		}
 	}
+}
+
+// shareAPayment reports whether two of the effects are on one payment.
+func (t truth) shareAPayment() bool {
+	payments := map[string]bool{}
+	for i := range t {
+		payments[t[i].PaymentReference] = true
+	}
+	return len(payments) < len(t)
 }
 
 // paidTooSoon reports whether an early resume paid an order a second time. What follows that payment, such as its refund, is then done again too.
