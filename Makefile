@@ -6,6 +6,8 @@ LINTER ?= $(CURDIR)/.tools/golangci-lint
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/opledger/opledger/internal/cli.version=$(VERSION)"
 # The race detector needs cgo, and so a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The race detector would make this one take ten minutes, on paths that smaller tests share.
+LARGE_TEST := TestOneBreakOfEachKindAmongTenThousandPayments
 
 .PHONY: help build demo run test check openapi lint install dist simulate torture bench bench-scale bench-build clean
 
@@ -22,7 +24,8 @@ run: build ## Start the ledger, the sandbox with sample traffic, the projector a
 	bin/ledger dev
 
 test: ## Run the tests, with the race detector where cgo is available
-	go test $(RACE) -timeout 30m ./...
+	go test $(RACE) -timeout 30m -skip $(LARGE_TEST) ./...
+	go test -run $(LARGE_TEST) ./internal/reports
 
 check: ## Run the type checks
 	go build ./...
