@@ -42,7 +42,15 @@ func (f *family) outcomeOfChange(c *change) outcome {
 	if c.processing {
 		return outcome{state: events.StateProcessing}
 	}
+	if sending.state == events.StateUnknown && f.nothingToCancel(c) {
+		return outcome{events.StateFailed, events.ReasonDeclined}
+	}
 	return sending
+}
+
+// nothingToCancel reports whether a change is the cancel of a declined payment that cannot be tried again.
+func (f *family) nothingToCancel(c *change) bool {
+	return c.kind == events.KindCancel && !f.payment.twoStep() && f.charge.failed && !f.charge.authorized
 }
 
 // outcomeOfPayment needs the changes' states to be up to date.

@@ -38,6 +38,8 @@ func (o *Order) family(payment *Operation) *family {
 		f.charges, f.charge.reference = nil, ""
 	}
 	f.weighChanges()
+	f.pairFailures()
+	f.weighRevival()
 	f.weighCancelsOrRefunds()
 	f.disputes = weighDisputes(cmp.Or(f.charge.reference, payment.providerReference), f.findings)
 	return f

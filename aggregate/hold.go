@@ -69,8 +69,6 @@ func (f *family) presumeReleases(t events.Totals) {
 
 // weighCancelsOrRefunds takes a reversal of no stated kind for a cancel if nothing was captured then.
 func (f *family) weighCancelsOrRefunds() {
-	f.pairFailures()
-	f.weighRevival()
 	if f.payment.Capture != events.CaptureManual && f.reviewHold() == "" {
 		return
 	}

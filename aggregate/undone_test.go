@@ -103,3 +103,16 @@ func TestOneOfSeveralCapturesIsHeldAgainWhenItFails(t *testing.T) {
 		}, func(w *world) { require.Equal(t, want, w.op(id).Totals) })
 	}
 }
+
+func TestAnUnknownCancelEndsWhenItsPaymentIsDeclined(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.unknown()
+	cancel := w.submit(change(events.KindCancel, "", 0))
+	w.attempt(cancel, ambiguous, ambiguous, ambiguous)
+	require.Equal(t, events.StateUnknown, w.op(cancel).State)
+	w.hear(id, "declined", ofPayment(id, "P", events.StatusFailed))
+	require.Equal(t, events.StateFailed, w.op(id).State)
+	require.Equal(t, events.StateFailed, w.op(cancel).State)
+	require.Empty(t, w.discrepancies(cancel))
+}
