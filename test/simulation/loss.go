@@ -29,6 +29,8 @@ type losses struct {
 	asked []asked
 	// forgottenAt is when each operation was first lost.
 	forgottenAt map[events.OperationID]instant
+	// reversed are the operations that a log had as reversed before a loss. No report says why money went back.
+	reversed map[events.OperationID]bool
 }
 
 type asked struct {
@@ -41,7 +43,7 @@ type asked struct {
 var checksAfterLoss = []Check{CheckOneEffect, CheckWriteThenSend, CheckLookingIsFree, CheckAudit, CheckNoPanic, CheckForgotten}
 
 func (w *world) drawLosses() {
-	w.losses = &losses{hasty: w.chance(0.5), forgottenAt: map[events.OperationID]instant{}}
+	w.losses = &losses{hasty: w.chance(0.5), forgottenAt: map[events.OperationID]instant{}, reversed: map[events.OperationID]bool{}}
 	// A provider that goes back on its word excuses a second charge, and here there is to be no excuse.
 	w.weather.upset, w.log.decodes = 0, w.chance(0.5)
 	// A start looks at all that is kept, so at a higher rate no process would live to finish.
@@ -80,6 +82,9 @@ func (w *world) lose() {
 	}
 	w.tally.Faults.Losses++
 	for _, a := range w.losses.asked {
+		if op := before[a.id]; op != nil && op.state == events.StateReversed {
+			w.losses.reversed[a.id] = true
+		}
 		if before[a.id] == nil || w.operations[a.id] != nil {
 			continue
 		}
@@ -323,7 +328,7 @@ func (w *world) judgeLosses() {
 		w.judgeMet(a, stands[a.id])
 		for _, earlier := range w.losses.asked[:i] {
 			sameChain := earlier.order == a.order && earlier.intent.Type == a.intent.Type && earlier.intent.Reference == a.intent.Reference
-			wentBack := w.operations[earlier.id] != nil && w.operations[earlier.id].state == events.StateReversed
+			wentBack := w.losses.reversed[earlier.id] || (w.operations[earlier.id] != nil && w.operations[earlier.id].state == events.StateReversed)
 			if sameChain && !wentBack && len(stands[a.id]) > 0 && len(stands[earlier.id]) > 0 && !w.resumedTooSoon(all, earlier, a) {
 				w.fail(a.order, CheckForgotten, "the %s was made by %.12s and by its successor %.12s", a.intent.Type, earlier.id, a.id)
 			}
