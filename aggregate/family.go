@@ -88,9 +88,9 @@ func (f *family) weighChanges() {
 // shareOf limits a finding to what our capture asked for. A provider whose captures have
 // no ids gives only the payment's total, in which the excess is another client's capture.
 func (f *family) shareOf(c *change, finding events.Finding) events.Finding {
-	total := finding.Kind == events.KindCapture && finding.Reference == "" && finding.Money.Amount <= f.charge.taken.Amount
+	total := finding.Kind == events.KindCapture && finding.Reference == "" && finding.Amount <= f.charge.taken.Amount
 	if total && c.op != nil {
-		finding.Money.Amount = min(finding.Money.Amount, c.op.Amount)
+		finding.Amount = min(finding.Amount, c.op.Amount)
 	}
 	return finding
 }

@@ -4,7 +4,7 @@ import "iter"
 
 // IndexedReferences yields the provider references by which later evidence can find the record's operation:
 // a payment's, and that of a technical cancel, whose webhook may name nothing else that the ledger knows.
-func (r *Record) IndexedReferences() iter.Seq2[AccountName, Reference] {
+func (r Record) IndexedReferences() iter.Seq2[AccountName, Reference] {
 	return func(yield func(AccountName, Reference) bool) {
 		for _, event := range r.Events {
 			if learned, ok := event.(ReferenceLearned); ok && learned.Kind == KindPayment && !yield(learned.Account, learned.Reference) {

@@ -30,7 +30,7 @@ func TestBackupAndRestore(t *testing.T) {
 	r, dir := ledgertest.New(t), t.TempDir()
 	backup, settings, data := filepath.Join(dir, "backups", "monday"), filepath.Join(dir, "ledger.toml"), filepath.Join(dir, "data")
 	require.NoError(t, os.WriteFile(settings, []byte("[nats]\nlisten = \"127.0.0.1:0\"\n"), 0o600))
-	paid := r.Settle(ledgertest.Payment(ledgertest.Adyen, "A"))
+	paid := r.SubmitAndWait(ledgertest.Payment(ledgertest.Adyen, "A"))
 
 	out, err := run("backup", "--out", backup, "--json", "--nats", r.Server.NATSURL())
 	require.NoError(t, err)

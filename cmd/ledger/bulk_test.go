@@ -35,8 +35,8 @@ func TestListAndActOnAll(t *testing.T) {
 	for n := range each {
 		for _, account := range []events.AccountName{ledgertest.Stripe, ledgertest.Adyen} {
 			r.Script(sandbox.Fault{Call: sandbox.CallCharge, Kind: sandbox.DisconnectAfter, Times: 3})
-			require.Equal(t, events.StateUnknown, r.Settle(ledgertest.Payment(account, events.OrderID(fmt.Sprint(account, n)))).State)
-			r.Settle(ledgertest.Payment(account, events.OrderID(fmt.Sprint("paid at ", account, n))))
+			require.Equal(t, events.StateUnknown, r.SubmitAndWait(ledgertest.Payment(account, events.OrderID(fmt.Sprint(account, n)))).State)
+			r.SubmitAndWait(ledgertest.Payment(account, events.OrderID(fmt.Sprint("paid at ", account, n))))
 		}
 	}
 	assert.Regexp(t, `adyen-main +up +0 +7 +0`, must("status"))

@@ -31,7 +31,7 @@ func runWith(t *testing.T, settings string, args ...string) (string, error) {
 func TestACommandRefusesAnotherLedgerThanItsSettings(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)
-	r.Settle(ledgertest.Payment(ledgertest.Stripe, "A"))
+	r.SubmitAndWait(ledgertest.Payment(ledgertest.Stripe, "A"))
 	address := fmt.Sprintf("nats.url = %q\n", r.Server.NATSURL())
 	refund := []string{"submit", "--order", "A", "--type", "refund", "--reference", "r", "--amount", "100", "--currency", "EUR"}
 	const account = "[accounts.stripe-main]\nprovider = \"stripe\"\nbase_url = \"http://127.0.0.1:1\"\napi_key = %q\n"

@@ -27,7 +27,7 @@ func TestImportAndExplain(t *testing.T) {
 		err := root.ExecuteContext(t.Context())
 		return out.String(), err
 	}
-	r.Settle(ledgertest.Payment(ledgertest.Stripe, "A"))
+	r.SubmitAndWait(ledgertest.Payment(ledgertest.Stripe, "A"))
 	var report bytes.Buffer
 	require.NoError(t, r.Sandbox.WriteReport(&report, sandbox.StripeBalanceChanges, 0))
 	path := filepath.Join(t.TempDir(), "balance.csv")

@@ -24,9 +24,9 @@ func TestOrderAndHistoryReplayAWholeOrder(t *testing.T) {
 		require.NoError(t, root.ExecuteContext(t.Context()))
 		return out.String()
 	}
-	paid := r.Settle(ledgertest.Payment(ledgertest.Stripe, "A-1042"))
+	paid := r.SubmitAndWait(ledgertest.Payment(ledgertest.Stripe, "A-1042"))
 	r.Advance(72 * time.Hour)
-	refund := r.Settle(events.Intent{OrderID: "A-1042", Type: events.KindRefund, Reference: "return-1", Amount: 1000})
+	refund := r.SubmitAndWait(events.Intent{OrderID: "A-1042", Type: events.KindRefund, Reference: "return-1", Amount: 1000})
 	between := paid.CreatedAt.UTC().Add(48 * time.Hour).Format(time.DateOnly)
 
 	assert.Contains(t, run("order", "A-1042"), string(refund.ID))

@@ -38,11 +38,11 @@ func TestExportAndVerify(t *testing.T) {
 	require.NoError(t, os.WriteFile(at("public.pem"), pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: publicDER}), 0o600))
 	require.NoError(t, os.WriteFile(at("ledger.toml"), []byte("[audit]\nsigning_key_file = 'private.pem'\n"), 0o600))
 
-	r.Settle(ledgertest.Payment(ledgertest.Stripe, "A"))
+	r.SubmitAndWait(ledgertest.Payment(ledgertest.Stripe, "A"))
 	out, err := run("export", "--out", at("first"), "--nats", r.Server.NATSURL())
 	require.NoError(t, err)
 	assert.Contains(t, out, "none: the settings have no")
-	r.Settle(ledgertest.Payment(ledgertest.Adyen, "B"))
+	r.SubmitAndWait(ledgertest.Payment(ledgertest.Adyen, "B"))
 	out, err = run("export", "--out", at("second"), "--nats", r.Server.NATSURL(), "--config", at("ledger.toml"))
 	require.NoError(t, err)
 	assert.Contains(t, out, "84.00 captured")

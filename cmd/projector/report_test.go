@@ -25,7 +25,7 @@ func TestReportFailsWhileABreakIsOpen(t *testing.T) {
 		err := root.ExecuteContext(t.Context())
 		return out.Bytes(), err
 	}
-	r.Settle(ledgertest.Payment(ledgertest.Stripe, "A"))
+	r.SubmitAndWait(ledgertest.Payment(ledgertest.Stripe, "A"))
 	_, err := r.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Stripe, Amount: 900, Currency: "EUR"})
 	require.NoError(t, err)
 	_, err = r.Server.Reports().Pull(t.Context(), ledgertest.Stripe)

@@ -61,7 +61,7 @@ func TestKilledAgainAndAgainItEndsWithTheRowsOfARebuild(t *testing.T) {
 		running := program(t, rig, "run", "--listen", "127.0.0.1:0")
 		require.NoError(t, running.Start())
 		for i := range each {
-			rig.Settle(ledgertest.Payment(ledgertest.Adyen, events.OrderID(fmt.Sprint(round, "-", i))))
+			rig.SubmitAndWait(ledgertest.Payment(ledgertest.Adyen, events.OrderID(fmt.Sprint(round, "-", i))))
 			if i == 0 { // The kill is to meet a projector that is at work.
 				require.Eventually(t, reached(round*each+1), ledgertest.Patience, 20*time.Millisecond)
 			}
@@ -91,7 +91,7 @@ func TestKilledAgainAndAgainItEndsWithTheRowsOfARebuild(t *testing.T) {
 func TestARebuildReportsAndFailsOnDamage(t *testing.T) {
 	t.Parallel()
 	rig := ledgertest.New(t)
-	paid := rig.Settle(ledgertest.Payment(ledgertest.Adyen, "A-1"))
+	paid := rig.SubmitAndWait(ledgertest.Payment(ledgertest.Adyen, "A-1"))
 	output, err := program(t, rig, "rebuild").CombinedOutput()
 	require.NoError(t, err, string(output))
 	require.Regexp(t, `Rebuilt the views from \d+ records`, string(output))

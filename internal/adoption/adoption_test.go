@@ -169,7 +169,7 @@ func TestAnAdoptedPaymentIsRefundedDisputedAndReconciledLikeAnyOther(t *testing.
 		_, err := s.Submit(t.Context(), refund("A", 7001), 0)
 		require.ErrorIs(t, err, client.ErrAmountExceeded)
 		s.Script(sandbox.Fault{Call: sandbox.CallRefund, Kind: sandbox.DisconnectAfter})
-		refunded := s.Settle(refund("A", 2000))
+		refunded := s.SubmitAndWait(refund("A", 2000))
 		s.Advance(time.Minute)
 		s.UntilState(refunded.ID, events.StateSucceeded)
 		s.importReport()
@@ -223,7 +223,7 @@ func TestNoTwoOrdersShareAPayment(t *testing.T) {
 		}
 		assert.Equal(t, 1, won)
 
-		own := s.Settle(ledgertest.Payment(s.account, "own"))
+		own := s.SubmitAndWait(ledgertest.Payment(s.account, "own"))
 		payment.OrderID, payment.ProviderReference, payment.Amount, payment.Currency = "thief", own.ProviderReference, own.Amount, own.Currency
 		_, err := s.Adopt(t.Context(), payment)
 		require.ErrorContains(t, err, string(own.ID))
@@ -245,7 +245,7 @@ func TestAnAdoptedHoldIsCapturedAndNotFulfilled(t *testing.T) {
 		}
 		assert.Equal(t, events.StateAuthorized, s.adopt(held).State)
 		s.adopt(partly)
-		capture := s.Settle(events.Intent{OrderID: "held", Type: events.KindCapture})
+		capture := s.SubmitAndWait(events.Intent{OrderID: "held", Type: events.KindCapture})
 		s.Advance(time.Minute)
 		s.UntilState(capture.ID, events.StateSucceeded)
 		s.importReport()
@@ -301,7 +301,7 @@ func TestAnAdoptedDepositCountsTowardsItsOrder(t *testing.T) {
 	balance.Reference, balance.OrderAmount = "balance", deposit.OrderAmount
 	s.adopt(deposit)
 	assert.Nil(t, s.order("A").Fulfilment)
-	s.Settle(balance)
+	s.SubmitAndWait(balance)
 	assert.NotNil(t, s.order("A").Fulfilment)
 	s.audit()
 }
@@ -326,7 +326,7 @@ func TestAnAdoptionOfTheLedgersOwnUnknownPaymentIsFoundOut(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, sandbox.OutsideCharge{Provider: sandbox.Adyen})
 	s.Script(sandbox.Fault{Call: sandbox.CallCharge, Kind: sandbox.StoredErrorAfter})
-	own := s.Settle(ledgertest.Payment(s.account, "own"))
+	own := s.SubmitAndWait(ledgertest.Payment(s.account, "own"))
 	require.Equal(t, events.StateUnknown, own.State)
 	mistake := client.ExistingPayment{
 		OrderID: events.OrderID(own.ID), Account: s.account, ProviderReference: events.Reference(s.Sandbox.Effects()[0].Reference), Amount: own.Amount, Currency: own.Currency,

@@ -34,7 +34,7 @@ func TestAWithdrawalLetsAnOrderAdoptTheRightPayment(t *testing.T) {
 	mistyped := right
 	mistyped.ProviderReference = "MISTYPED00000000"
 	wrong := s.adopt(mistyped)
-	require.True(t, s.Settle(refund("A", 100)).State.Void())
+	require.True(t, s.SubmitAndWait(refund("A", 100)).State.Void())
 
 	s.withdraw(wrong.ID)
 	s.withdraw(wrong.ID)
@@ -47,7 +47,7 @@ func TestAWithdrawalLetsAnOrderAdoptTheRightPayment(t *testing.T) {
 	assert.EqualValues(t, 10000, adopted.Totals.Captured)
 	assert.EqualValues(t, 2000, adopted.Totals.Refunded)
 	assert.True(t, s.adopt(right).Repeat)
-	require.False(t, s.Settle(refund("A", 300)).State.Void())
+	require.False(t, s.SubmitAndWait(refund("A", 300)).State.Void())
 	_, err = s.WithdrawAdoption(t.Context(), adopted.ID, "too late")
 	require.ErrorContains(t, err, "its refund")
 	assert.Nil(t, s.order("A").Fulfilment)
@@ -88,7 +88,7 @@ func TestAWithdrawalFreesThePaymentAndItsReportLines(t *testing.T) {
 	_, err = s.Submit(t.Context(), payment, 0)
 	require.ErrorContains(t, err, "supersedes")
 	payment.Supersedes = wrong.ID
-	own := s.Settle(payment)
+	own := s.SubmitAndWait(payment)
 	require.Equal(t, events.StateSucceeded, own.State)
 	_, err = s.WithdrawAdoption(t.Context(), own.ID, "not adopted")
 	require.ErrorIs(t, err, client.ErrInvalidState)

@@ -13,8 +13,8 @@ func TestContinuingARefundOnlyShowsIt(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)
 	for _, account := range []events.AccountName{ledgertest.Stripe, ledgertest.Adyen} {
-		payment := r.Settle(ledgertest.Payment(account, events.OrderID(account)))
-		refund := r.Settle(events.Intent{OrderID: payment.OrderID, Type: events.KindRefund, Reference: "return", Amount: 100})
+		payment := r.SubmitAndWait(ledgertest.Payment(account, events.OrderID(account)))
+		refund := r.SubmitAndWait(events.Intent{OrderID: payment.OrderID, Type: events.KindRefund, Reference: "return", Amount: 100})
 		shown, err := r.Continue(t.Context(), refund.ID, `{"redirectResult":"x"}`)
 		require.NoError(t, err)
 		require.Equal(t, refund.State, shown.State)

@@ -172,7 +172,7 @@ func (s shop) assertKept(seen witness) {
 			assert.Equal(s.t, facts(was), facts(is))
 		}
 	}
-	assert.Equal(s.t, paymentOf("plain"), s.Settle(ledgertest.Payment(ledgertest.Adyen, "plain")).ID)
+	assert.Equal(s.t, paymentOf("plain"), s.SubmitAndWait(ledgertest.Payment(ledgertest.Adyen, "plain")).ID)
 	assert.Equal(s.t, len(seen.Unanswered), s.Sandbox.Totals().Charges, "nothing else is charged, a repeated intent included")
 }
 

@@ -56,7 +56,7 @@ func (s shop) as(user string) *nats.Conn {
 
 func (s shop) reach(state events.State, intent events.Intent) events.OperationID {
 	s.t.Helper()
-	return s.UntilState(s.Settle(intent).ID, state).ID
+	return s.UntilState(s.SubmitAndWait(intent).ID, state).ID
 }
 
 func (s shop) pay(state events.State, account events.AccountName, order events.OrderID, change func(*events.Intent)) events.OperationID {

@@ -91,7 +91,7 @@ func (t *tally) add(record events.Record) {
 		case events.StateChanged:
 			now.state = t.indexOf(event.To)
 		case events.TotalsChanged:
-			now.captured, now.refunded, now.disputed = event.Totals.Captured, event.Totals.Refunded, event.Totals.Disputed
+			now.captured, now.refunded, now.disputed = event.Captured, event.Refunded, event.Disputed
 		case events.FulfilmentDecided:
 			now.fulfilled = true
 		default:

@@ -203,7 +203,7 @@ func TestEveryPageFitsAPhoneAndADesk(t *testing.T) {
 	long := events.OrderID("checkout-" + string(events.Sum(nil)))
 	lost := s.lose(ledgertest.Stripe, "A-1042", sandbox.DisconnectAfter)
 	s.pay(ledgertest.Stripe, "A-1043")
-	refund := s.Settle(events.Intent{OrderID: "A-1043", Type: events.KindRefund, Reference: "return-7", Amount: 1000, Currency: "EUR"})
+	refund := s.SubmitAndWait(events.Intent{OrderID: "A-1043", Type: events.KindRefund, Reference: "return-7", Amount: 1000, Currency: "EUR"})
 	twice := s.pay(ledgertest.Adyen, long)
 	for _, id := range []events.OperationID{"", twice.ID} {
 		_, err := s.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, OperationID: string(id), Amount: 4200, Currency: "EUR"})
@@ -216,7 +216,7 @@ func TestEveryPageFitsAPhoneAndADesk(t *testing.T) {
 	s.Script(sandbox.Fault{Provider: sandbox.Adyen, Call: sandbox.CallCharge, Kind: sandbox.DisconnectAfter})
 	intent := ledgertest.Payment(ledgertest.Adyen, "A-1044")
 	intent.Amount, intent.Customer = 14900, "cus_8f31c2"
-	returned := s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+	returned := s.UntilState(s.SubmitAndWait(intent).ID, events.StateSucceeded)
 	s.change("A-1044", events.KindRefund, "return-8", 2550)
 	s.settleAdyen()
 

@@ -78,7 +78,7 @@ func (s *site) startProjector(nats streams.Connection) {
 func (s *site) catchUp() { require.NoError(s.t, s.projector.CatchUp(s.t.Context())) }
 
 func (s *site) pay(account events.AccountName, order events.OrderID) client.Operation {
-	operation := s.Settle(ledgertest.Payment(account, order))
+	operation := s.SubmitAndWait(ledgertest.Payment(account, order))
 	require.Equal(s.t, events.StateSucceeded, operation.State)
 	return operation
 }
@@ -86,7 +86,7 @@ func (s *site) pay(account events.AccountName, order events.OrderID) client.Oper
 // lose makes a payment whose every attempt meets a fault, which leaves it unknown.
 func (s *site) lose(account events.AccountName, order events.OrderID, fault sandbox.FaultKind) client.Operation {
 	s.Script(sandbox.Fault{Call: sandbox.CallCharge, Kind: fault, Times: s.Config.Retry.MaxAttempts})
-	operation := s.Settle(ledgertest.Payment(account, order))
+	operation := s.SubmitAndWait(ledgertest.Payment(account, order))
 	require.Equal(s.t, events.StateUnknown, operation.State)
 	return operation
 }

@@ -29,7 +29,7 @@ type story struct {
 func (s *site) hold(order events.OrderID, amount events.Amount) client.Operation {
 	intent := ledgertest.Payment(ledgertest.Stripe, order)
 	intent.Amount, intent.Capture = amount, events.CaptureManual
-	return s.UntilState(s.Settle(intent).ID, events.StateAuthorized)
+	return s.UntilState(s.SubmitAndWait(intent).ID, events.StateAuthorized)
 }
 
 func (s *site) change(order events.OrderID, kind events.Kind, reference string, amount events.Amount) client.Operation {
@@ -37,16 +37,16 @@ func (s *site) change(order events.OrderID, kind events.Kind, reference string, 
 	if amount > 0 {
 		intent.Currency = "EUR"
 	}
-	return s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+	return s.UntilState(s.SubmitAndWait(intent).ID, events.StateSucceeded)
 }
 
 // declineThenPay returns a declined card and the one that paid after it.
 func (s *site) declineThenPay(order events.OrderID) (declined, paid client.Operation) {
 	intent := ledgertest.Payment(ledgertest.Adyen, order)
 	intent.PaymentMethod = "pm_declined"
-	declined = s.Settle(intent)
+	declined = s.SubmitAndWait(intent)
 	intent.PaymentMethod, intent.Supersedes = "pm_card", declined.ID
-	return declined, s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+	return declined, s.UntilState(s.SubmitAndWait(intent).ID, events.StateSucceeded)
 }
 
 func (s *site) discrepancy(id events.OperationID, kind events.DiscrepancyKind) {
@@ -92,7 +92,7 @@ var stories = map[events.OrderID]story{
 	"capture-lost": {play: func(s *site, order events.OrderID) client.Operation {
 		held := s.hold(order, 4200)
 		s.Script(sandbox.Fault{Call: sandbox.CallCapture, Match: string(held.ID), Kind: sandbox.DisconnectAfter, Times: sandbox.Always})
-		s.UntilState(s.Settle(events.Intent{OrderID: order, Type: events.KindCapture}).ID, events.StateUnknown)
+		s.UntilState(s.SubmitAndWait(events.Intent{OrderID: order, Type: events.KindCapture}).ID, events.StateUnknown)
 		return held
 	}, says: []string{"It may have", "the capture of 42.00 EUR", "See the capture", "Taken Not known"}, omits: []string{"Held, not taken", "capture or cancel", " 0.00"}, unsure: true},
 	"late-success": {play: func(s *site, order events.OrderID) client.Operation {
@@ -104,9 +104,9 @@ var stories = map[events.OrderID]story{
 	"late-success-and-hold": {play: func(s *site, order events.OrderID) client.Operation {
 		intent := ledgertest.Payment(ledgertest.Adyen, order)
 		intent.PaymentMethod = "pm_declined"
-		declined := s.Settle(intent)
+		declined := s.SubmitAndWait(intent)
 		intent.PaymentMethod, intent.Supersedes, intent.Capture = "pm_card", declined.ID, events.CaptureManual
-		held := s.UntilState(s.Settle(intent).ID, events.StateAuthorized)
+		held := s.UntilState(s.SubmitAndWait(intent).ID, events.StateAuthorized)
 		require.NoError(s.t, s.Sandbox.SucceedLate(string(declined.ID)))
 		s.discrepancy(declined.ID, events.DiscrepancyDuplicateCharge)
 		return held
@@ -150,13 +150,13 @@ var stories = map[events.OrderID]story{
 	"in-parts": {play: func(s *site, order events.OrderID) client.Operation {
 		intent := ledgertest.Payment(ledgertest.Adyen, order)
 		intent.Reference, intent.Amount, intent.OrderAmount = "gift-card", 1000, 5000
-		return s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+		return s.UntilState(s.SubmitAndWait(intent).ID, events.StateSucceeded)
 	}, says: []string{"Partly paid", "10.00 EUR of 50.00 EUR was taken", "Fulfilled No", "once the rest is paid"}, omits: []string{"must not pay again", "is complete"}},
 	"all-parts": {play: func(s *site, order events.OrderID) (last client.Operation) {
 		for reference, amount := range map[string]events.Amount{"gift-card": 1000, "card": 4000} {
 			intent := ledgertest.Payment(ledgertest.Adyen, order)
 			intent.Reference, intent.Amount, intent.OrderAmount = reference, amount, 5000
-			last = s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+			last = s.UntilState(s.SubmitAndWait(intent).ID, events.StateSucceeded)
 		}
 		return last
 	}, says: []string{"Yes, the order is paid", "Fulfilled Yes", "Decided to fulfil the order"}, omits: []string{"twice"}},
@@ -266,7 +266,7 @@ func TestNoPageShowsPersonalData(t *testing.T) {
 	s := openSite(t)
 	intent := ledgertest.Payment(ledgertest.Adyen, "A-1")
 	intent.PaymentMethod, intent.ReturnURL, intent.ProviderParams = "pm_3ds", "https://shop.example/back/private-token", `{"shopperEmail":"private@shop.example"}`
-	waiting := s.Settle(intent)
+	waiting := s.SubmitAndWait(intent)
 	require.NotEmpty(t, waiting.NextAction)
 	s.catchUp()
 	for _, address := range []string{path(waiting) + "?steps", "/operations", "/operations.csv", "/search?q=" + url.QueryEscape("private@shop.example")} {

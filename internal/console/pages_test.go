@@ -45,7 +45,7 @@ func TestWhateverIsQuotedLeadsToTheOrder(t *testing.T) {
 	s.pay(ledgertest.Adyen, "other")
 	intent := ledgertest.Payment(ledgertest.Stripe, "A-1042")
 	intent.Customer, intent.Amount = "cus_Quoted", 123456
-	paid := s.UntilState(s.Settle(intent).ID, events.StateSucceeded)
+	paid := s.UntilState(s.SubmitAndWait(intent).ID, events.StateSucceeded)
 	refund := s.change("A-1042", events.KindRefund, "RMA-7", 1000)
 	v := s.visitor()
 	charge := v.until(path(paid), "Webhook charge.succeeded").find(t, `(ch_\w+)`)
@@ -110,7 +110,7 @@ func TestAPageNeitherFetchesNorShowsTheShoppersSecret(t *testing.T) {
 	s := openSite(t)
 	intent := ledgertest.Payment(ledgertest.Stripe, "A-1")
 	intent.PaymentMethod = "pm_3ds"
-	waiting := s.Settle(intent)
+	waiting := s.SubmitAndWait(intent)
 	require.Contains(t, waiting.NextAction, "_secret_")
 	s.catchUp()
 	before := s.Sandbox.Totals().Requests

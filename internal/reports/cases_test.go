@@ -156,12 +156,12 @@ func TestASettlementReportSaysNothingOfMoneyThatIsSettledElsewhere(t *testing.T)
 	for _, method := range []string{"pm_paypal", "pm_amex"} {
 		intent := s.intent(method)
 		intent.PaymentMethod = method
-		paid := s.Settle(intent)
+		paid := s.SubmitAndWait(intent)
 		s.change(paid, events.KindRefund, 500)
 	}
 	ideal := s.intent("ideal")
 	ideal.PaymentMethod, ideal.ProviderParams = "", `{"paymentMethod":{"type":"ideal"}}`
-	ofIdeal := s.lose(sandbox.CallCharge, sandbox.DisconnectBefore, func() client.Operation { return s.Settle(ideal) })
+	ofIdeal := s.lose(sandbox.CallCharge, sandbox.DisconnectBefore, func() client.Operation { return s.SubmitAndWait(ideal) })
 	ofAnyMethod := s.lostPayment("stored")
 	s.gather()
 	summary, breaks := s.reconcile()
@@ -210,7 +210,7 @@ func TestAReportTellsOfALateWin(t *testing.T) {
 func (s *shop) hold(order string) client.Operation {
 	intent := s.intent(order)
 	intent.Capture = events.CaptureManual
-	return s.UntilState(s.Settle(intent).ID, events.StateAuthorized)
+	return s.UntilState(s.SubmitAndWait(intent).ID, events.StateAuthorized)
 }
 
 func TestAReportTellsOfACaptureThatNobodyAskedFor(t *testing.T) {

@@ -36,7 +36,7 @@ func (s *shop) plant() (planted []string) {
 	}
 	declined := s.intent("late")
 	declined.PaymentMethod = "pm_declined"
-	late := s.Settle(declined)
+	late := s.SubmitAndWait(declined)
 	require.Equal(t, events.StateFailed, late.State)
 	require.NoError(t, s.Sandbox.SucceedLate(string(late.ID)))
 	return append(planted, "state "+string(late.ProviderReference))
@@ -126,7 +126,7 @@ func TestAnOrdinaryLifeHasNoBreak(t *testing.T) {
 		hold := func(order string) client.Operation {
 			intent := s.intent(order)
 			intent.Capture = events.CaptureManual
-			return reach(s.Settle(intent), events.StateAuthorized)
+			return reach(s.SubmitAndWait(intent), events.StateAuthorized)
 		}
 		refunded := s.pay("refunded")
 		reach(s.change(refunded, events.KindRefund, 500), events.StateSucceeded)
@@ -136,7 +136,7 @@ func TestAnOrdinaryLifeHasNoBreak(t *testing.T) {
 		parts := hold("parts")
 		reach(s.change(parts, events.KindCapture, 1000), events.StateSucceeded)
 		hold("still held")
-		reach(s.Settle(events.Intent{OrderID: hold("released").OrderID, Type: events.KindCancel}), events.StateSucceeded)
+		reach(s.SubmitAndWait(events.Intent{OrderID: hold("released").OrderID, Type: events.KindCancel}), events.StateSucceeded)
 		disputed := s.pay("disputed")
 		require.NoError(t, s.Sandbox.OpenDispute(string(disputed.ID)))
 		reach(disputed, events.StateReversed)
@@ -211,7 +211,7 @@ func TestAPaymentThatAdyenIsStillDecidingCannotBeDeclaredNotCharged(t *testing.T
 	require.NoError(t, s.Sandbox.SetBehavior(sandbox.Behavior{SlowDelay: 5 * day}))
 	slow := s.intent("slow")
 	slow.PaymentMethod = "pm_slow"
-	payment := s.lose(sandbox.CallCharge, sandbox.DisconnectAfter, func() client.Operation { return s.Settle(slow) })
+	payment := s.lose(sandbox.CallCharge, sandbox.DisconnectAfter, func() client.Operation { return s.SubmitAndWait(slow) })
 	s.Advance(3 * time.Hour)
 	s.importAll(sandbox.AdyenPaymentAccounting)
 	_, err := s.Resolve(t.Context(), payment.ID, events.Resolution{Verdict: events.VerdictNotCharged, Reason: "absent", Evidence: "none"}, false)

@@ -79,10 +79,10 @@ func (s *shop) intent(order string) events.Intent {
 	return ledgertest.Payment(s.account, events.OrderID(string(s.provider)+" "+order))
 }
 
-func (s *shop) pay(order string) client.Operation { return s.Settle(s.intent(order)) }
+func (s *shop) pay(order string) client.Operation { return s.SubmitAndWait(s.intent(order)) }
 
 func (s *shop) change(payment client.Operation, kind events.Kind, amount events.Amount) client.Operation {
-	return s.Settle(events.Intent{OrderID: payment.OrderID, Type: kind, Reference: fmt.Sprint(amount), Amount: amount, Currency: "EUR"})
+	return s.SubmitAndWait(events.Intent{OrderID: payment.OrderID, Type: kind, Reference: fmt.Sprint(amount), Amount: amount, Currency: "EUR"})
 }
 
 func (s *shop) importer(ctx context.Context, request reports.Request) (reply reports.Reply, err error) {

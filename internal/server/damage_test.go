@@ -112,7 +112,7 @@ func TestRecordsThatTheServerDroppedPauseEveryAccount(t *testing.T) {
 		filler := ledgertest.Payment(adyen, events.OrderID(fmt.Sprint("filler-", n)))
 		filler.ProviderParams = events.JSON(`{"lineItems":[{"description":"` + strings.Repeat("x", 60_000) + `"}]}`)
 		_, full := os.Stat(second)
-		if r.Settle(filler); full == nil {
+		if r.SubmitAndWait(filler); full == nil {
 			break
 		}
 	}

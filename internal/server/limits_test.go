@@ -81,7 +81,7 @@ func TestSignedWebhooksGetPastPostsWhoseBodiesNeverCome(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)
 	r.Script(sandbox.Fault{Call: sandbox.CallCharge, Kind: sandbox.DisconnectAfter, Times: 3})
-	op := r.Settle(ledgertest.Payment(stripe, "A"))
+	op := r.SubmitAndWait(ledgertest.Payment(stripe, "A"))
 	require.Equal(t, events.StateUnknown, op.State)
 	for range 300 {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(r.Server.HTTPURL(), "http://"))

@@ -123,8 +123,8 @@ func TestStatusIsRightAfterARestart(t *testing.T) {
 	held.Capture = events.CaptureManual
 	r.Script(sandbox.Fault{Provider: sandbox.Adyen, Kind: sandbox.DisconnectBefore, Times: 3})
 	want := map[events.EntityID]events.State{
-		r.Settle(held).ID.Entity():                                 events.StateAuthorized,
-		r.Settle(ledgertest.Payment(adyen, "unknown")).ID.Entity(): events.StateUnknown,
+		r.SubmitAndWait(held).ID.Entity():                                 events.StateAuthorized,
+		r.SubmitAndWait(ledgertest.Payment(adyen, "unknown")).ID.Entity(): events.StateUnknown,
 	}
 	turn(t, r, "pause", adyen)
 	want[submit(t, r, ledgertest.Payment(adyen, "waiting")).ID.Entity()] = events.StatePending

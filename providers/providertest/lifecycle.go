@@ -28,8 +28,8 @@ func requirePaid(t *testing.T, findings []events.Finding, payment providers.Targ
 	require.Fail(t, "the payment is not paid", "%+v", findings)
 }
 
-// settle performs a change and returns its success, whether the reply or a webhook brings it.
-func settle(t *testing.T, a *Account, change providers.Target) events.Finding {
+// complete performs a change and returns its success, whether the reply or a webhook brings it.
+func complete(t *testing.T, a *Account, change providers.Target) events.Finding {
 	t.Helper()
 	result := a.Execute(change)
 	require.Contains(t, []events.Class{events.ClassSucceeded, events.ClassAccepted}, result.Class)
@@ -97,13 +97,13 @@ func captures(t *testing.T, a *Account) {
 	require.Equal(t, payment.Intent.Money(), Find(t, a.Heard(), events.KindPayment, events.StatusAuthorized).Money)
 	require.Equal(t, sandbox.EffectAuthorisation, a.Sandbox.Effects()[0].Kind)
 	capture := Change(payment, events.KindCapture, "", 3000)
-	require.Equal(t, capture.Intent.Money(), settle(t, a, capture).Money)
+	require.Equal(t, capture.Intent.Money(), complete(t, a, capture).Money)
 	a.Execute(capture)
 	require.Equal(t, 1, a.Sandbox.Totals().Captures)
 }
 
 func cancels(t *testing.T, a *Account) {
-	settle(t, a, Change(a.Pay(Payment("pm_card", Manual)), events.KindCancel, "", 0))
+	complete(t, a, Change(a.Pay(Payment("pm_card", Manual)), events.KindCancel, "", 0))
 	require.False(t, a.Sandbox.Effects()[0].Stands)
 }
 
@@ -118,7 +118,7 @@ func expires(t *testing.T, a *Account) {
 func refunds(t *testing.T, a *Account) {
 	payment := a.Pay(Payment("pm_card"))
 	first, second := Change(payment, events.KindRefund, "a", 2000), Change(payment, events.KindRefund, "b", 2000)
-	one, other := settle(t, a, first), settle(t, a, second)
+	one, other := complete(t, a, first), complete(t, a, second)
 	require.NotEqual(t, one.Reference, other.Reference)
 	require.Equal(t, first.Intent.Money(), one.Money)
 	require.Equal(t, one.Reference, a.Execute(first).Findings[0].Reference)
@@ -127,7 +127,7 @@ func refunds(t *testing.T, a *Account) {
 
 func undoesRefunds(t *testing.T, a *Account) {
 	refund := Change(a.Pay(Payment("pm_card")), events.KindRefund, "a", 2000)
-	done := settle(t, a, refund)
+	done := complete(t, a, refund)
 	require.NoError(t, a.Sandbox.FailRefund(string(refund.Operation)))
 	undone := Find(t, a.Heard(), events.KindRefund, events.StatusUndone)
 	require.NotEmpty(t, undone.Reason)

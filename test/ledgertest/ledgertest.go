@@ -129,8 +129,8 @@ func Payment(account events.AccountName, order events.OrderID) events.Intent {
 	}
 }
 
-// Settle submits an intent, and returns its operation once that has left pending.
-func (r *Rig) Settle(intent events.Intent) client.Operation {
+// SubmitAndWait submits an intent, and returns its operation once that has left pending.
+func (r *Rig) SubmitAndWait(intent events.Intent) client.Operation {
 	r.t.Helper()
 	op, err := r.Submit(r.t.Context(), intent, Patience)
 	require.NoError(r.t, err)

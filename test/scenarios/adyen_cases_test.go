@@ -48,7 +48,7 @@ func TestAdyenTwoRefundsNeverBecomeThree(t *testing.T) {
 	a := s.lose(refund("A", 1000), sandbox.DisconnectAfter)
 	b := s.expect(refund("B", 1000), events.StateProcessing)
 	s.NotEqual(a.IdempotencyKey, b.IdempotencyKey)
-	s.Equal(a.ID, s.Settle(refund("A", 1000)).ID)
+	s.Equal(a.ID, s.SubmitAndWait(refund("A", 1000)).ID)
 	s.must(s.Resend(t.Context(), a.ID, "retry"))
 	s.UntilState(a.ID, events.StateProcessing)
 	s.deliver()

@@ -45,7 +45,7 @@ func TestPartialCaptureLimitsRefunds(t *testing.T) {
 		if s.account == stripe {
 			s.refuses(capture("parcel-2", 2700), client.ErrAmountExceeded)
 		} else {
-			rest := s.Settle(capture("parcel-2", 2700))
+			rest := s.SubmitAndWait(capture("parcel-2", 2700))
 			s.deliver()
 			s.is(rest, events.StateFailed)
 		}
@@ -78,7 +78,7 @@ func TestCancelReleasesAHold(t *testing.T) {
 		s.Script(sandbox.Fault{Call: sandbox.CallCancel, Kind: sandbox.DisconnectAfter})
 		op := s.complete(cancel())
 		s.True(s.is(payment, events.StateCanceled).MayPayAgain)
-		s.Equal(op.ID, s.Settle(cancel()).ID)
+		s.Equal(op.ID, s.SubmitAndWait(cancel()).ID)
 		s.refuses(capture("", 0), client.ErrInvalidState)
 		s.Nil(s.order().Fulfilment)
 		s.Equal(1, s.Sandbox.Totals().Cancels)
@@ -187,7 +187,7 @@ func TestCaptureOfAHoldThatEndedUnheard(t *testing.T) {
 	onBoth(t, func(s *shop) {
 		payment := s.expect(s.hold(), events.StateAuthorized)
 		s.NoError(s.Sandbox.CancelOutside(string(payment.ID)))
-		op := s.Settle(capture("", 0))
+		op := s.SubmitAndWait(capture("", 0))
 		s.deliver()
 		s.Advance(61 * time.Minute)
 		s.Until(op.ID, func(op client.Operation) bool { return op.State.Void() })
@@ -201,7 +201,7 @@ func TestFailedRefundFreesItsAmountForASuccessor(t *testing.T) {
 	onBoth(t, func(s *shop) {
 		s.complete(s.payment())
 		s.Script(sandbox.Fault{Call: sandbox.CallRefund, Kind: sandbox.Decline})
-		failed := s.Settle(refund("return", 4200))
+		failed := s.SubmitAndWait(refund("return", 4200))
 		s.deliver()
 		s.is(failed, events.StateFailed)
 		again := refund("return", 4200)

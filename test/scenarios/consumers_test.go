@@ -25,7 +25,7 @@ func TestSlowConsumersThatShareANameHandleEachFulfilmentOnce(t *testing.T) {
 	_, err = js.CreateConsumer(t.Context(), "LEDGER_FULFILMENTS", jetstream.ConsumerConfig{Durable: "slow", AckWait: ackWait})
 	require.NoError(t, err)
 	for n := range orders {
-		r.Settle(ledgertest.Payment(ledgertest.Stripe, events.OrderID(fmt.Sprint(n))))
+		r.SubmitAndWait(ledgertest.Payment(ledgertest.Stripe, events.OrderID(fmt.Sprint(n))))
 	}
 
 	ctx, done := context.WithTimeout(t.Context(), ledgertest.Patience)

@@ -105,7 +105,7 @@ func TestPersonalDataReachesTheProviderAndNoFile(t *testing.T) {
 	for _, account := range []events.AccountName{ledgertest.Stripe, ledgertest.Adyen} {
 		intent := privatePayment(account, events.OrderID(account))
 		intent.PaymentMethod = "pm_3ds"
-		op := r.Settle(intent)
+		op := r.SubmitAndWait(intent)
 		require.Equal(t, events.StateRequiresAction, op.State)
 		assert.NotEmpty(t, op.NextAction)
 		assert.Contains(t, historyText(t, r.Client, op.ID), private)
@@ -131,7 +131,7 @@ func TestOnlyActionUsersAreShownPersonalData(t *testing.T) {
 	r := ledgertest.New(t, keeping, func(c *config.Config) {
 		c.NATS.ConfigFile, c.NATS.User, c.NATS.Password = filepath.Join("..", "..", "nats.conf"), "service", password
 	})
-	paid := r.Settle(privatePayment(ledgertest.Adyen, "private"))
+	paid := r.SubmitAndWait(privatePayment(ledgertest.Adyen, "private"))
 	assert.Contains(t, historyText(t, r.Client, paid.ID), private)
 	for _, user := range []string{"support", "operator1", "auditor", "projector"} {
 		conn, err := streams.Connect(streams.Connection{URL: r.Server.NATSURL(), User: user, Password: password})
@@ -154,7 +154,7 @@ func TestErasureLeavesRepeatsRefundsAndTheAuditWorking(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t, keeping)
 	intent := privatePayment(ledgertest.Stripe, "erased")
-	paid := r.Settle(intent)
+	paid := r.SubmitAndWait(intent)
 	key, backup := storedKeys(t, r)[1], backUpKeys(t, r)
 
 	restartAfter(r, keep-time.Hour)
@@ -162,11 +162,11 @@ func TestErasureLeavesRepeatsRefundsAndTheAuditWorking(t *testing.T) {
 	restartAfter(r, 25*time.Hour+time.Minute)
 	assert.NotContains(t, historyText(t, r.Client, paid.ID), private)
 
-	assert.Equal(t, paid.ID, r.Settle(intent).ID)
+	assert.Equal(t, paid.ID, r.SubmitAndWait(intent).ID)
 	intent.ProviderParams = `{"metadata":{"iban":"another"}}`
 	_, err := r.Submit(t.Context(), intent, 0)
 	require.ErrorIs(t, err, client.ErrParametersChanged)
-	refund := r.Settle(events.Intent{OrderID: "erased", Type: events.KindRefund, Reference: "a", Amount: 100, Currency: "EUR"})
+	refund := r.SubmitAndWait(events.Intent{OrderID: "erased", Type: events.KindRefund, Reference: "a", Amount: 100, Currency: "EUR"})
 	assert.Equal(t, events.StateSucceeded, refund.State)
 	assert.Equal(t, 1, r.Charges(paid.ID))
 	exportVerified(t, r)
@@ -188,7 +188,7 @@ func TestACallWhoseBytesAreGoneIsNotSentAndItsDoubtStands(t *testing.T) {
 	r := ledgertest.New(t)
 	doubted := r.OperationID("doubted", events.KindPayment, "", 0)
 	r.Script(sandbox.Fault{Call: sandbox.CallCharge, Match: string(doubted), Kind: sandbox.DisconnectAfter, Times: 3})
-	require.Equal(t, events.StateUnknown, r.Settle(privatePayment(ledgertest.Adyen, "doubted")).State)
+	require.Equal(t, events.StateUnknown, r.SubmitAndWait(privatePayment(ledgertest.Adyen, "doubted")).State)
 	pausing := map[string]string{"account": string(ledgertest.Stripe), "reason": "a test"}
 	require.NoError(t, r.Call(t.Context(), "pause", pausing, &struct{}{}))
 	unsent, err := r.Submit(t.Context(), privatePayment(ledgertest.Stripe, "unsent"), 0)
@@ -218,7 +218,7 @@ func TestALostKeyIsNeverMadeAnewAndComesBackFromABackup(t *testing.T) {
 	t.Parallel()
 	r, stranger := ledgertest.New(t), ledgertest.New(t)
 	intent := privatePayment(ledgertest.Adyen, "kept")
-	paid := r.Settle(intent)
+	paid := r.SubmitAndWait(intent)
 	backup := backUpKeys(t, r)
 	loseKey(t, r, events.PermanentDataKey)
 	loseKey(t, r, 1)
@@ -232,7 +232,7 @@ func TestALostKeyIsNeverMadeAnewAndComesBackFromABackup(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 2, added)
 	r.Start()
-	assert.Equal(t, paid.ID, r.Settle(intent).ID)
+	assert.Equal(t, paid.ID, r.SubmitAndWait(intent).ID)
 	assert.Contains(t, historyText(t, r.Client, paid.ID), private)
 }
 

@@ -40,7 +40,7 @@ func TestRecipeADepositAndABalance(t *testing.T) {
 	s.Equal("payment_id", s.refuses(back, client.ErrInvalidRequest).Field)
 	back.PaymentID = deposit.ID
 	s.EnableWebhooks()
-	s.Equal(adyen, s.UntilState(s.Settle(back).ID, events.StateSucceeded).Account)
+	s.Equal(adyen, s.UntilState(s.SubmitAndWait(back).ID, events.StateSucceeded).Account)
 	s.EqualValues(9000, s.order().Totals.Net)
 
 	_, err := s.Get(t.Context(), s.OperationID(orderID, events.KindPayment, "", 0))
@@ -74,7 +74,7 @@ func TestRecipeRenewalsAndDunning(t *testing.T) {
 		renewal.ProviderParams = either[events.JSON](s, `{"off_session":true}`, `{"recurringProcessingModel":"Subscription"}`)
 		s.failCharge(sandbox.Decline)
 		declined := s.expect(renewal, events.StateFailed)
-		s.Equal(declined.ID, s.Settle(renewal).ID, "a job that runs twice charges nothing")
+		s.Equal(declined.ID, s.SubmitAndWait(renewal).ID, "a job that runs twice charges nothing")
 		s.True(declined.MayPayAgain)
 
 		renewal.Supersedes = declined.ID

@@ -59,7 +59,7 @@ func TestAnOrdersHistoryHasEachOperationsEventsInTheLogsOrder(t *testing.T) {
 	s := open(t, adyen)
 	s.expect(s.hold(), events.StateAuthorized)
 	s.complete(capture("", 4000))
-	first, second := s.Settle(refund("return-1", 1000)), s.Settle(refund("return-2", 500))
+	first, second := s.SubmitAndWait(refund("return-1", 1000)), s.SubmitAndWait(refund("return-2", 500))
 	s.accept(reversed(s.Sandbox.DueWebhooks())...)
 	s.is(first, events.StateSucceeded)
 	s.is(second, events.StateSucceeded)

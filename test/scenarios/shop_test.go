@@ -127,13 +127,13 @@ func cancel() events.Intent { return events.Intent{OrderID: orderID, Type: event
 // expect submits an intent, which must leave pending for a state with no webhook's help.
 func (s *shop) expect(intent events.Intent, state events.State) client.Operation {
 	s.t.Helper()
-	return s.in(s.Settle(intent), state)
+	return s.in(s.SubmitAndWait(intent), state)
 }
 
 // complete submits an intent and delivers its webhooks, after which it must have succeeded.
 func (s *shop) complete(intent events.Intent) client.Operation {
 	s.t.Helper()
-	op := s.Settle(intent)
+	op := s.SubmitAndWait(intent)
 	s.deliver()
 	return s.is(op, events.StateSucceeded)
 }

@@ -27,8 +27,8 @@ func TestNewCardIsALinkedOperationWithItsOwnKey(t *testing.T) {
 		declined = s.is(declined, events.StateFailed)
 		s.Equal(op.ID, declined.SupersededBy)
 		s.False(declined.MayPayAgain)
-		s.Equal(op.ID, s.Settle(next).ID)
-		s.Equal(declined.ID, s.Settle(s.paymentBy("pm_declined")).ID)
+		s.Equal(op.ID, s.SubmitAndWait(next).ID)
+		s.Equal(declined.ID, s.SubmitAndWait(s.paymentBy("pm_declined")).ID)
 		s.refuses(s.successor(op), client.ErrNotSupersedable)
 
 		s.Equal("Your payment is complete", s.order().CustomerMessage)

@@ -67,7 +67,7 @@ func TestOneIntentIsOneChargeAtAnyAge(t *testing.T) {
 
 		s.Advance(400 * day)
 		s.restart()
-		s.Equal(op, s.Settle(s.payment()))
+		s.Equal(op, s.SubmitAndWait(s.payment()))
 		s.Len(s.sends(), 1)
 		s.paidOnce(op)
 	})
@@ -181,7 +181,7 @@ func TestRetryWithAChangedParameterIsRefused(t *testing.T) {
 		}
 		respelled := s.payment()
 		respelled.Currency, respelled.Capture, respelled.ProviderParams = "eur", events.CaptureAutomatic, "{ }"
-		s.Equal(op, s.Settle(respelled))
+		s.Equal(op, s.SubmitAndWait(respelled))
 		s.Equal(requests, s.Sandbox.Totals().Requests)
 		s.charged(1)
 	})
@@ -263,7 +263,7 @@ func TestStoreRefusesAnotherNamespace(t *testing.T) {
 	_, err := server.Start(t.Context(), server.Options{Config: other, Logger: slog.New(slog.DiscardHandler)})
 	s.ErrorContains(err, `belongs to namespace "sandbox"`)
 	s.Start()
-	s.Equal(op.ID, s.Settle(s.payment()).ID)
+	s.Equal(op.ID, s.SubmitAndWait(s.payment()).ID)
 	s.paidOnce(op)
 }
 

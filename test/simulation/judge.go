@@ -15,11 +15,11 @@ func (w *world) judgeProgress() {
 			watch := w.log.histories[op.id.Entity()].last().Record.Watch
 			switch {
 			case watch != nil && !watch.Due.IsZero() && w.time().Sub(watch.Due) > 2*maxSkew+time.Minute:
-				w.fail(o, CheckSettled, "%s has had work due since %s", op, watch.Due.Sub(epoch))
+				w.fail(o, CheckEnded, "%s has had work due since %s", op, watch.Due.Sub(epoch))
 			case op.state == events.StatePending:
-				w.fail(o, CheckSettled, "%s is still pending", op)
+				w.fail(o, CheckEnded, "%s is still pending", op)
 			case op.state.Open() && op.intent.Account == stripeAccount && op.intent.Type == events.KindPayment:
-				w.fail(o, CheckSettled, "%s is still %s, though Stripe can be asked and told to cancel", op, op.state)
+				w.fail(o, CheckEnded, "%s is still %s, though Stripe can be asked and told to cancel", op, op.state)
 			}
 		}
 	}
@@ -133,7 +133,7 @@ func (w *world) judgeSuccessor(t truth, op *operation) {
 func (w *world) judgeOutcome(t truth, op *operation) {
 	o := op.order
 	if op.state.Open() {
-		w.fail(o, CheckSettled, "%s is still %s", op, op.state)
+		w.fail(o, CheckEnded, "%s is still %s", op, op.state)
 	}
 	if op.intent.Type == events.KindCancel || w.untied(op) {
 		return

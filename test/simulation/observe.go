@@ -259,6 +259,6 @@ func (w *world) observeArrival(k *key, status int) {
 func (w *world) observeTimer(entity events.EntityID, from streams.Sequence, next time.Time) {
 	op, last := w.operations[events.OperationID(entity)], w.log.histories[entity].last()
 	if op != nil && w.losses == nil && last.Sequence == from && (next.IsZero() || next.After(last.Record.Watch.Due.Add(takeoverGrace))) {
-		w.fail(op.order, CheckSettled, "%s has work due at %s, and its timer was dropped", op, last.Record.Watch.Due.Sub(epoch))
+		w.fail(op.order, CheckEnded, "%s has work due at %s, and its timer was dropped", op, last.Record.Watch.Due.Sub(epoch))
 	}
 }

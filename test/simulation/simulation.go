@@ -30,7 +30,7 @@ const (
 	CheckAmounts       Check = "amounts within limits"
 	CheckOneFulfilment Check = "one fulfilment per paid order"
 	CheckLookingIsFree Check = "looking never charges"
-	CheckSettled       Check = "every operation settles"
+	CheckEnded         Check = "every operation ends"
 	CheckAgreement     Check = "the ledger ends up agreeing with the provider"
 	CheckUnaided       Check = "an outage ends with no person"
 	CheckForgotten     Check = "what the log forgets is not done again"

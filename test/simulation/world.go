@@ -131,10 +131,10 @@ func (w *world) run() {
 
 	w.importReports()
 	w.pass(time.Hour)
-	for _, settle := range []func(*operation){w.refreshOpen, w.resolveOpen, w.resolveOpen, w.vouch} {
+	for _, finish := range []func(*operation){w.refreshOpen, w.resolveOpen, w.resolveOpen, w.vouch} {
 		for _, o := range w.orders {
 			for _, op := range o.operations {
-				settle(op)
+				finish(op)
 			}
 		}
 		w.pass(day)

@@ -97,8 +97,8 @@ func (h *history) apply(id events.OperationID, version int, event events.Event) 
 	}
 }
 
-// settled fails while an operation's outcome is still to come.
-func (h *history) settled() error {
+// ended fails while an operation's outcome is still to come.
+func (h *history) ended() error {
 	open, example := 0, events.OperationID("")
 	for id, op := range h.operations {
 		if op.state.Open() {

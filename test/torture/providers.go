@@ -58,7 +58,7 @@ func (p *providerSide) misbehave() error {
 	return errors.Join(
 		p.SetFaultRate(0.05, sandbox.DisconnectBefore, sandbox.DisconnectAfter, sandbox.RateLimited, sandbox.LockTimeout, sandbox.BadGateway,
 			sandbox.BadGatewayAfter, sandbox.Unavailable, sandbox.HangBefore, sandbox.HangAfter, sandbox.StoredErrorAfter),
-		// None is dropped: only a webhook can settle a refund at Adyen.
+		// None is dropped: only a webhook can end a refund at Adyen.
 		p.SetWebhookFaultRate(0.1, 3*time.Second, sandbox.WebhookDelay, sandbox.WebhookRepeat))
 }
 
@@ -82,7 +82,8 @@ func (p *providerSide) admit(r *http.Request, body []byte) bool {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if r.Method == http.MethodPost {
+	// Adyen's harmless read, with which a ledger probes an account, is a POST too.
+	if r.Method == http.MethodPost && !strings.HasSuffix(r.URL.Path, "/paymentMethods") {
 		key, digest := events.Key(r.Header.Get("Idempotency-Key")), events.Sum(append([]byte(r.URL.Path+" "), body...))
 		seen := p.sends[key]
 		if seen.count == 0 {

@@ -150,9 +150,9 @@ func (t *trial) trade(ctx context.Context) error {
 		{"drill: a frozen ledger is left behind", t.drillFrozen},
 		{"faults under load", t.playRounds},
 		{"disk faults under load", t.playDisks},
-		{"settling", t.settle},
+		{"draining", t.drain},
 		{"drill: any ledger serves any operation", t.drillAnyLedger},
-		{"settling", t.settle},
+		{"draining", t.drain},
 	} {
 		t.say("%s", step.name)
 		if err := step.run(ctx); err != nil {
@@ -182,9 +182,9 @@ func (t *trial) playRounds(ctx context.Context) error {
 	return nil
 }
 
-// settle returns once every intent, webhook and fulfilment has arrived and no operation is open.
-func (t *trial) settle(ctx context.Context) error {
-	return until(ctx, "everything to settle", func(ctx context.Context) error {
+// drain returns once every intent, webhook and fulfilment has arrived and no operation is open.
+func (t *trial) drain(ctx context.Context) error {
+	return until(ctx, "everything to end", func(ctx context.Context) error {
 		// Fulfilments bring refunds, so each count is taken before those that it feeds.
 		fulfilled := t.shop.fulfilments()
 		errands := t.shop.waiting.Load()
@@ -205,7 +205,7 @@ func (t *trial) settle(ctx context.Context) error {
 		if errands > 0 || queued > 0 || webhooks > 0 || unfulfilled > 0 {
 			return fmt.Errorf("%d errands, %d published intents, %d webhooks and %d fulfilments wait", errands, queued, webhooks, unfulfilled)
 		}
-		return t.history.settled()
+		return t.history.ended()
 	})
 }
 

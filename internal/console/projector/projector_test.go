@@ -55,11 +55,11 @@ func TestPaymentsTakenWhileItWasDownAreCaughtUp(t *testing.T) {
 	_, err := rig.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, Amount: 100, Currency: "EUR"})
 	require.NoError(t, err)
 	first := start(t, rig)
-	rig.Settle(ledgertest.Payment(ledgertest.Stripe, "before"))
+	rig.SubmitAndWait(ledgertest.Payment(ledgertest.Stripe, "before"))
 	awaitMetrics(t, first, "ledger_unmatched_webhooks 1", "ledger_projection_lag_records 0")
 	require.NoError(t, first.Close())
 
-	rig.Settle(ledgertest.Payment(ledgertest.Adyen, "meanwhile"))
+	rig.SubmitAndWait(ledgertest.Payment(ledgertest.Adyen, "meanwhile"))
 	second := start(t, rig)
 	awaitMetrics(t, second, "ledger_projection_up 1", "ledger_projection_lag_records 0", "ledger_projection_lag_seconds 0",
 		"ledger_unmatched_webhooks 1", "ledger_projection_damaged_records 0", `ledger_open_breaks{kind="duplicate_charge"} 0`)

@@ -84,9 +84,9 @@ func TestCountersTellDuplicatesApartAndNeverGainASeries(t *testing.T) {
 
 	r.Script(sandbox.Fault{Kind: sandbox.RateLimited}, sandbox.Fault{Kind: sandbox.BadGatewayAfter})
 	intent := ledgertest.Payment(adyen, "A")
-	paid := r.Settle(intent)
-	r.Settle(intent)
-	r.Settle(intent)
+	paid := r.SubmitAndWait(intent)
+	r.SubmitAndWait(intent)
+	r.SubmitAndWait(intent)
 	intent.Account = "a-callers-text"
 	_, err := r.Submit(t.Context(), intent, 0)
 	require.ErrorIs(t, err, client.ErrParametersChanged)
@@ -94,7 +94,7 @@ func TestCountersTellDuplicatesApartAndNeverGainASeries(t *testing.T) {
 	_, err = r.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, OperationID: string(paid.ID), Amount: 4200, Currency: "EUR"})
 	require.NoError(t, err)
 	r.EnableWebhooks()
-	_, err = r.Refresh(t.Context(), r.Settle(ledgertest.Payment(stripe, "C")).ID)
+	_, err = r.Refresh(t.Context(), r.SubmitAndWait(ledgertest.Payment(stripe, "C")).ID)
 	require.NoError(t, err)
 	fetch(t, http.MethodPost, url+"/webhooks/stripe-main")
 	fetch(t, http.MethodPost, url+"/webhooks/a-callers-text")
@@ -130,13 +130,13 @@ func TestGaugesAgeAndAreRightAfterARestartAndOnEveryNode(t *testing.T) {
 	r := ledgertest.New(t)
 	hold := ledgertest.Payment(stripe, "hold")
 	hold.Capture = events.CaptureManual
-	r.Settle(hold)
-	disputed := r.Settle(ledgertest.Payment(stripe, "disputed"))
+	r.SubmitAndWait(hold)
+	disputed := r.SubmitAndWait(ledgertest.Payment(stripe, "disputed"))
 	require.NoError(t, r.Sandbox.OpenDispute(string(disputed.ID)))
 	r.EnableWebhooks()
 	r.UntilState(disputed.ID, events.StateReversed)
 	r.Script(sandbox.Fault{Provider: sandbox.Adyen, Kind: sandbox.DisconnectBefore, Times: sandbox.Always})
-	r.Settle(ledgertest.Payment(adyen, "unknown"))
+	r.SubmitAndWait(ledgertest.Payment(adyen, "unknown"))
 	require.NoError(t, r.Call(t.Context(), "pause", map[string]string{"account": string(adyen), "reason": "an outage"}, &struct{}{}))
 	require.NoError(t, r.Publish(t.Context(), "shop", ledgertest.Payment(adyen, "waiting")))
 	want := series{
