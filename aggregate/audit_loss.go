@@ -28,6 +28,8 @@ func (a *audit) checkAdmissions() {
 			a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", op.Payment)
 		case !ended.Found:
 			a.checkAdmitted(op)
+		case op.barred == events.ReasonOtherAccount:
+			// Its evidence is another account's, which the order does not record. It is never sent.
 		case len((&Decision{order: a.order}).findingsOf(id)) == 0:
 			a.flag(id, ruleLoss, "it is admitted as found at the provider, but no evidence names it")
 		}

@@ -85,15 +85,15 @@ func (op *Operation) awaitsBlindCancel() bool {
 }
 
 // withoutEarlyCancels leaves out of a payment's findings each success of a blind
-// cancel that cannot be traced to a call made after the payment's attempts were over.
+// cancel that names no payment, unless its call was made after the payment's attempts were over.
 func (o *Order) withoutEarlyCancels(payment *Operation, findings []events.Finding) []events.Finding {
 	execute := payment.blind()
-	named := func(f events.Finding) bool { return f.PaymentReference() != "" }
-	if execute == nil || payment.formatOne || slices.ContainsFunc(findings, named) {
+	if execute == nil || payment.formatOne {
 		return findings
 	}
 	return slices.DeleteFunc(slices.Clone(findings), func(f events.Finding) bool {
-		return f.Kind == events.KindCancel && f.Status == events.StatusSucceeded && !slices.ContainsFunc(o.Operations, func(op *Operation) bool {
+		foundNothing := f.Kind == events.KindCancel && f.Status == events.StatusSucceeded && f.PaymentReference() == ""
+		return foundNothing && !slices.ContainsFunc(o.Operations, func(op *Operation) bool {
 			return op.sentCancel(payment, f.Reference, execute.QuietAt())
 		})
 	})

@@ -144,3 +144,18 @@ func TestATechnicalCancelThatAnOutageKeptBackIsNotSent(t *testing.T) {
 	assert.Equal(t, aggregate.WorkNone, w.next(id).Kind)
 	assert.Equal(t, events.StateUnknown, w.op(id).State)
 }
+
+func TestACancelThatFoundNothingDoesNotCountOnceThePaymentTurnsUp(t *testing.T) {
+	w := patientWorld(t)
+	id := w.submit(payment(oneStep))
+	w.attempt(id, events.Classification{Class: events.ClassAmbiguous, Rule: "test.stored_error", Advice: events.AdviceStop})
+	cancel := w.submit(change(events.KindCancel, "", 0))
+	w.attempt(cancel, answer(events.Finding{Kind: events.KindCancel, Status: events.StatusProcessing, Operation: cancel, Reference: "C1"}))
+	w.hear(cancel, "found nothing", events.Finding{Kind: events.KindCancel, Status: events.StatusSucceeded, Reference: "C1"})
+	require.Equal(t, events.StateUnknown, w.op(id).State)
+
+	// The payment has run since, and is captured, so a second cancel fails and names it.
+	w.hear(id, "too late", events.Finding{Kind: events.KindCancel, Status: events.StatusFailed, Reference: "C2", Payment: "P"})
+	assert.Equal(t, events.StateUnknown, w.op(id).State)
+	w.refuses(aggregate.Submit{Intent: successor(id, oneStep)}, aggregate.CodeNotSupersedable)
+}
