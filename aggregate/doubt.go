@@ -261,6 +261,8 @@ func (d *Decision) foundElsewhere(op *Operation, account events.AccountName, als
 	acted := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool { return other.Payment == op.ID })
 	if op.Type == events.KindPayment && len(op.Calls)+len(op.findings) == 0 && op.verdict == nil && op.barred == "" && !acted && !alsoHere {
 		d.emit(op.ID, events.AccountFound{Account: account})
+		// The provider has it, so only evidence can say how it went, even if that is slow to reach it.
+		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonMayHaveBeenSent})
 		return
 	}
 	d.raiseOnce(op, events.DiscrepancyDuplicateCharge, "", fmt.Sprintf(

@@ -198,3 +198,16 @@ func TestAForgottenDeclineIsClosedBeforeItsSuccessor(t *testing.T) {
 	w.hear(id, "closed", ofPayment(id, "P", events.StatusCanceled))
 	require.Equal(t, aggregate.WorkPrepare, w.next(next).Kind)
 }
+
+func TestAPaymentThatMovesToTheAccountThatHasItIsNeverSent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(30 * 24 * time.Hour)
+	id := w.submit(payment(twoStep))
+	w.do(aggregate.FoundElsewhere{Operation: id, Account: oneStep})
+	w.endRecovery()
+	require.Equal(t, events.StateUnknown, w.op(id).State)
+	require.Equal(t, aggregate.WorkNone, w.next(id).Kind)
+	w.hear(id, "paid", ofPayment(id, "P", events.StatusAuthorized))
+	require.Equal(t, events.StateSucceeded, w.op(id).State)
+}
