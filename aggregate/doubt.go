@@ -296,6 +296,15 @@ func (d *Decision) findingsOf(id events.OperationID) []events.Finding {
 	return slices.DeleteFunc(all, func(f events.Finding) bool { return f.Operation != id })
 }
 
+// ranBefore reports whether evidence that another payment took in, while the log lacked this one, shows that this one was sent.
+func (o *Order) ranBefore(payment *Operation) bool {
+	return payment.Type == events.KindPayment && slices.ContainsFunc(o.Operations, func(other *Operation) bool {
+		return other != payment && slices.ContainsFunc(other.findings, func(f events.Finding) bool {
+			return f.Operation == payment.ID && f.Kind == events.KindPayment && f.Status != events.StatusCreated
+		})
+	})
+}
+
 // admitFound admits a waiting or refused operation that a provider already has. No check
 // applies, since it passed them all before the loss. A change needs its own payment.
 func (d *Decision) admitFound(op *Operation) bool {
