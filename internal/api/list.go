@@ -79,7 +79,16 @@ func (s *Service) loadAll(ctx context.Context, ids []events.OperationID) ([]ledg
 	return views, group.Wait()
 }
 
+// status counts every record stored before the call, as list does, unless the ledger has stopped.
 func (s *Service) status(ctx context.Context, _ ledger.Caller, _ struct{}) (client.Status, error) {
+	var reply client.Status
+	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
+	defer cancel()
+	if err := s.Log.Whole(ctx); err != nil {
+		reply.Stopped = err.Error()
+	} else if err := s.Engine.AwaitFollower(ctx); err != nil {
+		return client.Status{}, err
+	}
 	accounts := map[events.AccountName]*client.AccountStatus{}
 	for _, status := range s.Engine.AccountStatuses() {
 		shown := &client.AccountStatus{Account: status.Account, State: client.AccountUp, Backlog: status.Backlog}
@@ -105,12 +114,6 @@ func (s *Service) status(ctx context.Context, _ ledger.Caller, _ struct{}) (clie
 			accounts[watch.Account].Unknown++
 		}
 	})
-	var reply client.Status
-	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
-	defer cancel()
-	if err := s.Log.Whole(ctx); err != nil {
-		reply.Stopped = err.Error()
-	}
 	for _, name := range slices.Sorted(maps.Keys(accounts)) {
 		reply.Accounts = append(reply.Accounts, *accounts[name])
 	}

@@ -80,7 +80,7 @@ func (e *Engine) finalCheckpoint(ctx context.Context) error {
 	if errors.Is(e.options.Log.Whole(ctx), streams.ErrLost) {
 		return nil
 	}
-	if err := e.awaitFollower(ctx); err != nil {
+	if err := e.AwaitFollower(ctx); err != nil {
 		return err
 	}
 	return e.saveCheckpoint(ctx)

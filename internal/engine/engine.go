@@ -105,7 +105,7 @@ func New(options Options) *Engine {
 	e.working, e.stopWork = context.WithCancel(context.Background())
 	e.taking, e.stopTaking = context.WithCancel(e.working)
 	core := ledger.Config{
-		Keys: options.Keys, KeepPersonalData: options.KeepPersonalData, AwaitIndex: e.awaitFollower,
+		Keys: options.Keys, KeepPersonalData: options.KeepPersonalData, AwaitIndex: e.AwaitFollower,
 		Namespace: options.Namespace, NewStore: options.NewStore, Accounts: map[events.AccountName]ledger.Account{},
 		Log: checkedLog{options.Log, e.board, options.Logger, e.slowLoads}, Index: index{e.board, e.references}, Committed: e.committed, Clock: options.Clock,
 	}

@@ -28,7 +28,7 @@ type Listing struct {
 
 // List returns the first matches whose id comes after another. It sees every record stored before the call.
 func (e *Engine) List(ctx context.Context, filter Filter, after events.OperationID, limit int) (Listing, error) {
-	if err := e.awaitFollower(ctx); err != nil {
+	if err := e.AwaitFollower(ctx); err != nil {
 		return Listing{}, err
 	}
 	return e.board.list(filter, after, limit), nil
@@ -53,8 +53,8 @@ func (b *board) list(filter Filter, after events.OperationID, limit int) Listing
 	return page
 }
 
-// awaitFollower returns once the board holds every record that the log has now.
-func (e *Engine) awaitFollower(ctx context.Context) error {
+// AwaitFollower returns once the board holds every record that the log has now.
+func (e *Engine) AwaitFollower(ctx context.Context) error {
 	last, err := e.options.Log.Last(ctx)
 	for through, _ := e.board.position(); err == nil && through < last; through, _ = e.board.position() {
 		err = e.options.Clock.Sleep(ctx, followerPoll)
