@@ -3,6 +3,7 @@
 package torture
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,8 +20,15 @@ import (
 	"github.com/opledger/opledger/test/disk"
 )
 
-// exposure is how long a damaged node serves, and leads if it can, before it is given a new disk.
-const exposure = 6 * time.Second
+const (
+	// exposure is how long a damaged node serves, and leads if it can, before it is given a new disk.
+	exposure = 6 * time.Second
+	// maxDraws bounds the faults that a round draws before one finds something to damage.
+	maxDraws = 50
+
+	intentsStream   = "LEDGER_INTENTS"
+	intentsConsumer = "ledger"
+)
 
 // diskHarm is what happens to a node's disk.
 type diskHarm string
@@ -35,8 +43,28 @@ const (
 var (
 	diskDeck = []diskHarm{diskMessage, diskMessage, diskMessage, diskMessage, diskMessage, diskAnyBit, diskAnyCut, diskReplace}
 	// struckStreams has the log as often as all the others.
-	struckStreams = []string{"LEDGER", "LEDGER", "LEDGER", "LEDGER", "LEDGER_FULFILMENTS", "LEDGER_OUTCOMES", "LEDGER_INTENTS", "LEDGER_MARKS"}
+	struckStreams = []string{"LEDGER", "LEDGER", "LEDGER", "LEDGER", "LEDGER_FULFILMENTS", "LEDGER_OUTCOMES", intentsStream, "LEDGER_MARKS"}
 )
+
+// errSpared means that a fault found nothing to damage.
+var errSpared = errors.New("there was nothing to damage")
+
+// diskFault is one harm to one node. stream is the one that the node is then asked to lead.
+type diskFault struct {
+	harm   diskHarm
+	stream string
+}
+
+func drawDiskFault(random *rand.Rand) diskFault {
+	return diskFault{diskDeck[random.IntN(len(diskDeck))], struckStreams[random.IntN(len(struckStreams))]}
+}
+
+func (f diskFault) String() string {
+	if f.harm == diskMessage {
+		return fmt.Sprintf("%s of %s", f.harm, f.stream)
+	}
+	return string(f.harm)
+}
 
 // playDisks damages one node at a time while orders come in.
 func (t *trial) playDisks(ctx context.Context) error {
@@ -57,32 +85,48 @@ func (t *trial) playDisks(ctx context.Context) error {
 }
 
 func (t *trial) harmDisk(ctx context.Context, random *rand.Rand) error {
-	node, harm := t.cluster.nodes[random.IntN(size)], diskDeck[random.IntN(len(diskDeck))]
-	stream, state := struckStreams[random.IntN(len(struckStreams))], []string{"running", "stopped", "killed"}[random.IntN(3)]
-	dir := filepath.Join(t.cluster.dir, node.name)
+	node, fault := t.cluster.nodes[random.IntN(size)], drawDiskFault(random)
+	state, dir := []string{"running", "stopped", "killed"}[random.IntN(3)], filepath.Join(t.cluster.dir, node.name)
+	if fault == (diskFault{diskMessage, intentsStream}) {
+		// The queue is empty while the ledgers keep up with it.
+		err := until(ctx, "the queue to be held", func(ctx context.Context) error {
+			_, err := t.admin.PauseConsumer(ctx, intentsStream, intentsConsumer, time.Now().Add(calm+exposure/2))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
 	if err := sleep(ctx, calm); err != nil {
 		return err
 	}
 	switch {
 	case state == "stopped":
 		_ = node.stop() // What matters is that it has ended.
-	case state == "killed", harm == diskReplace:
+	case state == "killed", fault.harm == diskReplace:
 		node.kill()
 	default:
 		node.excuse()
 	}
-	what, err := strikeDisk(dir, stream, harm, random)
-	if err != nil {
-		return err
+	what, err := fault.strike(dir, random)
+	// A running server may also remove a file first.
+	for draws := 1; (errors.Is(err, errSpared) || errors.Is(err, fs.ErrNotExist)) && draws < maxDraws; draws++ {
+		if fault = drawDiskFault(random); fault.harm == diskReplace {
+			node.kill()
+		}
+		what, err = fault.strike(dir, random)
 	}
-	t.say("%s of %s, %s: %s", harm, node.name, state, what)
-	t.report.Faults[string(harm)]++
+	if err != nil {
+		return fmt.Errorf("%s on %s: %w", fault, node.name, err)
+	}
+	t.say("%s on %s, %s: %s", fault, node.name, state, what)
+	t.report.Faults[fault.String()]++
 	// A node that cannot start on its damaged files is only a node that is away.
 	if err := node.start(); err != nil {
 		return err
 	}
 	for end := time.Now().Add(exposure); time.Now().Before(end); {
-		t.promote(ctx, stream, node.name)
+		t.promote(ctx, fault.stream, node.name)
 		if err := sleep(ctx, exposure/3); err != nil {
 			return err
 		}
@@ -95,20 +139,16 @@ func (t *trial) harmDisk(ctx context.Context, random *rand.Rand) error {
 	return until(ctx, "lost intents to be published again", t.republish)
 }
 
-// strikeDisk says what it struck. A running server may remove a file first, which spares it.
-func strikeDisk(dir, stream string, harm diskHarm, random *rand.Rand) (what string, err error) {
-	switch harm {
+// strike says what it damaged.
+func (f diskFault) strike(dir string, random *rand.Rand) (string, error) {
+	switch f.harm {
 	case diskMessage:
-		what, err = strikeMessage(dir, stream, random)
-	case diskAnyBit, diskAnyCut:
-		what, err = strikeFile(dir, harm, random)
+		return strikeMessage(dir, f.stream, random)
 	case diskReplace:
-		what, err = "all of it", os.RemoveAll(dir)
+		return "all of it", os.RemoveAll(dir)
+	default:
+		return strikeFile(dir, f.harm, random)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return "a file that had just gone", nil
-	}
-	return what, err
 }
 
 func strikeMessage(dir, stream string, random *rand.Rand) (string, error) {
@@ -118,10 +158,10 @@ func strikeMessage(dir, stream string, random *rand.Rand) (string, error) {
 	}
 	messages, err := files.Messages()
 	if len(messages) == 0 {
-		return stream + " has none", err
+		return "", cmp.Or(err, errSpared)
 	}
 	message, how := messages[random.IntN(len(messages))], disk.Harms[random.IntN(len(disk.Harms))]
-	return fmt.Sprintf("%s, message %d of %d in %s", how, message.Sequence, len(messages), stream), message.Suffer(how)
+	return fmt.Sprintf("%s, sequence %d, one of %d", how, message.Sequence, len(messages)), message.Suffer(how)
 }
 
 func strikeFile(dir string, harm diskHarm, random *rand.Rand) (string, error) {
@@ -138,7 +178,7 @@ func strikeFile(dir string, harm diskHarm, random *rand.Rand) (string, error) {
 	path := paths[random.IntN(len(paths))]
 	data, err := os.ReadFile(path)
 	if len(data) == 0 {
-		return "an empty file", err
+		return "", cmp.Or(err, errSpared)
 	}
 	at := random.IntN(len(data))
 	what := fmt.Sprintf("byte %d of %s", at, strings.TrimPrefix(path, dir))
