@@ -118,8 +118,8 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 		if ended, _ := event.(events.WaitEnded); !op.Waits() && (op.admitted() || !ended.Found) {
 			a.flag(op.ID, ruleLog, "its wait ends, but it was not waiting")
 		}
-	case events.OrderRebuilt:
-		a.flag(op.ID, ruleLog, "its history was damaged, and %s and %s rebuilt it", event.ProposedBy, record.Actor)
+	case events.OrderSalvaged:
+		a.flag(op.ID, ruleLog, "its history was damaged, and %s and %s salvaged it", event.ProposedBy, record.Actor)
 	case events.AccountFound:
 		if len(op.Calls) > 0 {
 			a.flag(op.ID, ruleFrozen, "it moves to another account after a request was frozen")

@@ -47,18 +47,18 @@ type Forgotten struct {
 	Findings []events.Finding `json:"findings"`
 }
 
-// Rebuilt is the answer to a rebuild.
-type Rebuilt struct {
+// Salvaged is the answer to a salvage.
+type Salvaged struct {
 	OrderID events.OrderID `json:"order_id"`
-	// Rebuilt is false while a second operator is awaited. ProposedBy is then the first.
-	Rebuilt    bool         `json:"rebuilt"`
+	// Salvaged is false while a second operator is awaited. ProposedBy is then the first.
+	Salvaged   bool         `json:"salvaged"`
 	ProposedBy events.Actor `json:"proposed_by,omitempty"`
 }
 
-// Rebuild proposes to bring a quarantined order back, or approves another operator's proposal. intents are
+// Salvage proposes to bring a quarantined order back, or approves another operator's proposal. intents are
 // those whose own request is damaged. The ledger reads its whole log for this, so give ctx a deadline to match.
-func (c *Client) Rebuild(ctx context.Context, order events.OrderID, reason, evidence string, intents ...events.JSON) (reply Rebuilt, err error) {
-	err = c.Call(ctx, "rebuild", struct {
+func (c *Client) Salvage(ctx context.Context, order events.OrderID, reason, evidence string, intents ...events.JSON) (reply Salvaged, err error) {
+	err = c.Call(ctx, "salvage", struct {
 		OrderID  events.OrderID `json:"order_id"`
 		Reason   string         `json:"reason"`
 		Evidence string         `json:"evidence"`

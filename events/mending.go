@@ -12,8 +12,8 @@ func (DamageMended) eventType() Type { return "damage.mended" }
 
 var _ = register[DamageMended]()
 
-// RebuildProposed asks to replace a quarantined order's history, and waits for a second person.
-type RebuildProposed struct {
+// SalvageProposed asks to replace a quarantined order's history, and waits for a second person.
+type SalvageProposed struct {
 	OrderID OrderID `json:"order_id"`
 	// Digest covers the intents that were given, which the second person must give too.
 	Digest   Hash   `json:"digest"`
@@ -21,20 +21,20 @@ type RebuildProposed struct {
 	Evidence string `json:"evidence"`
 }
 
-func (RebuildProposed) eventType() Type { return "rebuild.proposed" }
+func (SalvageProposed) eventType() Type { return "salvage.proposed" }
 
-var _ = register[RebuildProposed]()
+var _ = register[SalvageProposed]()
 
-// OrderRebuilt says that two people replaced a damaged history. The record's actor is the second.
-type OrderRebuilt struct {
+// OrderSalvaged says that two people replaced a damaged history. The record's actor is the second.
+type OrderSalvaged struct {
 	ProposedBy Actor  `json:"proposed_by"`
 	Reason     string `json:"reason"`
 	Evidence   string `json:"evidence"`
 }
 
-func (OrderRebuilt) eventType() Type { return "order.rebuilt" }
+func (OrderSalvaged) eventType() Type { return "order.salvaged" }
 
-var _ = register[OrderRebuilt]()
+var _ = register[OrderSalvaged]()
 
-// ReasonRebuilt is why an operation of a rebuilt order is unknown.
-const ReasonRebuilt Reason = "history_rebuilt"
+// ReasonSalvaged is why an operation of a salvaged order is unknown.
+const ReasonSalvaged Reason = "history_salvaged"

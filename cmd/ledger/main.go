@@ -60,7 +60,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		restoreCommand(app),
 		recoveryCommand(app),
 		reinstateCommand(app),
-		rebuildCommand(app),
+		salvageCommand(app),
 		replicateCommand(app),
 	)
 	group("audit", "For auditors:",

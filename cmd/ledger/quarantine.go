@@ -20,8 +20,8 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// rebuildTimeout allows for a reading of the whole log.
-const rebuildTimeout = 30 * time.Minute
+// salvageTimeout allows for a reading of the whole log.
+const salvageTimeout = 30 * time.Minute
 
 func reinstateCommand(app *cli.App) *cobra.Command {
 	return &cobra.Command{
@@ -64,7 +64,7 @@ func reinstate(ctx context.Context, app *cli.App, dir string, ids []string) ([]l
 	left, err := ledger.CloseDamage(ctx, log)
 	for _, entity := range left {
 		if !slices.ContainsFunc(results, func(r ledger.Reinstated) bool { return r.Entity == entity }) {
-			results = append(results, ledger.Reinstated{Entity: entity, Problem: "the copy lacks its damaged record: try a later copy, or ledger rebuild"})
+			results = append(results, ledger.Reinstated{Entity: entity, Problem: "the copy lacks its damaged record: try a later copy, or ledger salvage"})
 		}
 	}
 	return results, err
@@ -89,33 +89,33 @@ func printReinstated(w io.Writer, asJSON bool, results []ledger.Reinstated, fini
 	return errors.Join(writing, err)
 }
 
-func rebuildCommand(app *cli.App) *cobra.Command {
+func salvageCommand(app *cli.App) *cobra.Command {
 	var reason, evidence string
 	var texts []string
-	show := func(w io.Writer, r client.Rebuilt) error {
-		text := fmt.Sprintf("Order %s is rebuilt. See what is still unknown with ledger order.\n", r.OrderID)
-		if !r.Rebuilt {
-			text = "The rebuild is proposed. It takes effect when another operator gives it too.\n"
+	show := func(w io.Writer, r client.Salvaged) error {
+		text := fmt.Sprintf("Order %s is salvaged. See what is still unknown with ledger order.\n", r.OrderID)
+		if !r.Salvaged {
+			text = "The salvage is proposed. It takes effect when another operator gives it too.\n"
 		}
 		_, err := io.WriteString(w, text)
 		return err
 	}
 	cmd := &cobra.Command{
-		Use:   "rebuild ORDER",
+		Use:   "salvage ORDER",
 		Short: "Bring a quarantined order back with no copy, on two operators' decision",
 		Long: "Replaces the order's history by what can still be read of it. Nothing of it is ever sent again: each operation is\n" +
 			"unknown until the provider's evidence or a verdict says what became of it. Two different operators must each run this.",
-		Example: `  ledger rebuild A-1042 --evidence "the portal shows one charge" --reason "ticket 881"`,
+		Example: `  ledger salvage A-1042 --evidence "the portal shows one charge" --reason "ticket 881"`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			intents := make([]events.JSON, len(texts))
 			for i, text := range texts {
 				intents[i] = events.JSON(text)
 			}
-			return ask(cmd, app, show, func(ctx context.Context, c *client.Client) (client.Rebuilt, error) {
-				ctx, cancel := context.WithTimeout(ctx, rebuildTimeout)
+			return ask(cmd, app, show, func(ctx context.Context, c *client.Client) (client.Salvaged, error) {
+				ctx, cancel := context.WithTimeout(ctx, salvageTimeout)
 				defer cancel()
-				return c.Rebuild(ctx, events.OrderID(args[0]), reason, evidence, intents...)
+				return c.Salvage(ctx, events.OrderID(args[0]), reason, evidence, intents...)
 			})
 		},
 	}

@@ -74,7 +74,7 @@ func Table() []Verb {
 		Name: "recovery", Roles: everyone, Routes: []string{"GET /v1/recovery"}, Handler: handle((*Service).recovery),
 		Summary: "Say what a loss of records has left in doubt, and what to do next.",
 	}, {
-		Name: "rebuild", Roles: operators, Routes: []string{"POST /v1/orders/rebuild"}, Handler: handle((*Service).rebuild),
+		Name: "salvage", Roles: operators, Routes: []string{"POST /v1/orders/salvage"}, Handler: handle((*Service).salvage),
 		Summary: "Bring a quarantined order back without a copy of its records. Two operators must each ask.",
 	}, {
 		Name: "end_recovery", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/end_recovery"}, Handler: handle((*Service).endRecovery),

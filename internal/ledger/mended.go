@@ -8,7 +8,7 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// CloseDamage follows a reinstatement or a rebuild, and returns the histories that still lack a record. An unreadable
+// CloseDamage follows a reinstatement or a salvage, and returns the histories that still lack a record. An unreadable
 // record does not say whose it was, so only when there are none does it note that every such record is mended.
 func CloseDamage(ctx context.Context, log *streams.Log) ([]events.EntityID, error) {
 	damage, err := log.SurveyDamage(ctx)

@@ -79,7 +79,7 @@ func TestAQuarantinedOrderComesBackFromABackup(t *testing.T) {
 	}
 }
 
-func TestTwoOperatorsRebuildAQuarantinedOrder(t *testing.T) {
+func TestTwoOperatorsSalvageAQuarantinedOrder(t *testing.T) {
 	t.Parallel()
 	for name, find := range firstAndLast {
 		t.Run(name, func(t *testing.T) {
@@ -91,26 +91,26 @@ func TestTwoOperatorsRebuildAQuarantinedOrder(t *testing.T) {
 
 			var intents []events.JSON
 			if name == "first record" {
-				_, err := first.Rebuild(t.Context(), orderID, "ticket 881", "one charge")
+				_, err := first.Salvage(t.Context(), orderID, "ticket 881", "one charge")
 				s.Equal("intents", s.refusal(err, client.ErrInvalidRequest).Field)
 				text, err := json.Marshal(s.payment())
 				s.NoError(err)
 				intents = append(intents, events.JSON(text))
 			}
-			proposed, err := first.Rebuild(t.Context(), orderID, "ticket 881", "one charge", intents...)
+			proposed, err := first.Salvage(t.Context(), orderID, "ticket 881", "one charge", intents...)
 			s.NoError(err)
-			s.False(proposed.Rebuilt)
-			_, err = first.Rebuild(t.Context(), orderID, "ticket 881", "one charge", intents...)
+			s.False(proposed.Salvaged)
+			_, err = first.Salvage(t.Context(), orderID, "ticket 881", "one charge", intents...)
 			s.refusal(err, client.ErrForbidden)
 			s.refuses(s.payment(), client.ErrUnavailable)
-			_, err = second.Rebuild(t.Context(), orderID, "ticket 881", "one charge", intents...)
+			_, err = second.Salvage(t.Context(), orderID, "ticket 881", "one charge", intents...)
 			s.NoError(err)
 
 			s.in(s.must(s.Refresh(t.Context(), paid.ID)), events.StateSucceeded)
 			s.Equal(paid.ID, s.expect(s.payment(), events.StateSucceeded).ID)
 			s.expect(refund("a", 100), events.StateSucceeded)
 			s.Equal(1, s.Charges(paid.ID))
-			_, err = first.Rebuild(t.Context(), orderID, "again", "one charge")
+			_, err = first.Salvage(t.Context(), orderID, "again", "one charge")
 			s.refusal(err, client.ErrInvalidState)
 			s.mended()
 		})

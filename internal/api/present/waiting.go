@@ -31,7 +31,7 @@ func waiting(event events.Event) string {
 		return "The provider has it from a call that the log has lost"
 	case events.AccountFound:
 		return fmt.Sprintf("Moved to %s, which has it from before the loss", e.Account)
-	case events.OrderRebuilt:
+	case events.OrderSalvaged:
 		return fmt.Sprintf("Its damaged history was replaced, as %s proposed: %s (evidence: %s)", e.ProposedBy, e.Reason, e.Evidence)
 	case events.SendingBarred:
 		return fmt.Sprintf("Never to be sent, as it may have run (%s)", words(e.Reason))

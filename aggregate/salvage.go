@@ -7,17 +7,17 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
-// Rebuild begins the history of an order anew, on an empty Order. Any of its operations may have
+// Salvage begins the history of an order anew, on an empty Order. Any of its operations may have
 // run, so none is ever sent: each is unknown until evidence or a verdict says what became of it.
-type Rebuild struct {
+type Salvage struct {
 	// Requests are in order of creation. Of each, only the intent and the payment that it acts on are needed.
 	Requests []events.OperationRequested
 	// Fulfilment is the order's decision, if that could be read.
 	Fulfilment *events.FulfilmentDecided
-	Grounds    events.OrderRebuilt
+	Grounds    events.OrderSalvaged
 }
 
-func (c Rebuild) decide(d *Decision) error {
+func (c Salvage) decide(d *Decision) error {
 	for _, old := range c.Requests {
 		intent, rules := old.Intent, rulesOf(old.Type)
 		if rules == nil {
@@ -45,7 +45,7 @@ func (c Rebuild) decide(d *Decision) error {
 		d.emit(id, requested)
 		d.supersede(predecessor, id)
 		d.emit(id, c.Grounds)
-		d.emit(id, events.SendingBarred{Reason: events.ReasonRebuilt})
+		d.emit(id, events.SendingBarred{Reason: events.ReasonSalvaged})
 		if rules.firstStep(d.env.Policy(intent.Account)) == events.StepCreate {
 			d.emit(id, events.CreateForgotten{})
 		}

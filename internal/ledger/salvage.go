@@ -12,16 +12,16 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// Rebuilding asks to bring a quarantined order back without a copy of its records.
-type Rebuilding struct {
+// SalvageRequest asks to bring a quarantined order back without a copy of its records.
+type SalvageRequest struct {
 	OrderID events.OrderID
 	// Intents are those whose requests cannot be read.
 	Intents          []events.Intent
 	Reason, Evidence string
 }
 
-// salvage is what can still be read of an order.
-type salvage struct {
+// remains is what can still be read of an order.
+type remains struct {
 	root       events.OperationID
 	order      events.OrderID
 	requests   map[events.OperationID]events.OperationRequested
@@ -31,7 +31,7 @@ type salvage struct {
 	known map[events.OperationID]events.Kind
 }
 
-func (s *salvage) visit(stored streams.Stored) error {
+func (s *remains) visit(stored streams.Stored) error {
 	id := events.OperationID(stored.Record.Entity)
 	if stored.Damage != nil || !id.Valid() || id.Entity().Shard() != s.root.Entity().Shard() {
 		return nil //nolint:nilerr // Damage is what a salvage reads past.
@@ -63,27 +63,27 @@ func (s *salvage) visit(stored streams.Stored) error {
 	return nil
 }
 
-func (s *salvage) amend(id events.OperationID, edit func(*events.OperationRequested)) {
+func (s *remains) amend(id events.OperationID, edit func(*events.OperationRequested)) {
 	if request, read := s.requests[id]; read {
 		edit(&request)
 		s.requests[id] = request
 	}
 }
 
-func refuseRebuild(code aggregate.Code, field, format string, args ...any) error {
+func refuseSalvage(code aggregate.Code, field, format string, args ...any) error {
 	return &aggregate.RefusalError{Code: code, Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
-// Rebuild proposes to replace a quarantined order's history or, if another person has proposed the
+// Salvage proposes to replace a quarantined order's history or, if another person has proposed the
 // same, replaces it. It returns the first person while the second is awaited. It reads the whole log.
-func (l *Ledger) Rebuild(ctx context.Context, log WholeLog, caller Caller, r Rebuilding) (awaiting events.Actor, err error) {
+func (l *Ledger) Salvage(ctx context.Context, log WholeLog, caller Caller, r SalvageRequest) (awaiting events.Actor, err error) {
 	root := aggregate.RootID(l.config.Namespace, r.OrderID)
 	if _, err := l.refresh(ctx, emptySnapshot(root)); err == nil {
-		return "", refuseRebuild(aggregate.CodeInvalidState, "order_id", "the order is not quarantined")
+		return "", refuseSalvage(aggregate.CodeInvalidState, "order_id", "the order is not quarantined")
 	} else if !Quarantined(err) {
 		return "", err
 	}
-	s := &salvage{
+	s := &remains{
 		root: root, order: r.OrderID, requests: map[events.OperationID]events.OperationRequested{},
 		findings: map[events.OperationID][]events.Finding{}, known: map[events.OperationID]events.Kind{},
 	}
@@ -95,25 +95,25 @@ func (l *Ledger) Rebuild(ctx context.Context, log WholeLog, caller Caller, r Reb
 		return "", err
 	}
 	// Deciding once ahead refuses a bad plan before anybody is asked to approve it.
-	if _, err := l.rebuilt(caller, command); err != nil {
+	if _, err := l.salvagedRecords(caller, command); err != nil {
 		return "", err
 	}
-	proposal := events.RebuildProposed{OrderID: r.OrderID, Digest: digest, Reason: r.Reason, Evidence: r.Evidence}
-	last, err := l.noteOnLast(ctx, mendingID(string(root)+" rebuilt"), caller, func(last events.Record) (events.Record, error) {
-		switch earlier, _ := firstEvent[events.RebuildProposed](last); {
+	proposal := events.SalvageProposed{OrderID: r.OrderID, Digest: digest, Reason: r.Reason, Evidence: r.Evidence}
+	last, err := l.noteOnLast(ctx, mendingID(string(root)+" salvaged"), caller, func(last events.Record) (events.Record, error) {
+		switch earlier, _ := firstEvent[events.SalvageProposed](last); {
 		case earlier.Digest != digest:
 			return events.Record{Events: []events.Event{proposal}}, nil
 		case last.Actor == caller.Actor:
-			return events.Record{}, refuseRebuild(aggregate.CodeForbidden, "", "%s proposed this, so another operator must approve it", last.Actor)
+			return events.Record{}, refuseSalvage(aggregate.CodeForbidden, "", "%s proposed this, so another operator must approve it", last.Actor)
 		default:
-			return events.Record{Events: []events.Event{events.OrderRebuilt{ProposedBy: last.Actor, Reason: r.Reason, Evidence: r.Evidence}}}, nil
+			return events.Record{Events: []events.Event{events.OrderSalvaged{ProposedBy: last.Actor, Reason: r.Reason, Evidence: r.Evidence}}}, nil
 		}
 	})
 	var approved bool
-	if command.Grounds, approved = firstEvent[events.OrderRebuilt](last); err != nil || !approved {
+	if command.Grounds, approved = firstEvent[events.OrderSalvaged](last); err != nil || !approved {
 		return last.Actor, err
 	}
-	writes, err := l.rebuilt(caller, command)
+	writes, err := l.salvagedRecords(caller, command)
 	if err == nil {
 		err = log.Reinstate(ctx, writes...)
 	}
@@ -124,30 +124,30 @@ func (l *Ledger) Rebuild(ctx context.Context, log WholeLog, caller Caller, r Reb
 }
 
 // plan joins the requests that can be read with the intents that were given, and digests the latter.
-func (l *Ledger) plan(ctx context.Context, s *salvage, r Rebuilding) (aggregate.Rebuild, events.Hash, error) {
+func (l *Ledger) plan(ctx context.Context, s *remains, r SalvageRequest) (aggregate.Salvage, events.Hash, error) {
 	given := []byte(r.OrderID)
 	for _, intent := range r.Intents {
 		intent.OrderID = r.OrderID
 		generation, placed := l.generationOf(intent)
 		id := l.idOf(intent, generation)
 		if _, read := s.requests[id]; read || !placed {
-			return aggregate.Rebuild{}, "", refuseRebuild(aggregate.CodeInvalidRequest, "intents", "the %s is not one whose request is missing", intent.Type)
+			return aggregate.Salvage{}, "", refuseSalvage(aggregate.CodeInvalidRequest, "intents", "the %s is not one whose request is missing", intent.Type)
 		}
 		if _, err := l.account(intent.Account); err != nil {
-			return aggregate.Rebuild{}, "", err
+			return aggregate.Salvage{}, "", err
 		}
 		s.requests[id] = events.OperationRequested{Intent: intent, Generation: generation}
 		given = fmt.Append(given, id, intent.Fingerprint())
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.known)) {
 		if _, read := s.requests[id]; !read {
-			return aggregate.Rebuild{}, "", refuseRebuild(aggregate.CodeInvalidRequest, "intents", "the request of the %s %s cannot be read: give its intent (--intent)", s.known[id], id)
+			return aggregate.Salvage{}, "", refuseSalvage(aggregate.CodeInvalidRequest, "intents", "the request of the %s %s cannot be read: give its intent (--intent)", s.known[id], id)
 		}
 	}
 	if len(s.requests) == 0 {
-		return aggregate.Rebuild{}, "", refuseRebuild(aggregate.CodeInvalidRequest, "intents", "nothing of the order can be read: give its payment's intent (--intent)")
+		return aggregate.Salvage{}, "", refuseSalvage(aggregate.CodeInvalidRequest, "intents", "nothing of the order can be read: give its payment's intent (--intent)")
 	}
-	command := aggregate.Rebuild{Fulfilment: s.fulfilment}
+	command := aggregate.Salvage{Fulfilment: s.fulfilment}
 	for _, id := range slices.Sorted(maps.Keys(s.requests)) {
 		request := s.requests[id]
 		// One of format 1 has its personal data in clear.
@@ -166,8 +166,8 @@ func (l *Ledger) plan(ctx context.Context, s *salvage, r Rebuilding) (aggregate.
 	return command, events.Sum(given), nil
 }
 
-// rebuilt returns the records that take the place of an order's.
-func (l *Ledger) rebuilt(caller Caller, command aggregate.Rebuild) ([]streams.Write, error) {
+// salvagedRecords returns the records that take the place of an order's.
+func (l *Ledger) salvagedRecords(caller Caller, command aggregate.Salvage) ([]streams.Write, error) {
 	d := aggregate.NewDecision(&aggregate.Order{}, aggregate.Env{Namespace: l.config.Namespace, Now: l.now(), Actor: caller.Actor, Trace: caller.Trace, Policy: l.policies()})
 	if err := d.Decide(command); err != nil {
 		return nil, err
@@ -184,19 +184,19 @@ func (l *Ledger) rebuilt(caller Caller, command aggregate.Rebuild) ([]streams.Wr
 	return writes, nil
 }
 
-// retell gives a rebuilt order the providers' words that its old records still had, and those that were kept for it.
-func (l *Ledger) retell(ctx context.Context, s *salvage) error {
+// retell gives a salvaged order the providers' words that its old records still had, and those that were kept for it.
+func (l *Ledger) retell(ctx context.Context, s *remains) error {
 	for _, id := range slices.Sorted(maps.Keys(s.requests)) {
 		view, err := l.Get(ctx, id)
 		if err == nil && len(s.findings[id]) > 0 {
-			receipt := events.Receipt{ID: events.ReceiptID("rebuilt:" + id), Name: "from the damaged history", Operation: id, Findings: s.findings[id]}
+			receipt := events.Receipt{ID: events.ReceiptID("salvaged:" + id), Name: "from the damaged history", Operation: id, Findings: s.findings[id]}
 			view, err = l.change(ctx, id, itself, aggregate.MatchReport{Account: view.Operation.Account, Receipt: receipt})
 		}
 		if err == nil {
 			err = l.deliverKept(ctx, view)
 		}
 		if err != nil {
-			return fmt.Errorf("the order is rebuilt, but %s lacks its old evidence: %w", id, err)
+			return fmt.Errorf("the order is salvaged, but %s lacks its old evidence: %w", id, err)
 		}
 	}
 	return nil

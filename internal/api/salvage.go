@@ -10,7 +10,7 @@ import (
 	"github.com/opledger/opledger/internal/ledger"
 )
 
-type rebuildRequest struct {
+type salvageRequest struct {
 	OrderID events.OrderID `json:"order_id"`
 	Reason  request.Prose  `json:"reason"`
 	// Evidence says what the provider shows of the order.
@@ -19,26 +19,26 @@ type rebuildRequest struct {
 	Intents []events.JSON `json:"intents,omitempty"`
 }
 
-func (s *Service) rebuild(ctx context.Context, caller ledger.Caller, r rebuildRequest) (client.Rebuilt, error) {
+func (s *Service) salvage(ctx context.Context, caller ledger.Caller, r salvageRequest) (client.Salvaged, error) {
 	if caller.Actor == Anonymous {
-		return client.Rebuilt{}, errNoUsers
+		return client.Salvaged{}, errNoUsers
 	}
-	rebuilding := ledger.Rebuilding{OrderID: r.OrderID, Reason: string(r.Reason), Evidence: string(r.Evidence)}
+	asked := ledger.SalvageRequest{OrderID: r.OrderID, Reason: string(r.Reason), Evidence: string(r.Evidence)}
 	for _, text := range r.Intents {
 		intent, _, err := request.Intent([]byte(text))
 		if err != nil {
-			return client.Rebuilt{}, err
+			return client.Salvaged{}, err
 		}
 		if intent.OrderID != r.OrderID {
-			return client.Rebuilt{}, &client.Error{Code: client.ErrInvalidRequest, Field: "intents", Message: "an intent is of another order"}
+			return client.Salvaged{}, &client.Error{Code: client.ErrInvalidRequest, Field: "intents", Message: "an intent is of another order"}
 		}
-		rebuilding.Intents = append(rebuilding.Intents, intent)
+		asked.Intents = append(asked.Intents, intent)
 	}
-	awaiting, err := s.Engine.Rebuild(ctx, s.Log, caller, rebuilding)
+	awaiting, err := s.Engine.Salvage(ctx, s.Log, caller, asked)
 	if err == nil && awaiting == "" {
 		if _, err = ledger.CloseDamage(ctx, s.Log); err != nil {
-			err = fmt.Errorf("the order is rebuilt, but its damage is not marked as mended, which ledger reinstate will do: %w", err)
+			err = fmt.Errorf("the order is salvaged, but its damage is not marked as mended, which ledger reinstate will do: %w", err)
 		}
 	}
-	return client.Rebuilt{OrderID: r.OrderID, Rebuilt: awaiting == "", ProposedBy: awaiting}, err
+	return client.Salvaged{OrderID: r.OrderID, Salvaged: awaiting == "", ProposedBy: awaiting}, err
 }
