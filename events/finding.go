@@ -103,6 +103,8 @@ type Finding struct {
 
 	// Try tells the tries at one payment apart, where a shopper may have several.
 	Try Try `json:"try,omitzero"`
+	// Checkout, on a hosted payment that is StatusCreated, is the checkout that the news is about.
+	Checkout Checkout `json:"checkout,omitzero"`
 	// Slow marks a shopper's action that takes days, such as paying a voucher.
 	Slow bool `json:"slow,omitempty"`
 	// Review is the provider's id for a risk review, if it has one.
@@ -143,7 +145,7 @@ func FindingsOf(event Event) []Finding {
 
 // References returns the provider's ids for the objects that a finding names.
 func (f Finding) References() []Reference {
-	return slices.DeleteFunc([]Reference{f.Reference, f.Payment, f.Try.Charge, f.Review}, func(ref Reference) bool { return ref == "" })
+	return slices.DeleteFunc([]Reference{f.Reference, f.Payment, f.Try.Charge, f.Review, f.Checkout.ID}, func(ref Reference) bool { return ref == "" })
 }
 
 // PaymentReference returns the provider's id for the payment concerned.

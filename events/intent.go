@@ -77,6 +77,8 @@ type Intent struct {
 	Destination string      `json:"destination,omitempty"`
 	ReturnURL   string      `json:"return_url,omitempty"`
 	Capture     CaptureMode `json:"capture,omitempty"`
+	// Flow is "hosted" for a payment that the provider's own checkout takes.
+	Flow Flow `json:"flow,omitempty"`
 	// Supersedes is the rejected, failed or canceled operation that this one replaces.
 	Supersedes OperationID `json:"supersedes,omitempty"`
 	// ProviderParams is an object of further fields for the provider.
@@ -116,6 +118,7 @@ func (i Intent) parameters() []parameter {
 		{"provider_params", cmp.Or(string(i.ProviderParams), i.EncryptedProviderParams.Digest)},
 		{"order_amount", orderAmount},
 		{"payment_id", string(i.PaymentID)},
+		{"flow", string(i.Flow)},
 	}
 }
 

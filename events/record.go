@@ -50,6 +50,9 @@ type Watch struct {
 	InFlight      bool      `json:"in_flight,omitempty"`
 	SendBefore    time.Time `json:"send_before,omitzero"`
 	HoldExpiresAt time.Time `json:"hold_expires_at,omitzero"`
+	// CheckoutExpiresAt is set while a hosted payment is open. RunsOut means that only a report can end it unpaid.
+	CheckoutExpiresAt time.Time `json:"checkout_expires_at,omitzero"`
+	RunsOut           bool      `json:"runs_out,omitempty"`
 	// Held means that the work waits for an outage to end. Deadline is when it can wait no longer.
 	Held     bool      `json:"held,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
