@@ -12,6 +12,25 @@ func (DamageMended) eventType() Type { return "damage.mended" }
 
 var _ = register[DamageMended]()
 
+// HistoryReinstated says that an entity's records were written again, byte for byte, with the help of a copy of the log.
+type HistoryReinstated struct {
+	Entity EntityID `json:"entity"`
+	// Head is the hash of the history's last record.
+	Head Hash `json:"head"`
+	// Places say where the records stood before.
+	Places []Place `json:"places"`
+}
+
+// Place is a record's position in the log, with the hash that it had when it was stored there.
+type Place struct {
+	Sequence uint64 `json:"sequence"`
+	Hash     Hash   `json:"hash"`
+}
+
+func (HistoryReinstated) eventType() Type { return "history.reinstated" }
+
+var _ = register[HistoryReinstated]()
+
 // SalvageProposed asks to replace a quarantined order's history, and waits for a second person.
 type SalvageProposed struct {
 	OrderID OrderID `json:"order_id"`

@@ -61,3 +61,10 @@ func (l *Log) Reinstate(ctx context.Context, writes ...Write) error {
 	}
 	return l.witness.advance(anchor{Last: Sequence(last), Hash: writes[len(writes)-1].Hash, StoredBy: after.LastTime})
 }
+
+// Count returns how many messages an entity has had, readable or not. It is not
+// exact once the server has dropped messages, since nothing says whose they were.
+func (l *Log) Count(ctx context.Context, entity events.EntityID) (count int, exact bool, err error) {
+	index, err := l.witness.look(ctx, entitySubject(entity), false)
+	return int(index.BySubject[entitySubject(entity)]), index.missing() == 0, err
+}

@@ -129,10 +129,18 @@ func (l *Log) keepQuarantined(ctx context.Context, entities []events.EntityID) e
 		} else if err != nil {
 			return err
 		}
-		text := fmt.Sprintf("The backup lacked a record of %s.", entity)
-		if _, err := l.wire.store(ctx, &nats.Msg{Subject: entitySubject(entity), Data: []byte(text)}); err != nil {
+		if _, err := l.wire.store(ctx, &nats.Msg{Subject: entitySubject(entity), Data: []byte(placeholder(entity))}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func placeholder(entity events.EntityID) string {
+	return fmt.Sprintf("The backup lacked a record of %s.", entity)
+}
+
+// Placeholder reports whether a restore wrote the message to keep a history quarantined. It never held a record.
+func (s Stored) Placeholder() bool {
+	return s.Damage != nil && string(s.Data) == placeholder(s.Record.Entity)
 }

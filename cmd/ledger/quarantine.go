@@ -64,7 +64,7 @@ func reinstate(ctx context.Context, app *cli.App, dir string, ids []string) ([]l
 	left, err := ledger.CloseDamage(ctx, log)
 	for _, entity := range left {
 		if !slices.ContainsFunc(results, func(r ledger.Reinstated) bool { return r.Entity == entity }) {
-			results = append(results, ledger.Reinstated{Entity: entity, Problem: "the copy lacks its damaged record: try a later copy, or ledger salvage"})
+			results = append(results, ledger.Reinstated{Entity: entity, Problem: ledger.CopyLacksRecord})
 		}
 	}
 	return results, err

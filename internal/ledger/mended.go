@@ -18,10 +18,7 @@ func CloseDamage(ctx context.Context, log *streams.Log) ([]events.EntityID, erro
 	if len(damage.Unmended) == 0 || len(damage.Quarantined) > 0 {
 		return damage.Quarantined, nil
 	}
-	var mended events.DamageMended
-	for _, at := range damage.Unmended {
-		mended.Sequences = append(mended.Sequences, uint64(at))
-	}
+	mended := mendedAt(damage.Unmended)
 	_, err = New(Config{Log: log}).Update(ctx, mendingID("log"), itself, func(events.Record) []events.Event { return []events.Event{mended} })
 	return nil, err
 }

@@ -15,6 +15,7 @@ type WholeLog interface {
 	Log
 	Last(ctx context.Context) (streams.Sequence, error)
 	Read(ctx context.Context, after, through streams.Sequence, visit func([]streams.Stored) error) error
+	Count(ctx context.Context, entity events.EntityID) (count int, exact bool, err error)
 	Reinstate(ctx context.Context, writes ...streams.Write) error
 }
 
@@ -38,6 +39,12 @@ func recordsOf(ctx context.Context, log WholeLog) Records {
 	}
 }
 
+const (
+	// CopyLacksRecord is the Problem of a history that the copy cannot make whole.
+	CopyLacksRecord = "the copy lacks a damaged record of it: " + otherWays
+	otherWays       = "try a later copy, or ledger salvage"
+)
+
 // Reinstated says what became of one damaged history.
 type Reinstated struct {
 	Entity events.EntityID `json:"entity"`
@@ -50,9 +57,9 @@ type Reinstated struct {
 // again only if the copy's records and the log's own make one unbroken chain. named are histories whose records
 // can be read and still fail their checks; the others are found by their damage.
 func Reinstate(ctx context.Context, log WholeLog, source Records, named ...events.EntityID) ([]Reinstated, error) {
-	m := mending{damaged: map[streams.Sequence]events.EntityID{}, histories: map[events.EntityID]*pieces{}}
+	m := mending{damaged: map[streams.Sequence]events.EntityID{}, placeholders: map[streams.Sequence]bool{}, histories: map[events.EntityID]*pieces{}}
 	for _, entity := range named {
-		m.histories[entity] = &pieces{}
+		m.include(entity)
 	}
 	live := recordsOf(ctx, log)
 	for _, pass := range []struct {
@@ -77,21 +84,34 @@ func Reinstate(ctx context.Context, log WholeLog, source Records, named ...event
 }
 
 type mending struct {
-	// damaged holds the log's unreadable records, with their entity where the log or the copy tells it.
-	damaged   map[streams.Sequence]events.EntityID
-	histories map[events.EntityID]*pieces
+	// damaged holds the log's unreadable messages, with their entity where the log or the copy tells it.
+	damaged map[streams.Sequence]events.EntityID
+	// placeholders are those of them that a restore wrote, and that never held a record.
+	placeholders map[streams.Sequence]bool
+	histories    map[events.EntityID]*pieces
 }
 
 // pieces are the readable records of one history.
 type pieces struct {
 	byHash map[events.Hash]streams.Stored
+	// inLog and inCopy say what each has at a sequence.
+	inLog, inCopy map[streams.Sequence]events.Hash
 	// head is the latest that belongs to the log as it is now, and own the latest that the log can still read.
 	head, own streams.Stored
+}
+
+func (m *mending) include(entity events.EntityID) {
+	if entity != "" && m.histories[entity] == nil {
+		m.histories[entity] = &pieces{
+			byHash: map[events.Hash]streams.Stored{}, inLog: map[streams.Sequence]events.Hash{}, inCopy: map[streams.Sequence]events.Hash{},
+		}
+	}
 }
 
 func (m *mending) noteDamage(stored streams.Stored) error {
 	if stored.Damage != nil {
 		m.claim(stored)
+		m.placeholders[stored.Sequence] = stored.Placeholder()
 	}
 	return nil
 }
@@ -104,10 +124,8 @@ func (m *mending) noteOwners(stored streams.Stored) error {
 }
 
 func (m *mending) claim(stored streams.Stored) {
-	entity := stored.Record.Entity
-	if m.damaged[stored.Sequence] = entity; entity != "" && m.histories[entity] == nil {
-		m.histories[entity] = &pieces{}
-	}
+	m.damaged[stored.Sequence] = stored.Record.Entity
+	m.include(stored.Record.Entity)
 }
 
 func (m *mending) collect(copied bool) func(streams.Stored) error {
@@ -116,11 +134,10 @@ func (m *mending) collect(copied bool) func(streams.Stored) error {
 		if p == nil || stored.Damage != nil {
 			return nil //nolint:nilerr // Another copy may have the record whole.
 		}
-		if p.byHash == nil {
-			p.byHash = map[events.Hash]streams.Stored{}
-		}
-		if p.byHash[stored.Hash] = stored; !copied {
-			p.own = stored
+		if p.byHash[stored.Hash] = stored; copied {
+			p.inCopy[stored.Sequence] = stored.Hash
+		} else {
+			p.inLog[stored.Sequence], p.own = stored.Hash, stored
 		}
 		// A copy may be of a log that was since restored, and has given its sequences out again.
 		if (!copied || m.damaged[stored.Sequence] == stored.Record.Entity) && stored.Sequence > p.head.Sequence {
@@ -142,6 +159,11 @@ func (p *pieces) chain() []streams.Stored {
 	return nil
 }
 
+// damageOf returns the unreadable messages that are known to be an entity's or, for "", that could be anyone's.
+func (m *mending) damageOf(entity events.EntityID) []streams.Sequence {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.damaged)), func(at streams.Sequence) bool { return m.damaged[at] != entity })
+}
+
 // reinstate returns the zero result for a history that needs nothing.
 func (m *mending) reinstate(ctx context.Context, log WholeLog, entity events.EntityID) (Reinstated, error) {
 	p := m.histories[entity]
@@ -151,34 +173,86 @@ func (m *mending) reinstate(ctx context.Context, log WholeLog, entity events.Ent
 	} else if err == nil && lastRecord(loaded).LastVersion() >= p.head.Record.LastVersion() {
 		return Reinstated{}, nil
 	}
-	_, _, err = log.Latest(ctx, entity)
-	if err != nil && !Quarantined(err) {
-		return Reinstated{}, err
-	}
 	chain := p.chain()
-	continues := p.own.Hash == "" || slices.ContainsFunc(chain, func(s streams.Stored) bool { return s.Hash == p.own.Hash })
-	for at, owner := range m.damaged {
-		// A later record that cannot be read is this history's, or may be if the history's last one cannot.
-		continues = continues && (at <= p.head.Sequence || (owner != entity && (owner != "" || err == nil)))
+	if m.lacks(entity, chain) {
+		return Reinstated{Entity: entity, Problem: CopyLacksRecord}, nil
 	}
-	if chain == nil || !continues {
-		return Reinstated{Entity: entity, Problem: "the copy lacks a damaged record of it"}, nil
+	if at, err := m.maybeLater(ctx, log, entity); err != nil {
+		return Reinstated{}, err
+	} else if at > 0 {
+		return Reinstated{Entity: entity, Problem: fmt.Sprintf("the copy lacks record %d, which may be its last: %s", at, otherWays)}, nil
 	}
-	writes := make([]streams.Write, len(chain))
-	for i, stored := range chain {
-		writes[i] = streams.Write{Record: stored.Record, Data: stored.Data, Hash: stored.Hash}
+	writes := make([]streams.Write, 0, len(chain)+1)
+	for _, stored := range chain {
+		writes = append(writes, streams.Write{Record: stored.Record, Data: stored.Data, Hash: stored.Hash})
 	}
-	if err := log.Reinstate(ctx, writes...); err != nil {
+	note, err := New(Config{Log: log}).mendingNote(itself, m.reinstatement(entity, chain), mendedAt(m.damageOf(entity)))
+	if err != nil {
 		return Reinstated{}, err
 	}
-	var mended events.DamageMended
-	for _, at := range slices.Sorted(maps.Keys(m.damaged)) {
-		if m.damaged[at] == entity {
-			mended.Sequences = append(mended.Sequences, uint64(at))
+	return Reinstated{Entity: entity, Records: len(chain)}, log.Reinstate(ctx, append(writes, note)...)
+}
+
+// lacks reports whether a record that is known to be an entity's is not in its chain.
+func (m *mending) lacks(entity events.EntityID, chain []streams.Stored) bool {
+	p, damage := m.histories[entity], m.damageOf(entity)
+	if chain == nil || p.own.Hash != "" && !slices.ContainsFunc(chain, func(s streams.Stored) bool { return s.Hash == p.own.Hash }) {
+		return true
+	}
+	records := slices.DeleteFunc(slices.Clone(damage), func(at streams.Sequence) bool { return m.placeholders[at] })
+	if len(records) == 0 {
+		// A placeholder says that a record is missing, and the copy has shown none.
+		return len(damage) > 0
+	}
+	return records[len(records)-1] > p.head.Sequence
+}
+
+// maybeLater returns an unreadable record of no known entity that may follow an entity's head, or 0.
+func (m *mending) maybeLater(ctx context.Context, log WholeLog, entity events.EntityID) (streams.Sequence, error) {
+	p, unowned := m.histories[entity], m.damageOf("")
+	later := slices.IndexFunc(unowned, func(at streams.Sequence) bool { return at > p.head.Sequence })
+	if later < 0 {
+		return 0, nil
+	}
+	if _, _, err := log.Latest(ctx, entity); !Quarantined(err) {
+		return 0, err
+	}
+	count, exact, err := log.Count(ctx, entity)
+	if err != nil || exact && count == len(p.inLog)+len(m.damageOf(entity)) {
+		return 0, err
+	}
+	return unowned[later], nil
+}
+
+// reinstatement tells an auditor where the records of a chain belong.
+func (m *mending) reinstatement(entity events.EntityID, chain []streams.Stored) events.HistoryReinstated {
+	p, inChain := m.histories[entity], map[events.Hash]bool{}
+	for _, stored := range chain {
+		inChain[stored.Hash] = true
+	}
+	event := events.HistoryReinstated{Entity: entity, Head: p.head.Hash}
+	for _, at := range slices.Sorted(slices.Values(slices.AppendSeq(m.damageOf(entity), maps.Keys(p.inLog)))) {
+		if hash := p.inLog[at]; inChain[hash] {
+			event.Places = append(event.Places, events.Place{Sequence: uint64(at), Hash: hash})
+		} else if hash = p.inCopy[at]; inChain[hash] {
+			event.Places = append(event.Places, events.Place{Sequence: uint64(at), Hash: hash})
 		}
 	}
-	_, err = New(Config{Log: log}).Update(ctx, mendingID(string(entity)), itself, func(events.Record) []events.Event { return []events.Event{mended} })
-	return Reinstated{Entity: entity, Records: len(chain)}, err
+	return event
+}
+
+// mendingNote returns a history of one record, to be stored in one batch with the histories of which it tells.
+func (l *Ledger) mendingNote(caller Caller, told ...events.Event) (streams.Write, error) {
+	id := l.newRecordID()
+	return streams.Tip{}.Next(events.Record{ID: id, Entity: mendingID(id), Time: l.now(), Actor: caller.Actor, Trace: caller.Trace, Events: told})
+}
+
+func mendedAt(damage []streams.Sequence) events.DamageMended {
+	mended := events.DamageMended{Sequences: make([]uint64, len(damage))}
+	for i, at := range damage {
+		mended.Sequences[i] = uint64(at)
+	}
+	return mended
 }
 
 func mendingID(name string) events.EntityID { return events.NewEntityID(events.EntityMending, name) }

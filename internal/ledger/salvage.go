@@ -29,11 +29,17 @@ type remains struct {
 	fulfilment *events.FulfilmentDecided
 	// known holds every operation that any record names, with its type.
 	known map[events.OperationID]events.Kind
+	// garbled holds the unreadable messages whose subject still says whose they are.
+	garbled map[events.EntityID][]streams.Sequence
 }
 
 func (s *remains) visit(stored streams.Stored) error {
 	id := events.OperationID(stored.Record.Entity)
-	if stored.Damage != nil || !id.Valid() || id.Entity().Shard() != s.root.Entity().Shard() {
+	if !id.Valid() || id.Entity().Shard() != s.root.Entity().Shard() {
+		return nil
+	}
+	if stored.Damage != nil {
+		s.garbled[id.Entity()] = append(s.garbled[id.Entity()], stored.Sequence)
 		return nil //nolint:nilerr // Damage is what a salvage reads past.
 	}
 	for _, event := range stored.Record.Events {
@@ -86,6 +92,7 @@ func (l *Ledger) Salvage(ctx context.Context, log WholeLog, caller Caller, r Sal
 	s := &remains{
 		root: root, order: r.OrderID, requests: map[events.OperationID]events.OperationRequested{},
 		findings: map[events.OperationID][]events.Finding{}, known: map[events.OperationID]events.Kind{},
+		garbled: map[events.EntityID][]streams.Sequence{},
 	}
 	if err := recordsOf(ctx, log)(s.visit); err != nil {
 		return "", err
@@ -113,14 +120,30 @@ func (l *Ledger) Salvage(ctx context.Context, log WholeLog, caller Caller, r Sal
 	if command.Grounds, approved = firstEvent[events.OrderSalvaged](last); err != nil || !approved {
 		return last.Actor, err
 	}
-	writes, err := l.salvagedRecords(caller, command)
-	if err == nil {
-		err = log.Reinstate(ctx, writes...)
-	}
-	if err != nil {
+	if err := l.replace(ctx, log, caller, command, s); err != nil {
 		return "", err
 	}
 	return "", l.retell(ctx, s)
+}
+
+// replace stores an order's new histories, and with them a note of the damage that is known to be theirs.
+func (l *Ledger) replace(ctx context.Context, log WholeLog, caller Caller, command aggregate.Salvage, s *remains) error {
+	writes, err := l.salvagedRecords(caller, command)
+	if err != nil {
+		return err
+	}
+	var damage []streams.Sequence
+	for _, write := range writes {
+		damage = append(damage, s.garbled[write.Record.Entity]...)
+	}
+	if len(damage) > 0 {
+		note, err := l.mendingNote(caller, mendedAt(damage))
+		if err != nil {
+			return err
+		}
+		writes = append(writes, note)
+	}
+	return log.Reinstate(ctx, writes...)
 }
 
 // plan joins the requests that can be read with the intents that were given, and digests the latter.
