@@ -22,6 +22,12 @@ const (
 	denialCheck = 250 * time.Millisecond
 )
 
+// MoneyOutPrefix begins the subjects on which a verb may act on a transfer, its reversal or a payout.
+const MoneyOutPrefix = "ledger.money_out."
+
+// noLedger is the answer when nothing serves a subject.
+var noLedger = Error{Code: ErrUnavailable, Message: "no ledger is running"}
+
 // Client calls the ledger. It is safe for concurrent use.
 type Client struct {
 	nc *nats.Conn
@@ -36,8 +42,31 @@ func (c *Client) Call(ctx context.Context, verb string, request, reply any) erro
 	return c.call(ctx, verb, 0, request, reply)
 }
 
+// call repeats a request on the subject for money out if the ledger says so. NATS then decides whether the user may.
 func (c *Client) call(ctx context.Context, verb string, wait time.Duration, request, reply any) error {
-	msg, err := newMessage(ctx, "ledger.api."+verb, request)
+	subject := "ledger.api." + verb
+	err := c.ask(ctx, subject, wait, request, reply)
+	needs, _ := errors.AsType[*Error](err)
+	if needs == nil || needs.Right != MoneyOutPrefix+verb {
+		return err
+	}
+	err = c.ask(ctx, needs.Right, wait, request, reply)
+	refusal, _ := errors.AsType[*Error](err)
+	switch {
+	case refusal == nil:
+		return err
+	case *refusal == notAllowed(needs.Right):
+		return needs
+	case *refusal == noLedger:
+		// Either the ledger has just stopped, or the user's NATS account does not import the subject.
+		return c.ask(ctx, subject, wait, request, reply)
+	default:
+		return err
+	}
+}
+
+func (c *Client) ask(ctx context.Context, subject string, wait time.Duration, request, reply any) error {
+	msg, err := newMessage(ctx, subject, request)
 	if err != nil {
 		return err
 	}
@@ -93,16 +122,20 @@ func (c *Client) denied(subject string) bool {
 	return errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), strconv.Quote(subject))
 }
 
+func notAllowed(subject string) Error {
+	return Error{Code: ErrForbidden, Message: "this user may not call " + subject}
+}
+
 func (c *Client) unanswered(ctx context.Context, subject string, err error) error {
 	switch {
 	case c.denied(subject):
-		return &Error{Code: ErrForbidden, Message: "this user may not call " + subject}
+		return new(notAllowed(subject))
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
 	case errors.Is(err, nats.ErrMaxPayload):
 		return &Error{Code: ErrInvalidRequest, Message: "the request is too large"}
 	case errors.Is(err, nats.ErrNoResponders):
-		return &Error{Code: ErrUnavailable, Message: "no ledger is running"}
+		return new(noLedger)
 	default:
 		return &Error{Code: ErrUnavailable, Message: "the ledger did not answer: " + err.Error()}
 	}

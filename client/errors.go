@@ -25,6 +25,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Field names the part of the request at fault, if one is.
 	Field string `json:"field,omitempty"`
+	// Right is the NATS subject on which money out must be asked for, by a user who may publish to it.
+	Right string `json:"right,omitempty"`
 }
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }

@@ -39,7 +39,7 @@ func serveCallers(t *testing.T, nc *nats.Conn) {
 			assert.NoError(t, request.Respond([]byte("caller="+actor)))
 		}
 	}
-	service, err := Serve(nc, micro.Config{Name: "ledger", Version: "1.0.0"}, "ledger.api.", map[string]nats.MsgHandler{"get": answer, "whoami": answer})
+	service, err := Serve(nc, micro.Config{Name: "ledger", Version: "1.0.0"}, Endpoint{"get", "ledger.api.get", answer}, Endpoint{"whoami", "ledger.api.whoami", answer})
 	require.NoError(t, err)
 	require.NoError(t, nc.Flush())
 	t.Cleanup(func() { _ = service.Stop() })

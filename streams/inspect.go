@@ -185,7 +185,7 @@ func (u userInfo) lacks(inbox string) error {
 		verb  string
 		have  rights
 		needs []string
-	}{{"publish", u.Permissions.Publish, ledgerRights()}, {"subscribe", u.Permissions.Subscribe, []string{inbox, "ledger.api.*"}}} {
+	}{{"publish", u.Permissions.Publish, ledgerRights()}, {"subscribe", u.Permissions.Subscribe, []string{inbox, "ledger.api.*", "ledger.money_out.*"}}} {
 		if lacking := slices.DeleteFunc(list.needs, list.have.cover); len(lacking) > 0 {
 			parts = append(parts, fmt.Sprintf("may not %s to %s", list.verb, strings.Join(lacking, ", ")))
 		}

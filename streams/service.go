@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -22,14 +21,20 @@ type Service struct {
 	subscriptions []*nats.Subscription
 }
 
-type endpoint struct {
-	name, subject string
-	requests      atomic.Int64
+// Endpoint is a subject that a service answers.
+type Endpoint struct {
+	Name, Subject string
+	Handle        nats.MsgHandler
 }
 
-// Serve hands each request on prefix+name to that name's handler, one at a time,
+type endpoint struct {
+	Endpoint
+	requests atomic.Int64
+}
+
+// Serve hands each request to its endpoint's handler, one at a time,
 // in one of the processes that serve it. Of config it uses the name, version, description and metadata.
-func Serve(nc *nats.Conn, config micro.Config, prefix string, handlers map[string]nats.MsgHandler) (*Service, error) {
+func Serve(nc *nats.Conn, config micro.Config, endpoints ...Endpoint) (*Service, error) {
 	s := &Service{
 		identity:    micro.ServiceIdentity{Name: config.Name, ID: randomToken() + randomToken(), Version: config.Version, Metadata: map[string]string{}},
 		description: config.Description, started: time.Now().UTC(),
@@ -42,10 +47,10 @@ func Serve(nc *nats.Conn, config micro.Config, prefix string, handlers map[strin
 			s.subscriptions = append(s.subscriptions, subscription)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(handlers)) {
-		e, handle := &endpoint{name: name, subject: prefix + name}, handlers[name]
+	for _, given := range endpoints {
+		e := &endpoint{Endpoint: given}
 		s.endpoints = append(s.endpoints, e)
-		subscribe(e.subject, micro.DefaultQueueGroup, func(msg *nats.Msg) { e.requests.Add(1); handle(msg) })
+		subscribe(e.Subject, micro.DefaultQueueGroup, func(msg *nats.Msg) { e.requests.Add(1); e.Handle(msg) })
 	}
 	for verb, answer := range map[micro.Verb]func() ([]byte, error){micro.PingVerb: s.ping, micro.InfoVerb: s.info, micro.StatsVerb: s.stats} {
 		all := micro.APIPrefix + "." + verb.String()
@@ -93,7 +98,7 @@ func (s *Service) ping() ([]byte, error) {
 func (s *Service) info() ([]byte, error) {
 	info := micro.Info{ServiceIdentity: s.identity, Type: micro.InfoResponseType, Description: s.description}
 	for _, e := range s.endpoints {
-		info.Endpoints = append(info.Endpoints, micro.EndpointInfo{Name: e.name, Subject: e.subject, QueueGroup: micro.DefaultQueueGroup})
+		info.Endpoints = append(info.Endpoints, micro.EndpointInfo{Name: e.Name, Subject: e.Subject, QueueGroup: micro.DefaultQueueGroup})
 	}
 	return json.Marshal(info)
 }
@@ -102,7 +107,7 @@ func (s *Service) stats() ([]byte, error) {
 	stats := micro.Stats{ServiceIdentity: s.identity, Type: micro.StatsResponseType, Started: s.started}
 	for _, e := range s.endpoints {
 		stats.Endpoints = append(stats.Endpoints, &micro.EndpointStats{
-			Name: e.name, Subject: e.subject, QueueGroup: micro.DefaultQueueGroup, NumRequests: int(e.requests.Load()),
+			Name: e.Name, Subject: e.Subject, QueueGroup: micro.DefaultQueueGroup, NumRequests: int(e.requests.Load()),
 		})
 	}
 	return json.Marshal(stats)

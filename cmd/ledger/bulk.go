@@ -100,7 +100,7 @@ func actOnAll(ctx context.Context, c *client.Client, filter client.ListRequest, 
 			op, err := patiently(ctx, func() (client.Operation, error) { return act(ctx, c, listed.ID) })
 			mu.Lock()
 			defer mu.Unlock()
-			if refusal, ok := errors.AsType[*client.Error](err); ok && (refusal.Code == client.ErrInvalidState || refusal.Code == client.ErrInvalidRequest) {
+			if refusal, ok := errors.AsType[*client.Error](err); ok && concernsOne(refusal) {
 				result.Refused = append(result.Refused, bulkRefusal{listed.ID, refusal})
 			} else if err != nil {
 				return fmt.Errorf("stopped after %d of %d operations, and is safe to run again: %w", done, len(page.Operations), err)
@@ -117,6 +117,11 @@ func actOnAll(ctx context.Context, c *client.Client, filter client.ListRequest, 
 	}
 	err = group.Wait()
 	return result, err
+}
+
+// concernsOne reports whether a refusal says nothing of the other operations.
+func concernsOne(refusal *client.Error) bool {
+	return refusal.Code == client.ErrInvalidState || refusal.Code == client.ErrInvalidRequest || refusal.Right != ""
 }
 
 func patiently(ctx context.Context, request func() (client.Operation, error)) (client.Operation, error) {

@@ -72,6 +72,9 @@ func (s *Service) takeIntent(ctx context.Context, line *line, loop *health.Loop,
 	caller := ledger.Caller{Actor: events.Actor("intents:" + source), Trace: request.Trace(d.Trace), Background: true, PublishedAt: d.At}
 	err := d.err
 	if err == nil {
+		err = s.allowPublished(caller, d.intent.Type)
+	}
+	if err == nil {
 		_, err = recovering(func() (ledger.View, error) { return s.Engine.Accept(ctx, caller, d.intent, 0) })
 	}
 	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && (refusal.Code != aggregate.CodeNotFound || d.Deliveries >= orphanDeliveries) {

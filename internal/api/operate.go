@@ -19,6 +19,9 @@ type resendRequest struct {
 }
 
 func (s *Service) resend(ctx context.Context, caller ledger.Caller, r resendRequest) (client.Operation, error) {
+	if err := s.allowOperation(ctx, caller, "resend", r.ID); err != nil {
+		return client.Operation{}, err
+	}
 	recording, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
 	view, err := s.Engine.Resend(recording, caller, r.ID, string(r.Reason))
@@ -54,6 +57,9 @@ func (r resolveRequest) Check(f *request.Fields) {
 func (s *Service) resolve(ctx context.Context, caller ledger.Caller, r resolveRequest) (client.Operation, error) {
 	if r.Override && !s.Authenticated {
 		return client.Operation{}, &client.Error{Code: client.ErrForbidden, Field: "override", Message: "an override takes two named people, and NATS has no users: see nats.conf"}
+	}
+	if err := s.allowOperation(ctx, caller, "resolve", r.ID); err != nil {
+		return client.Operation{}, err
 	}
 	resolution := events.Resolution{Verdict: r.Outcome, Reason: string(r.Reason), Evidence: string(r.Evidence), ProviderReference: r.ProviderReference}
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)

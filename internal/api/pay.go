@@ -12,6 +12,9 @@ import (
 )
 
 func (s *Service) submit(ctx context.Context, caller ledger.Caller, r request.Submission) (client.Operation, error) {
+	if err := s.allowKind(caller, "submit", r.Type); err != nil {
+		return client.Operation{}, err
+	}
 	view, err := s.Engine.Accept(ctx, caller, r.Intent, time.Duration(r.Wait))
 	if err != nil {
 		return client.Operation{}, err

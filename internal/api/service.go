@@ -72,13 +72,17 @@ func Start(options Options) (*Service, error) {
 	s := &Service{Options: options, roomBytes: memory.Share(4, 512<<20)}
 	s.room, s.reserved = semaphore.NewWeighted(s.roomBytes), semaphore.NewWeighted(reservedBytes)
 	s.serving, s.cut = context.WithCancel(context.Background())
-	handlers := map[string]nats.MsgHandler{}
+	var endpoints []streams.Endpoint
 	for _, verb := range Table() {
-		handlers[verb.Name] = func(r *nats.Msg) { s.take(&verb, r) }
+		take := func(r *nats.Msg) { s.take(&verb, r) }
+		endpoints = append(endpoints, streams.Endpoint{Name: verb.Name, Subject: verb.Subject(), Handle: take})
+		if verb.MoneyOut {
+			endpoints = append(endpoints, streams.Endpoint{Name: verb.Name + "_money_out", Subject: verb.MoneyOutSubject(), Handle: take})
+		}
 	}
 	var err error
 	identity := micro.Config{Name: "ledger", Version: Version, Description: "opledger: the ledger of payment operations"}
-	if s.endpoints, err = streams.Serve(s.Conn, identity, "ledger.api.", handlers); err != nil {
+	if s.endpoints, err = streams.Serve(s.Conn, identity, endpoints...); err != nil {
 		return nil, err
 	}
 	if err := s.endpoints.LimitWaiting(int(memory.Share(8, 64<<20))); err != nil {
@@ -137,7 +141,7 @@ func recovering[Result any](work func() (Result, error)) (result Result, err err
 }
 
 func (s *Service) callerOf(r *nats.Msg) (ledger.Caller, error) {
-	caller := ledger.Caller{Actor: Anonymous}
+	caller := ledger.Caller{Actor: Anonymous, MoneyOut: strings.HasPrefix(r.Subject, client.MoneyOutPrefix)}
 	for name, values := range r.Header {
 		if strings.EqualFold(name, "traceparent") && len(values) > 0 {
 			caller.Trace = request.Trace(values[0])
@@ -148,7 +152,7 @@ func (s *Service) callerOf(r *nats.Msg) (ledger.Caller, error) {
 	}
 	var vouched bool
 	if caller.Actor, vouched = streams.Caller(r); !vouched {
-		return caller, &client.Error{Code: client.ErrForbidden, Message: "NATS did not say who is calling: import ledger.api.> from another account with share: true, as nats.conf does"}
+		return caller, &client.Error{Code: client.ErrForbidden, Message: "NATS did not say who is calling: import this subject from another account with share: true, as nats.conf does"}
 	}
 	return caller, nil
 }
@@ -161,15 +165,15 @@ func (s *Service) reply(name, inbox string, began time.Time, answer any, err err
 	if err == nil && int64(len(msg.Data)) > s.Conn.MaxPayload() {
 		err = &client.Error{Code: client.ErrInvalidRequest, Message: "the reply is larger than NATS allows; ask for less"}
 	}
-	var code client.Code
+	var refusal client.Error
 	if err != nil {
-		refusal := s.asError(name, err)
-		code = refusal.Code
-		msg.Header = nats.Header{micro.ErrorHeader: {strings.Join(strings.Fields(refusal.Message), " ")}, micro.ErrorCodeHeader: {string(code)}}
-		msg.Data, _ = json.Marshal(map[string]*client.Error{"error": refusal}) // Three strings always encode.
+		refusal = *s.asError(name, err)
+		msg.Header = nats.Header{micro.ErrorHeader: {strings.Join(strings.Fields(refusal.Message), " ")}, micro.ErrorCodeHeader: {string(refusal.Code)}}
+		msg.Data, _ = json.Marshal(map[string]client.Error{"error": refusal}) // Strings always encode.
 	}
-	if s.Answered != nil {
-		s.Answered(name, code, time.Since(began))
+	// A request that is sent on to another subject is counted there.
+	if s.Answered != nil && refusal.Right == "" {
+		s.Answered(name, refusal.Code, time.Since(began))
 	}
 	if inbox != "" {
 		_ = s.Conn.PublishMsg(msg) // The caller times out and asks again.

@@ -37,6 +37,8 @@ type Verb struct {
 	Routes []string
 	// Summary is one sentence for the OpenAPI file.
 	Summary string
+	// MoneyOut verbs act on a transfer, its reversal or a payout only when they are asked on MoneyOutSubject.
+	MoneyOut bool
 	// Urgent verbs have room of their own, so that an overload cannot shut them out.
 	Urgent bool
 	// Takes is how long a reply may take, for the few verbs whose work can outlast the longest wait.
@@ -50,7 +52,7 @@ func (v Verb) Subject() string { return "ledger.api." + v.Name }
 // Table lists every verb.
 func Table() []Verb {
 	return []Verb{{
-		Name: "submit", Roles: services, Routes: []string{"POST /v1/operations"}, Handler: handle((*Service).submit),
+		Name: "submit", Roles: services, Routes: []string{"POST /v1/operations"}, Handler: handle((*Service).submit), MoneyOut: true,
 		Summary: "Record an intent and return its operation. Repeating it returns the same operation.",
 	}, {
 		Name: "continue", Roles: services, Routes: []string{"POST /v1/operations/{id}/continue"}, Handler: handle((*Service).proceed),
@@ -89,10 +91,10 @@ func Table() []Verb {
 		Name: "refresh", Roles: allButReader, Routes: []string{"POST /v1/operations/{id}/refresh"}, Handler: handle((*Service).refresh),
 		Summary: "Ask the provider where an operation stands. This moves no money.",
 	}, {
-		Name: "resend", Roles: operators, Routes: []string{"POST /v1/operations/{id}/resend"}, Handler: handle((*Service).resend),
+		Name: "resend", Roles: operators, Routes: []string{"POST /v1/operations/{id}/resend"}, Handler: handle((*Service).resend), MoneyOut: true,
 		Summary: "Send an unknown operation once more, under the same key.",
 	}, {
-		Name: "resolve", Roles: operators, Routes: []string{"POST /v1/operations/{id}/resolve"}, Handler: handle((*Service).resolve),
+		Name: "resolve", Roles: operators, Routes: []string{"POST /v1/operations/{id}/resolve"}, Handler: handle((*Service).resolve), MoneyOut: true,
 		Summary: "Record a person's verdict on an operation.",
 	}, {
 		Name: "pause", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/pause"}, Handler: handle((*Service).pause), Urgent: true,

@@ -48,9 +48,12 @@ func TestNATSConfGivesEachRoleItsVerbs(t *testing.T) {
 			if slices.Contains(verb.Roles, roles[user.Username]) {
 				want = append(want, verb.Subject())
 			}
+			if verb.MoneyOut && roles[user.Username] == api.RoleOperator && slices.Contains(verb.Roles, api.RoleOperator) {
+				want = append(want, verb.MoneyOutSubject())
+			}
 		}
 		for _, subject := range user.Permissions.Publish.Allow {
-			if server.SubjectsCollide(subject, "ledger.api.>") {
+			if server.SubjectsCollide(subject, "ledger.api.>") || server.SubjectsCollide(subject, "ledger.money_out.>") {
 				have = append(have, subject)
 			}
 		}

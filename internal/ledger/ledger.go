@@ -92,6 +92,8 @@ type Caller struct {
 	Actor events.Actor
 	// Trace is a valid W3C traceparent, or empty.
 	Trace string
+	// MoneyOut means that NATS has let the caller use a subject for transfers and payouts.
+	MoneyOut bool
 	// Background means that nobody is waiting for the outcome.
 	Background bool
 	// PublishedAt is when a published intent entered the queue. Its send_within counts from then.

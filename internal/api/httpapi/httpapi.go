@@ -144,7 +144,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, verb *api.Verb) repl
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), cmp.Or(verb.Takes, replyTimeout))
 	defer cancel()
-	answer, err := caller.ask(ctx, verb.Subject(), request.Trace(r.Header.Get("Traceparent")), data)
+	answer, err := caller.call(ctx, verb, request.Trace(r.Header.Get("Traceparent")), data)
 	if err != nil {
 		return refusalFor(err)
 	}
@@ -200,7 +200,7 @@ func refusalFor(err error) reply {
 	case !known:
 		return refuse(client.ErrInvalidRequest, "the request's body did not arrive whole")
 	}
-	body, _ := json.Marshal(map[string]*client.Error{"error": refusal}) // Three strings always encode.
+	body, _ := json.Marshal(map[string]*client.Error{"error": refusal}) // Strings always encode.
 	return reply{statusOf(refusal.Code), body}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/api"
 )
 
 // session is one caller's connection to NATS. It never reconnects: NATS closes it
@@ -49,6 +51,27 @@ func (s *session) noteError(_ *nats.Conn, _ *nats.Subscription, err error) {
 	}
 }
 
+var errNoLedger = &client.Error{Code: client.ErrUnavailable, Message: "no ledger is running"}
+
+// call repeats a request on the verb's subject for money out if the ledger says so. NATS then decides whether the user may.
+func (s *session) call(ctx context.Context, verb *api.Verb, trace string, data []byte) (reply, error) {
+	first, err := s.ask(ctx, verb.Subject(), trace, data)
+	var said struct{ Error client.Error }
+	if first.status != http.StatusForbidden || json.Unmarshal(first.body, &said) != nil || said.Error.Right != verb.MoneyOutSubject() {
+		return first, err
+	}
+	second, err := s.ask(ctx, verb.MoneyOutSubject(), trace, data)
+	switch {
+	case errors.Is(err, client.ErrForbidden):
+		return first, nil
+	case errors.Is(err, errNoLedger):
+		// Either the ledger has just stopped, or the user's NATS account does not import the subject.
+		return s.ask(ctx, verb.Subject(), trace, data)
+	default:
+		return second, err
+	}
+}
+
 func (s *session) ask(ctx context.Context, subject, trace string, data []byte) (reply, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
@@ -74,7 +97,7 @@ func (s *session) ask(ctx context.Context, subject, trace string, data []byte) (
 	case errors.Is(err, nats.ErrMaxPayload):
 		return reply{}, &client.Error{Code: client.ErrInvalidRequest, Message: "the request is too large"}
 	case errors.Is(err, nats.ErrNoResponders):
-		return reply{}, &client.Error{Code: client.ErrUnavailable, Message: "no ledger is running"}
+		return reply{}, errNoLedger
 	default:
 		return reply{}, &client.Error{Code: client.ErrUnavailable, Message: "the ledger did not answer: " + err.Error()}
 	}
