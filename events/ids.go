@@ -3,6 +3,7 @@
 package events
 
 import (
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
 	"strconv"
@@ -55,19 +56,26 @@ const ActorLedger Actor = "ledger"
 // idSpace is the root of every derived UUID. Changing it changes every key.
 var idSpace = uuid.MustParse("8f1d6c1e-5b0a-4f7d-9a43-6f706c656467")
 
-// derive prefixes each part with its length, so no two lists share a name.
-func derive(parts ...string) uuid.UUID {
-	name := make([]byte, 0, 128)
-	for _, part := range parts {
-		name = strconv.AppendInt(name, int64(len(part)), 10)
-		name = append(append(name, ':'), part...)
+// derive returns a UUIDv5. It prefixes each part with its length, so no two lists share a name.
+// uuid.NewSHA1 gives the same, but allocates, and after a loss a decision derives hundreds of ids.
+func derive(first string, rest ...string) uuid.UUID {
+	name := appendPart(append(make([]byte, 0, 256), idSpace[:]...), first)
+	for _, part := range rest {
+		name = appendPart(name, part)
 	}
-	return uuid.NewSHA1(idSpace, name)
+	sum := sha1.Sum(name)
+	id := uuid.UUID(sum[:16])
+	id[6], id[8] = id[6]&0x0f|0x50, id[8]&0x3f|0x80
+	return id
+}
+
+func appendPart(name []byte, part string) []byte {
+	return append(append(strconv.AppendInt(name, int64(len(part)), 10), ':'), part...)
 }
 
 // NewEntityID derives the id of an entity other than an operation.
 func NewEntityID(kind EntityKind, name ...string) EntityID {
-	id := derive(append([]string{string(kind)}, name...)...)
+	id := derive(string(kind), name...)
 	return EntityID(formatID(kind, id[0], id))
 }
 
@@ -85,7 +93,9 @@ func NewFulfilmentID(namespace Namespace, order OrderID) FulfilmentID {
 }
 
 func formatID(kind EntityKind, shard byte, id uuid.UUID) string {
-	return string(kind) + "_" + hex.EncodeToString([]byte{shard}) + "_" + hex.EncodeToString(id[:])
+	text := append(append(make([]byte, 0, 64), kind...), '_')
+	text = append(hex.AppendEncode(text, []byte{shard}), '_')
+	return string(hex.AppendEncode(text, id[:]))
 }
 
 // Sum returns the SHA-256 digest of data.

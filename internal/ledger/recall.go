@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
@@ -13,6 +15,8 @@ const (
 	// successorsAhead is how far along a supersede chain evidence is looked for.
 	// Only those that never reached a provider leave a gap.
 	successorsAhead = 32
+	// rememberedChains holds about 4 MiB, and nothing before a loss.
+	rememberedChains = 2048
 	// maxRecalls bounds how often a request finds that its order has news of a loss first.
 	maxRecalls = 8
 )
@@ -54,8 +58,8 @@ func (l *Ledger) keptFor(ctx context.Context, intent events.Intent, generation i
 	for _, account := range l.accountNames() {
 		entity := UnmatchedID(account, string(id))
 		hadLoss := l.Recovery(account).Cause != ""
-		for ahead := 1; hadLoss && !kept.Superseded && ahead <= successorsAhead; ahead++ {
-			kept.Superseded = l.config.Index.Watches(UnmatchedID(account, string(l.idOf(intent, generation+ahead))))
+		if hadLoss && !kept.Superseded {
+			kept.Superseded = slices.ContainsFunc(l.successorsOf(entity, account, intent, generation), l.config.Index.Watches)
 		}
 		indexed := l.config.Index.Watches(entity)
 		if !indexed && (!thorough || !hadLoss) {
@@ -74,6 +78,22 @@ func (l *Ledger) keptFor(ctx context.Context, intent events.Intent, generation i
 		}
 	}
 	return kept, nil
+}
+
+// successors remembers successorsOf, which every decision on an order in doubt needs. It is the same for any ledger.
+var successors, _ = lru.New[events.EntityID, []events.EntityID](rememberedChains) // Only a size below one fails.
+
+// successorsOf returns where an account keeps evidence of an operation's successors, given where it keeps the operation's.
+func (l *Ledger) successorsOf(own events.EntityID, account events.AccountName, intent events.Intent, generation int) []events.EntityID {
+	places, known := successors.Get(own)
+	if !known {
+		places = make([]events.EntityID, successorsAhead)
+		for i := range places {
+			places[i] = UnmatchedID(account, string(l.idOf(intent, generation+1+i)))
+		}
+		successors.Add(own, places)
+	}
+	return places
 }
 
 // KeptFindings returns what an account's provider has said of an operation that the log lacks.
