@@ -48,6 +48,8 @@ type Totals struct {
 	Duplicated events.Amount `json:"duplicated,omitempty"`
 	// DuplicatesReturned is how much of that went back.
 	DuplicatesReturned events.Amount `json:"duplicates_returned,omitempty"`
+	// MoneyOut is what went on to sellers and banks. It is not taken off Net.
+	events.MoneyOut
 }
 
 // OrderChange is a message on the feed of orders: an order's totals and disputes, after they changed.
@@ -75,6 +77,7 @@ func ChangeOf(event events.OrderChanged) OrderChange {
 			Currency: event.Currency, Authorized: event.Authorized, Held: event.Held, Released: event.Released, Captured: event.Captured,
 			Refunded: event.Refunded, Disputed: event.Disputed, Net: event.Net(), Capturing: event.Capturing, Refunding: event.Refunding,
 			Refundable: event.Refundable, Duplicated: event.Duplicated, DuplicatesReturned: event.DuplicatesReturned,
+			MoneyOut: event.MoneyOut,
 		},
 	}
 }

@@ -44,7 +44,15 @@ type Operation struct {
 	// HoldExpiresAt is when what a payment still holds is expected to lapse.
 	HoldExpiresAt time.Time `json:"hold_expires_at,omitzero"`
 
-	// PaymentID is the payment that a capture, cancel or refund acts on.
+	// Destination is the connected account that the operation concerns, and Transfer the one that a reversal takes back.
+	Destination string             `json:"destination,omitempty"`
+	Transfer    events.OperationID `json:"transfer,omitempty"`
+	// MoneyOut is set on a transfer, a payout and a payment with a destination.
+	events.MoneyOut
+	// TransferReversal is set on a refund that reversed a transfer.
+	TransferReversal *TransferReversal `json:"transfer_reversal,omitempty"`
+
+	// PaymentID is the payment that a capture, cancel or refund acts on, or that a transfer is drawn on.
 	PaymentID    events.OperationID `json:"payment_id,omitempty"`
 	Supersedes   events.OperationID `json:"supersedes"`
 	SupersededBy events.OperationID `json:"superseded_by"`

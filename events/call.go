@@ -9,7 +9,7 @@ type Step string
 const (
 	// StepCreate makes an unconfirmed payment at the provider. It moves no money.
 	StepCreate Step = "create"
-	// StepExecute performs the operation: it confirms, pays, captures, cancels or refunds.
+	// StepExecute performs the operation: it confirms, pays, captures, cancels, refunds or sends money out.
 	StepExecute Step = "execute"
 	// StepDetails hands over the result of the shopper's redirect or 3-D Secure.
 	StepDetails Step = "details"
@@ -47,7 +47,9 @@ type Request struct {
 	Path string `json:"path"`
 	// APIVersion is the version, for a provider that takes it in a header.
 	APIVersion string `json:"api_version,omitempty"`
-	Body       string `json:"body,omitempty"`
+	// ConnectedAccount is the account in whose name the call is made. The provider remembers the key apart for each.
+	ConnectedAccount string `json:"connected_account,omitempty"`
+	Body             string `json:"body,omitempty"`
 	// EncryptedBody is stored in place of Body.
 	EncryptedBody Encrypted `json:"encrypted_body,omitzero"`
 }

@@ -21,7 +21,7 @@ const (
 	// StatusAuthorized is an authorised payment. Under automatic capture that is success.
 	StatusAuthorized Status = "authorized"
 	// StatusSucceeded is a captured payment (Amount is all captured so far), or
-	// a capture, cancel or refund that took effect. For a dispute: the money was taken.
+	// any other operation that took effect. For a dispute: the money was taken.
 	StatusSucceeded Status = "succeeded"
 	// StatusFailed is a decline. A success outweighs it, whichever came first.
 	StatusFailed Status = "failed"
@@ -115,6 +115,15 @@ type Finding struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// MayBeRelease marks a refund that nothing tells apart from the release of the rest of a hold.
 	MayBeRelease bool `json:"may_be_release,omitempty"`
+
+	// Destination is the connected account that a transfer went to, or that a payout came from.
+	Destination string `json:"destination,omitempty"`
+	// Transferred is what a payment passes on to its destination, where that is not all of it.
+	Transferred Amount `json:"transferred,omitempty"`
+	// Reversal is the provider's id for the reversal of a transfer that a refund made.
+	Reversal Reference `json:"reversal,omitempty"`
+	// Reversed is the amount of that reversal, if the provider named it. On a transfer it is all that was reversed so far.
+	Reversed Amount `json:"reversed,omitempty"`
 }
 
 // Try is one try at a payment, as far as the provider names it.

@@ -15,6 +15,10 @@ const (
 	KindCancel  Kind = "cancel"
 	KindRefund  Kind = "refund"
 	KindDispute Kind = "dispute"
+
+	KindTransfer         Kind = "transfer"
+	KindTransferReversal Kind = "transfer_reversal"
+	KindPayout           Kind = "payout"
 )
 
 var _ = enumerate(
@@ -23,6 +27,9 @@ var _ = enumerate(
 	KindCancel,
 	KindRefund,
 	KindDispute,
+	KindTransfer,
+	KindTransferReversal,
+	KindPayout,
 )
 
 // CaptureMode says whether a payment takes the money or only holds it.
@@ -64,16 +71,16 @@ type Intent struct {
 	// OrderID is the caller's id for the order: any text of up to 255 bytes.
 	OrderID OrderID `json:"order_id"`
 	Type    Kind    `json:"type"`
-	// Reference is the caller's name for a refund, capture, cancel or part. A refund needs one.
+	// Reference tells an order's operations of one type apart. A refund, a transfer and a part need one.
 	Reference string `json:"reference,omitempty"`
-	// Account is the name of a provider account in the settings. A payment needs one, an Amount and a Currency.
+	// Account is the name of a provider account in the settings. A payment, transfer or payout needs one, an Amount and a Currency.
 	Account  AccountName `json:"account,omitempty"`
 	Amount   Amount      `json:"amount,omitempty"`
 	Currency Currency    `json:"currency,omitempty"`
 	// Customer and PaymentMethod are the provider's ids, never a card number.
 	Customer      string `json:"customer,omitempty"`
 	PaymentMethod string `json:"payment_method,omitempty"`
-	// Destination is the connected account that a payment is for.
+	// Destination is the connected account that a payment or transfer is for, or whose balance a payout sends to its bank.
 	Destination string      `json:"destination,omitempty"`
 	ReturnURL   string      `json:"return_url,omitempty"`
 	Capture     CaptureMode `json:"capture,omitempty"`
@@ -88,8 +95,10 @@ type Intent struct {
 	SendWithin Duration `json:"send_within,omitzero"`
 	// OrderAmount, with a Reference, makes a payment one part of an order of that amount.
 	OrderAmount Amount `json:"order_amount,omitempty"`
-	// PaymentID names the payment that a capture, cancel or refund acts on.
+	// PaymentID names the payment that a capture, cancel or refund acts on, or that a transfer is drawn on.
 	PaymentID OperationID `json:"payment_id,omitempty"`
+	// Transfer names the transfer that a reversal takes back.
+	Transfer OperationID `json:"transfer,omitempty"`
 
 	// The ledger stores these in place of ReturnURL and ProviderParams. A caller leaves them empty.
 	EncryptedReturnURL      Encrypted `json:"encrypted_return_url,omitzero"`
@@ -118,6 +127,7 @@ func (i Intent) parameters() []parameter {
 		{"provider_params", cmp.Or(string(i.ProviderParams), i.EncryptedProviderParams.Digest)},
 		{"order_amount", orderAmount},
 		{"payment_id", string(i.PaymentID)},
+		{"transfer", string(i.Transfer)},
 		{"flow", string(i.Flow)},
 	}
 }

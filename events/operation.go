@@ -11,6 +11,8 @@ type OperationRequested struct {
 	Generation int `json:"generation,omitempty"`
 	// Payment is the payment that a capture, cancel or refund acts on.
 	Payment OperationID `json:"payment,omitempty"`
+	// DrawnOn is the payment that a transfer comes out of, if its order has one.
+	DrawnOn OperationID `json:"drawn_on,omitempty"`
 	// SendBy is the deadline that the intent's SendWithin sets.
 	SendBy time.Time `json:"send_by,omitzero"`
 	// MultipleCaptures, on a payment, says that its account keeps the rest of a hold after a partial capture.

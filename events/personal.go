@@ -75,7 +75,7 @@ func WithoutPersonalData(event Event) Event {
 
 // Same reports whether two requests are the same bytes, under whichever data keys they are stored.
 func (r Request) Same(other Request) bool {
-	return r.Path == other.Path && r.APIVersion == other.APIVersion &&
+	return r.Path == other.Path && r.APIVersion == other.APIVersion && r.ConnectedAccount == other.ConnectedAccount &&
 		cmp.Or(r.Body, r.EncryptedBody.Digest) == cmp.Or(other.Body, other.EncryptedBody.Digest)
 }
 

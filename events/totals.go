@@ -114,6 +114,7 @@ type OrderChanged struct {
 	// OrderAmount is set on an order that is paid in parts.
 	OrderAmount Amount `json:"order_amount,omitempty"`
 	Totals
+	MoneyOut
 	Refundable Amount    `json:"refundable,omitempty"`
 	Disputes   []Dispute `json:"disputes,omitempty"`
 }

@@ -16,6 +16,7 @@ type Wait struct {
 // WaitEnded admits a waiting operation, and replaces what its request presumed.
 type WaitEnded struct {
 	Payment OperationID `json:"payment,omitempty"`
+	DrawnOn OperationID `json:"drawn_on,omitempty"`
 	Account AccountName `json:"account"`
 	Money
 	OfRest bool `json:"of_rest,omitempty"`

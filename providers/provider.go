@@ -98,8 +98,12 @@ type Target struct {
 	Intent    events.Intent
 	// Reference is the provider's id for the operation, if it is known.
 	Reference events.Reference
-	// Payment is the payment concerned: for a payment, the operation itself.
+	// Payment is the payment concerned: for a payment, the operation itself. Money out has none.
 	Payment Payment
+	// Source is the provider's id for the charge that a transfer comes out of, if any, or for the transfer that a reversal takes back.
+	Source events.Reference
+	// Since, for money out, is a time before which none of its attempts began. It is zero if that is not known.
+	Since time.Time
 }
 
 // Payment is the payment that a call concerns.

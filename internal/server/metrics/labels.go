@@ -16,7 +16,8 @@ const codeOK = "ok"
 var secondsBuckets = []float64{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60}
 
 var (
-	typeLabel  = labelOf("type", events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund)
+	typeLabel = labelOf("type", events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund,
+		events.KindTransfer, events.KindTransferReversal, events.KindPayout)
 	stateLabel = labelOf("state",
 		events.StatePending, events.StateRequiresAction, events.StateProcessing, events.StateUnknown, events.StateAuthorized,
 		events.StateSucceeded, events.StateRejected, events.StateFailed, events.StateCanceled, events.StateReversed)
