@@ -108,9 +108,10 @@ func (o *Order) paidBeforeAdoption() bool {
 
 // learnsFrom reports whether a receipt adds to what is known of a stated payment. Its lines are worth
 // keeping though they change no total, since their dates tell what the statement already includes.
+// So are those of the tries at an open checkout.
 func (o *Order) learnsFrom(account events.AccountName, receipt events.Receipt) bool {
 	op := o.concerned(account, receipt)
-	return op != nil && op.Adoption != nil && op.Adoption.Stated && op.isNews(receipt)
+	return op != nil && (op.Adoption != nil && op.Adoption.Stated && op.isNews(receipt) || op.awaitsTry(receipt))
 }
 
 // before reports whether a change that was made outside the ledger had a status before its payment was adopted.

@@ -102,6 +102,10 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 		a.checkCall(op, record, event)
 	case events.ClosingRequested:
 		a.checkClosing(op, event)
+	case events.CheckoutCovered:
+		if !op.coveredBy(event) {
+			a.flag(op.ID, ruleEvidence, "the reports that are said to list its tries do not cover the life of an open checkout")
+		}
 	case events.WebhookReceived:
 		a.checkReceipt(op, event.Account)
 	case events.ReportMatched:

@@ -25,6 +25,9 @@ func (a *audit) checkCall(op *Operation, record *events.Record, event events.Eve
 func (a *audit) checkClosing(op *Operation, event events.ClosingRequested) {
 	execute := op.Call(events.CallID{Step: events.StepExecute})
 	sent, handedOut := execute != nil && execute.MayHaveRun(), op.inBrowser() && op.providerReference != ""
+	if op.hosted() {
+		handedOut = op.Checkout().ID != ""
+	}
 	if event.Unsent && (op.doubt != nil || op.barred != "") {
 		a.flag(op.ID, ruleLoss, "it is closed as never sent, though the log may have lost its attempts")
 	}

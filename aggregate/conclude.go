@@ -25,6 +25,9 @@ func (f *family) outcomeOfChange(c *change) outcome {
 	case c.precluded:
 		return outcome{events.StateRejected, cmp.Or(c.reason, events.ReasonPrecluded)}
 	}
+	if closing := f.outcomeOfCancelAtCheckout(c); closing.state != "" {
+		return closing
+	}
 	sending := c.op.outcomeOfSending()
 	if c.kind == events.KindCancel && sending.state != events.StateRejected {
 		if f.charge.captured && (!c.op.OfRest || f.charge.taken.Amount >= f.payment.Amount) {
@@ -57,6 +60,8 @@ func (f *family) nothingToCancel(c *change) bool {
 func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 	op, c := f.payment, f.charge
 	switch {
+	case f.atCheckout:
+		return f.outcomeAtCheckout()
 	case totals.Captured > 0 && totals.Disputed >= totals.Captured:
 		return outcome{events.StateReversed, events.ReasonDisputed}
 	case totals.Captured > 0 && totals.Refunded >= totals.Captured && f.reviewHold() == events.ReasonReviewRejected:

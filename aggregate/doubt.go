@@ -237,7 +237,7 @@ func (d *Decision) takeKept(op *Operation, kept Kept) {
 			_ = d.receive(e.Account, e.Receipt, e.Event) // It names the operation, so it is not refused.
 		}
 	}
-	if kept.Superseded && op.closing == nil && op.undecided() {
+	if kept.Superseded && op.closing == nil && (op.undecided() || op.hosted() && op.State.Open()) {
 		d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonSuperseded, Unsent: op.unsent()})
 	}
 }

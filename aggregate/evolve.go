@@ -40,6 +40,8 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 		op.applyVerdict(record, event.Resolution)
 	case events.ClosingRequested:
 		op.closing = &event
+	case events.CheckoutCovered:
+		op.covered = true
 	case events.ResendRequested:
 		op.Calls = op.Calls.Apply(event, record.Time)
 		// A first approval was given for a history that this send makes obsolete.

@@ -21,6 +21,9 @@ type family struct {
 	// capture is the provider's own capture of an automatic payment.
 	capture  change
 	disputes []dispute
+	// checkout is a hosted payment's. atCheckout means that no try has completed it with an authorisation.
+	checkout   events.Checkout
+	atCheckout bool
 }
 
 func (o *Order) family(payment *Operation) *family {
@@ -41,6 +44,7 @@ func (o *Order) family(payment *Operation) *family {
 	f.pairFailures()
 	f.weighRevival()
 	f.weighCancelsOrRefunds()
+	f.weighCheckout()
 	f.disputes = weighDisputes(cmp.Or(f.charge.reference, payment.providerReference), f.findings)
 	return f
 }
@@ -53,10 +57,13 @@ func (op *Operation) weighCharges(findings []events.Finding) (all []charge, chos
 			all = append(all, weighCharge(ref, findings))
 		}
 	}
+	own := cmp.Or(op.created, op.replied)
+	if op.hosted() {
+		all, own = withoutTries(all, findings), authorizedAtCheckout(findings)
+	}
 	if len(all) == 0 {
 		return nil, weighCharge("", findings)
 	}
-	own := cmp.Or(op.created, op.replied)
 	return all, slices.MaxFunc(all, func(a, b charge) int {
 		return cmp.Or(cmp.Compare(a.weight(own), b.weight(own)), cmp.Compare(b.reference, a.reference))
 	})

@@ -14,6 +14,8 @@ func (cancelRules) submit(d *Decision, intent events.Intent, predecessor *Operat
 	}
 	if payment = d.order.PaymentOf(d.order.Match(intent)); payment.State.Open() && payment.unsent() {
 		d.emit(payment.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested, Unsent: true})
+	} else if payment.State.Open() && payment.closing == nil && d.order.family(payment).atCheckout {
+		d.emit(payment.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested})
 	}
 	return nil
 }
@@ -47,7 +49,9 @@ func (d *Decision) checkCancel(payment *Operation, _ events.Intent) error {
 		return refuseState(payment, "refund it instead")
 	case !payment.State.Open() && !payment.paid() && !d.order.confirmable(payment):
 		return refuseState(payment, "there is nothing to cancel")
-	case payment.ProviderReference() != "":
+	case payment.hosted() && d.order.family(payment).tooLateToClose():
+		return refuseState(payment, "its shopper has completed the checkout; refund it once it has succeeded")
+	case payment.ProviderReference() != "", payment.hosted() && payment.State.Open():
 		return nil
 	}
 	execute := payment.Call(events.CallID{Step: events.StepExecute})

@@ -80,7 +80,9 @@ func (op *Operation) nextCall(policy Policy) Work {
 	}
 	if op.State == events.StatePending && !op.late() {
 		step := events.StepExecute
-		if len(op.Calls) == 0 {
+		if op.hosted() {
+			step = events.StepCreate
+		} else if len(op.Calls) == 0 {
 			step = op.rules().firstStep(policy)
 		}
 		return Work{Kind: WorkPrepare, At: op.CreatedAt, Call: events.CallID{Step: step}}
@@ -89,20 +91,14 @@ func (op *Operation) nextCall(policy Policy) Work {
 }
 
 func (op *Operation) nextClosing(policy Policy) Work {
+	if op.hosted() {
+		return op.nextAtCheckout(policy)
+	}
 	if !op.twoStep() {
 		return op.nextBlindCancel(policy)
 	}
 	if op.closing != nil {
-		rounds, latest := op.Calls.Rounds(events.StepClose)
-		if !op.confirmable() || rounds >= maxCloseRounds {
-			return Work{}
-		}
-		at := op.CreatedAt
-		if latest != nil {
-			// A fresh key, as the last one may be stuck on a stored error. Cancelling twice is harmless.
-			at = latest.EndedAt.Add(doubled(policy.FirstQuery, rounds))
-		}
-		return Work{Kind: WorkPrepare, At: at, Call: events.CallID{Step: events.StepClose, Round: rounds + 1}}
+		return op.nextCloseRound(policy)
 	}
 	// Still unknown after the provider showed it means that it is unconfirmed.
 	seenUnconfirmed := op.LastQuery == events.QueryFound && !op.QueriedAt.Before(op.Since)
@@ -119,6 +115,19 @@ func (op *Operation) nextClosing(policy Policy) Work {
 	default:
 		return Work{}
 	}
+}
+
+func (op *Operation) nextCloseRound(policy Policy) Work {
+	rounds, latest := op.Calls.Rounds(events.StepClose)
+	if !op.confirmable() || rounds >= maxCloseRounds {
+		return Work{}
+	}
+	at := op.CreatedAt
+	if latest != nil {
+		// A fresh key, as the last one may be stuck on a stored error. Cancelling twice is harmless.
+		at = latest.EndedAt.Add(doubled(policy.FirstQuery, rounds))
+	}
+	return Work{Kind: WorkPrepare, At: at, Call: events.CallID{Step: events.StepClose, Round: rounds + 1}}
 }
 
 // abandonment closes a payment whose shopper has left, after a last look: they may have begun a step that takes days.
@@ -143,7 +152,7 @@ func (op *Operation) nextQuery(policy Policy) Work {
 	from, first := op.Since, policy.FirstQuery*overdueFactor
 	_, inReview := op.OpenReview()
 	switch expiry := op.HoldExpiresAt(policy); {
-	case op.State == events.StateUnknown, op.paid() && op.vouched() && op.verdict.unchecked:
+	case op.State == events.StateUnknown, op.paid() && op.vouched() && op.verdict.unchecked, op.hosted() && op.State == events.StateProcessing:
 		first = policy.FirstQuery
 	case op.State == events.StateProcessing, op.State == events.StateRequiresAction, inReview:
 	case !expiry.IsZero():
@@ -179,6 +188,10 @@ func (op *Operation) watch(policy Policy) *events.Watch {
 	}
 	if call := op.MainCall(); call != nil && op.State.Open() && !call.Answered {
 		watch.SendBefore = call.SendBefore(policy.Limits)
+	}
+	if op.State.Open() {
+		_, end := op.CheckoutLife()
+		watch.CheckoutExpiresAt, watch.RunsOut = op.Checkout().ExpiresAt, !end.IsZero()
 	}
 	watch.HoldExpiresAt = op.HoldExpiresAt(policy)
 	if _, inReview := op.OpenReview(); work.Kind == WorkNone && !op.State.Open() && watch.Discrepancies == 0 && watch.HoldExpiresAt.IsZero() && !inReview {

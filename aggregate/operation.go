@@ -74,6 +74,8 @@ type Operation struct {
 	barred events.Reason
 	// createForgotten stands in for a create call that the log has lost.
 	createForgotten bool
+	// covered means that reports list every try at a hosted payment's checkout.
+	covered bool
 	// position is the operation's place among all of its order's, counted from one.
 	position int
 }
@@ -120,7 +122,7 @@ func (op *Operation) Attempts() int { return op.Calls.Attempts() }
 
 // twoStep reports whether the payment was begun as an unconfirmed one.
 func (op *Operation) twoStep() bool {
-	return op.createForgotten || (len(op.Calls) > 0 && op.Calls[0].Step == events.StepCreate)
+	return op.createForgotten || op.hosted() || (len(op.Calls) > 0 && op.Calls[0].Step == events.StepCreate)
 }
 
 // inBrowser reports whether the shopper's browser, not the ledger, confirms.
@@ -133,6 +135,9 @@ func (op *Operation) unsent() bool { return op.doubt == nil && op.barred == "" &
 
 // noSendKnown is unsent for a log that has lost nothing.
 func (op *Operation) noSendKnown() bool {
+	if op.hosted() {
+		return op.linkWithheld()
+	}
 	if op.heardOfSend() || (op.inBrowser() && op.providerReference != "") {
 		return false
 	}
@@ -156,6 +161,9 @@ func (op *Operation) paid() bool {
 // confirmable reports whether the provider would still let the payment be
 // confirmed, by a request under way or by a browser that holds its secret.
 func (op *Operation) confirmable() bool {
+	if op.hosted() {
+		return op.State == events.StateRequiresAction
+	}
 	if !op.twoStep() || op.providerReference == "" {
 		return false
 	}

@@ -91,6 +91,9 @@ func (c Resolve) decide(d *Decision) error {
 	if err := c.checkReference(d, op); err != nil {
 		return err
 	}
+	if err := d.checkNotOpen(op, resolved.Verdict); err != nil {
+		return err
+	}
 	if op.repeats(resolved.Verdict) {
 		return c.amend(d, op)
 	}
@@ -111,7 +114,7 @@ func (c Resolve) decide(d *Decision) error {
 	_, windowEnd := op.Window()
 	// Whatever frees money to be moved again needs proof: for a cancel, that is its success.
 	needsProof := notCharged == op.rules().movesMoney()
-	resolved.Covered = needsProof && op.State == events.StateUnknown && op.rules().movesMoney() && op.barred == "" &&
+	resolved.Covered = needsProof && op.State == events.StateUnknown && op.rules().movesMoney() && op.barred == "" && !op.hosted() &&
 		!c.CoveredUntil.Before(windowEnd) && !d.order.mayHaveShown(op)
 	if op.ProposedBy != "" && op.proposal != resolved.Verdict && !resolved.Covered {
 		return c.oppose(d, op)

@@ -71,6 +71,10 @@ func (op *Operation) awaitsSlowAction() bool {
 
 // shopperMayRetry reports whether the shopper's browser was given the means to try the payment again.
 func (op *Operation) shopperMayRetry() bool {
+	if op.hosted() {
+		// It has failed only once its checkout takes no more tries.
+		return false
+	}
 	return op.inBrowser() || op.twoStep() && slices.ContainsFunc(op.findings, func(f events.Finding) bool {
 		return f.Status == events.StatusRequiresAction
 	})

@@ -15,6 +15,8 @@ func (d *Decision) stopUnwanted() {
 		case op.State == events.StateFailed && d.order.confirmable(op) && d.order.overtaken(op):
 			// After a decline the shopper's form still takes another card.
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid})
+		case op.neverOpened():
+			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonNeverRan, Unsent: true})
 		case d.order.cancelCameEarly(op), d.order.cancelIsStuck(op):
 			// The ledger cancels again, under a key of its own.
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested})

@@ -56,12 +56,20 @@ func (op *Operation) checkVerdict(answer events.StatusQueried) {
 		}
 		return f.Kind == op.Type && (f.Operation == op.ID || f.Reference != "" && f.Reference == checked.ProviderReference)
 	})
+	checked.refuted = checked.refuted || op.hosted() && !tookATry(answer.Findings)
 	op.verdict = &checked
 }
 
 // heardReferences returns the ids that the provider itself has given the operation.
 func (op *Operation) heardReferences() []events.Reference {
 	var heard []events.Reference
+	if op.hosted() {
+		charges, _ := op.weighCharges(op.findings)
+		for _, c := range charges {
+			heard = append(heard, c.reference)
+		}
+		return heard
+	}
 	for _, f := range op.findings {
 		ref := f.PaymentReference()
 		if op.Type != events.KindPayment {
