@@ -30,6 +30,7 @@ func (s *Sandbox) Adyen() http.Handler {
 		mux.Handle("POST /v72"+path, s.endpoint(a, a.route(name, action)))
 	}
 	handle("/payments", CallPayment, a.pay)
+	handle("/sessions", CallCheckout, a.createSession)
 	handle("/payments/details", CallDetails, a.details)
 	handle("/payments/{psp}/captures", CallCapture, a.modification(a.capture))
 	handle("/payments/{psp}/cancels", CallCancel, a.modification(a.cancel))

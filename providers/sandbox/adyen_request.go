@@ -25,6 +25,9 @@ type adyenBody struct {
 	ReturnURL        string            `json:"returnUrl"`
 	ShopperReference string            `json:"shopperReference"`
 	Store            bool              `json:"storePaymentMethod"`
+	StoreMode        string            `json:"storePaymentMethodMode"`
+	Mode             string            `json:"mode"`
+	Blocked          []string          `json:"blockedPaymentMethods"`
 	AdditionalData   map[string]string `json:"additionalData"`
 	Metadata         map[string]string `json:"metadata"`
 	Details          map[string]string `json:"details"`

@@ -21,6 +21,8 @@ type Behavior struct {
 	// AbandonAfter is how long Adyen waits for a shopper before OFFER_CLOSED. The default is an hour.
 	AbandonAfter time.Duration `json:"-"`
 
+	// CheckoutLifetime is how long a checkout stays open. The default is 24 hours at Stripe and one at Adyen.
+	CheckoutLifetime time.Duration `json:"-"`
 	// Live marks objects and webhooks as live instead of test.
 	Live bool `json:"live"`
 	// SettlementCurrency, if set, is the currency into which money booked from now on is converted.
@@ -67,7 +69,7 @@ func (s *Sandbox) SetBehavior(behavior Behavior) error {
 func (b Behavior) validate() error {
 	const rateMax = 1000 * million
 	switch {
-	case min(b.SearchLag, b.SlowDelay, b.RollForwardDelay, b.HoldLifetime, b.AbandonAfter) < 0 || b.StripePageSize < 0:
+	case min(b.SearchLag, b.SlowDelay, b.RollForwardDelay, b.HoldLifetime, b.AbandonAfter, b.CheckoutLifetime) < 0 || b.StripePageSize < 0:
 		return fmt.Errorf("%w: durations and the page size cannot be negative", ErrInvalid)
 	case b.ExchangeRateMillionths < 0 || b.ExchangeRateMillionths > rateMax:
 		return fmt.Errorf("%w: exchange_rate_millionths must be between 0 and %d", ErrInvalid, rateMax)

@@ -17,6 +17,7 @@ type behaviorInput struct {
 	RollForward duration `json:"roll_forward_delay"`
 	Hold        duration `json:"hold_lifetime"`
 	Abandon     duration `json:"abandon_after"`
+	Checkout    duration `json:"checkout_lifetime"`
 }
 
 func (s *Sandbox) routeSettings(mux *http.ServeMux) {
@@ -27,7 +28,7 @@ func (s *Sandbox) routeSettings(mux *http.ServeMux) {
 	instruction(mux, "behavior", func(in behaviorInput) error {
 		in.SearchLag, in.SlowDelay = time.Duration(in.Search), time.Duration(in.Slow)
 		in.RollForwardDelay, in.HoldLifetime = time.Duration(in.RollForward), time.Duration(in.Hold)
-		in.AbandonAfter = time.Duration(in.Abandon)
+		in.AbandonAfter, in.CheckoutLifetime = time.Duration(in.Abandon), time.Duration(in.Checkout)
 		return s.SetBehavior(in.Behavior)
 	})
 }
@@ -175,6 +176,7 @@ func (s *Sandbox) routeWorld(mux *http.ServeMux) {
 		return referenceOutput{reference}, err
 	})
 	instruction(mux, "confirm-in-browser", func(in methodInput) error { return s.ConfirmInBrowser(in.Ref, in.Method) })
+	instruction(mux, "pay-at-checkout", func(in methodInput) error { return s.PayAtCheckout(in.Ref, in.Method) })
 	instruction(mux, "close-dispute", func(in disputeInput) error { return s.CloseDispute(in.Ref, in.Won) })
 	instruction(mux, "close-review", func(in reviewInput) error { return s.CloseReview(in.Ref, in.Accepted) })
 	instruction(mux, "misreport", func(in misreportInput) error { return s.Misreport(in.Ref, in.Misreport) })

@@ -45,6 +45,8 @@ type Totals struct {
 	Captures int `json:"captures"`
 	Refunds  int `json:"refunds"`
 	Cancels  int `json:"cancels"`
+	// Checkouts counts those that were opened.
+	Checkouts int `json:"checkouts"`
 	// Requests counts API requests, and Faults those that met a fault.
 	Requests int `json:"requests"`
 	Faults   int `json:"faults"`

@@ -12,14 +12,15 @@ type Call string
 
 // The calls. In a Fault, the empty Call stands for all of them.
 const (
-	CallCreate  Call = "create"  // Stripe: create an intent
-	CallConfirm Call = "confirm" // Stripe: confirm an intent
-	CallPayment Call = "payment" // Adyen: /payments
-	CallDetails Call = "details" // Adyen: /payments/details
-	CallCapture Call = "capture"
-	CallCancel  Call = "cancel" // Adyen's technical cancel too
-	CallRefund  Call = "refund"
-	CallQuery   Call = "query" // any GET
+	CallCreate   Call = "create"   // Stripe: create an intent
+	CallConfirm  Call = "confirm"  // Stripe: confirm an intent
+	CallPayment  Call = "payment"  // Adyen: /payments
+	CallDetails  Call = "details"  // Adyen: /payments/details
+	CallCheckout Call = "checkout" // open a checkout
+	CallCapture  Call = "capture"
+	CallCancel   Call = "cancel" // also Adyen's technical cancel, and expiring a Stripe checkout
+	CallRefund   Call = "refund"
+	CallQuery    Call = "query" // any GET
 	// CallCharge, in a Fault, is the call that moves a payment's money: Stripe's confirm (or a create that confirms)
 	// and Adyen's /payments.
 	CallCharge Call = "charge"
@@ -142,7 +143,7 @@ func (k FaultKind) validate() error {
 func (f Fault) validate() error {
 	return errors.Join(
 		oneOf("provider", f.Provider, "", Stripe, Adyen),
-		oneOf("call", f.Call, "", CallCreate, CallConfirm, CallPayment, CallDetails, CallCapture, CallCancel, CallRefund,
+		oneOf("call", f.Call, "", CallCreate, CallConfirm, CallPayment, CallDetails, CallCheckout, CallCapture, CallCancel, CallRefund,
 			CallQuery, CallCharge),
 		f.Kind.validate(),
 	)

@@ -45,6 +45,7 @@ type payment struct {
 	captures, refunds          []*movement
 	disputes                   []*movement
 	release                    *movement // Stripe: the refund object that released the rest of a hold
+	checkout                   *checkout // nil unless a shopper made it at one
 	review                     *review
 	saves                      bool              // it stores its payment method
 	metadata                   map[string]string // replaced, never changed: queued webhooks share it
@@ -84,6 +85,9 @@ func (s *Sandbox) announce(what change, m *movement) {
 		s.stripe.announce(what, m)
 	} else {
 		s.adyen.announce(what, m)
+	}
+	if m.payment.checkout != nil {
+		s.followTry(what, m.payment)
 	}
 }
 

@@ -79,6 +79,7 @@ type Sandbox struct {
 
 	payments  map[string]*payment  // by reference, and by operation id (the latest)
 	movements map[string]*movement // likewise
+	checkouts map[string]*checkout // likewise
 	reviews   map[string]*review
 	truth     truth
 	faults    faults
@@ -115,7 +116,8 @@ func New(options Options) *Sandbox {
 		faultSource: rand.New(rand.NewPCG(options.Seed, 2)),
 		payments:    map[string]*payment{},
 		movements:   map[string]*movement{}, reviews: map[string]*review{},
-		truth: truth{byOperation: map[string]operationCount{}},
+		checkouts: map[string]*checkout{},
+		truth:     truth{byOperation: map[string]operationCount{}},
 	}
 	s.stripe = newStripeAccount(s)
 	s.adyen = newAdyenAccount(s)

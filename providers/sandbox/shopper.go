@@ -27,7 +27,7 @@ func (p *payment) refuse(needed string) error {
 // the API; an empty one succeeds. A decline is an outcome, not an error.
 func (s *Sandbox) ConfirmInBrowser(ref, method string) error {
 	return s.withPayment(ref, func(p *payment) error {
-		if p.provider != Stripe || !p.confirmable() {
+		if p.provider != Stripe || !p.confirmable() || p.checkout != nil {
 			return p.refuse("a Stripe intent that can be confirmed")
 		}
 		// A payment form makes a new payment method for each try.
@@ -38,7 +38,7 @@ func (s *Sandbox) ConfirmInBrowser(ref, method string) error {
 }
 
 // CompleteAction has the shopper pass 3-D Secure. At Stripe the payment goes on at once. At Adyen nothing happens
-// until the returned details are posted to /payments/details.
+// until the returned details are posted to /payments/details, except at a checkout, which does that itself.
 func (s *Sandbox) CompleteAction(ref string) (details map[string]string, err error) {
 	return s.finishAction(ref, true)
 }
@@ -53,7 +53,7 @@ func (s *Sandbox) finishAction(ref string, authenticated bool) (details map[stri
 		switch {
 		case p.state != stateNeedsAction:
 			return p.refuse("a payment that waits for the shopper")
-		case p.provider == Adyen:
+		case p.provider == Adyen && p.checkout == nil:
 			token := s.randomText(32)
 			s.adyen.shopperResults[token] = shopperResult{p, authenticated}
 			details = map[string]string{"redirectResult": token}

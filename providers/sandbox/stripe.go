@@ -17,6 +17,7 @@ type stripeAccount struct {
 	s          *Sandbox
 	cause      *call // the request being executed, which events name
 	intents    []*payment
+	sessions   []*checkout
 	refunds    []*movement
 	disputes   []*movement
 	charges    map[string]*charge
@@ -46,6 +47,10 @@ func (s *Sandbox) Stripe() http.Handler {
 	handle("GET /v1/payment_intents/{intent}", CallQuery, withIntent(a.getIntent))
 	handle("GET /v1/payment_intents", CallQuery, a.listIntents)
 	handle("GET /v1/payment_intents/search", CallQuery, a.searchIntents)
+	handle("POST /v1/checkout/sessions", CallCheckout, a.createSession)
+	handle("POST /v1/checkout/sessions/{id}/expire", CallCancel, a.expireSession)
+	handle("GET /v1/checkout/sessions/{id}", CallQuery, a.getSession)
+	handle("GET /v1/checkout/sessions", CallQuery, a.listSessions)
 	handle("GET /v1/charges/{id}", CallQuery, a.getCharge)
 	handle("GET /v1/charges", CallQuery, a.listCharges)
 	handle("GET /v1/disputes", CallQuery, a.listDisputes)

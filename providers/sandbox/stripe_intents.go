@@ -113,6 +113,8 @@ func (a *stripeAccount) confirmIntent(r *stripeRequest) reply {
 	switch {
 	case len(r.metadata) > 0:
 		return unknownMetadata()
+	case p.checkout != nil:
+		return ownedByCheckout()
 	case !p.confirmable(), p.state == stateNeedsMethod && method == "":
 		return a.unexpectedState(p)
 	}
@@ -163,6 +165,8 @@ func (a *stripeAccount) cancelIntent(r *stripeRequest) reply {
 		return unknownMetadata()
 	case !slices.Contains([]string{"", "abandoned", "duplicate", "fraudulent", "requested_by_customer"}, reason):
 		return invalidParameter("", "cancellation_reason", "Invalid cancellation_reason.")
+	case p.checkout != nil && p.confirmable():
+		return ownedByCheckout()
 	case !p.confirmable() && p.state != stateHeld:
 		return a.unexpectedState(p)
 	}

@@ -46,6 +46,9 @@ func (a *stripeAccount) operationOf(r *stripeRequest) string {
 	if r.name == CallCapture {
 		return captureOperation(r.metadata)
 	}
+	if session, ok := find(a.sessions, r.id); ok {
+		return session.model.operation
+	}
 	if refund := a.s.movements[r.id]; refund != nil {
 		r.concerns(refund.payment)
 		return refund.operation
