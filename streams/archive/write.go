@@ -1,0 +1,110 @@
+package archive
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/opledger/opledger/events"
+)
+
+// Write archives the messages that follow a segment, up to the sequence last. They must ascend, and
+// may have gaps. It returns once every file is durable and has been read back. The manifest is written
+// last, so a Write that is cut short leaves no segment, and the same Write again makes the same files.
+func (a *Archive) Write(ctx context.Context, previous Segment, last uint64, messages iter.Seq2[Message, error]) (Segment, error) {
+	if last <= previous.Last || last > maxPlace {
+		return Segment{}, fmt.Errorf("a segment after record %d cannot end at %d", previous.Last, last)
+	}
+	w := writer{Archive: a, manifest: manifest{Format: format, First: previous.Last + 1, Last: last, Previous: previous}, written: previous.Last}
+	if previous != (Segment{}) {
+		// An empty mount point or another bucket must not get the next segment.
+		before, err := a.readManifest(ctx, previous)
+		if err != nil {
+			return Segment{}, err
+		}
+		w.manifest.Totals = before.Totals
+	}
+	at := previous.Last
+	for m, err := range messages {
+		if err != nil {
+			return Segment{}, err
+		}
+		if m.Sequence <= at || m.Sequence > last {
+			return Segment{}, fmt.Errorf("record %d cannot follow %d in a segment that ends at %d", m.Sequence, at, last)
+		}
+		at, w.pending, w.pendingBytes = m.Sequence, append(w.pending, m), w.pendingBytes+m.size()
+		if w.pendingBytes >= partBytes {
+			if err := w.flush(ctx); err != nil {
+				return Segment{}, err
+			}
+		}
+	}
+	if err := w.flush(ctx); err != nil {
+		return Segment{}, err
+	}
+	return w.finish(ctx)
+}
+
+type writer struct {
+	*Archive
+	manifest manifest
+	entries  []entry
+	// written is the last sequence of the last part.
+	written      uint64
+	pending      []Message
+	pendingBytes int
+}
+
+// flush makes the pending messages a part.
+func (w *writer) flush(ctx context.Context) error {
+	if len(w.pending) == 0 {
+		return nil
+	}
+	p, file, entries, err := packPart(w.written+1, w.pending[len(w.pending)-1].Sequence, w.pending)
+	if err != nil {
+		return err
+	}
+	if file, err = w.keep(ctx, p.name(), p.Digest, file); err != nil {
+		return err
+	}
+	read, err := w.unpackPart(p, file)
+	if err != nil {
+		return err
+	}
+	if !slices.EqualFunc(read, w.pending, Message.equal) {
+		return fmt.Errorf("%w: records %d to %d do not read back as they were written", ErrDamaged, p.First, p.Last)
+	}
+	w.manifest.Parts, w.entries = append(w.manifest.Parts, p), append(w.entries, entries...)
+	w.manifest.Totals.Records += uint64(len(read))
+	w.manifest.Totals.Bytes += int64(len(file))
+	w.written, w.pending, w.pendingBytes = p.Last, w.pending[:0], 0
+	return nil
+}
+
+func (w *writer) finish(ctx context.Context) (Segment, error) {
+	m := &w.manifest
+	keys := packKeys(m.First, w.entries)
+	m.Keys = events.Sum(keys)
+	m.Totals.Segments++
+	m.Totals.Bytes += int64(len(keys))
+	if _, err := w.keep(ctx, m.keysName(), m.Keys, keys); err != nil {
+		return Segment{}, err
+	}
+	data, err := json.Marshal(m)
+	if err != nil {
+		return Segment{}, err
+	}
+	segment := Segment{First: m.First, Last: m.Last, Digest: events.Sum(data)}
+	if _, err := w.keep(ctx, segment.name(), segment.Digest, data); err != nil {
+		return Segment{}, err
+	}
+	return segment, nil
+}
+
+func (m Message) equal(other Message) bool {
+	return m.Sequence == other.Sequence && m.Subject == other.Subject && m.Time.Equal(other.Time) && m.Previous == other.Previous &&
+		bytes.Equal(m.Headers, other.Headers) && bytes.Equal(m.Data, other.Data)
+}
