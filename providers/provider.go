@@ -112,6 +112,8 @@ type Payment struct {
 	Intent    events.Intent
 	// Reference is empty until the provider's id is known.
 	Reference events.Reference
+	// Checkout is the provider's id for a hosted payment's checkout, if it is known.
+	Checkout events.Reference
 	// Processing and Review tell a query what the ledger is waiting for: the end of a try, or of that risk review.
 	Processing bool
 	Review     events.Reference

@@ -71,6 +71,9 @@ func (p *Provider) Check(intent events.Intent) error {
 	if err != nil {
 		return err
 	}
+	if isHosted(intent) {
+		return p.checkSession(intent, params)
+	}
 	if len(params.Fields) > 0 {
 		if err := checkParams(params, allowed, "an Adyen "+string(intent.Type)); err != nil {
 			return err
@@ -126,7 +129,6 @@ func checkTexts(texts adapter.Value) error {
 }
 
 func (p *Provider) checkPayment(intent events.Intent, method adapter.Value) error {
-	shopperRunes := utf8.RuneCountInString(intent.Customer)
 	switch {
 	case intent.PaymentMethod != "" && method.Shape != adapter.Absent:
 		return adapter.Refuse(method.Path, "cannot be given together with payment_method")
@@ -138,10 +140,16 @@ func (p *Provider) checkPayment(intent events.Intent, method adapter.Value) erro
 		return adapter.Refuse("payment_method", "must be the id of a card stored at Adyen")
 	case p.live && strings.HasPrefix(method.Fields["encryptedCardNumber"].Text, "test_"):
 		return adapter.Refuse(method.Path+".encryptedCardNumber", "is not encrypted, which only a test account allows")
-	case shopperRunes != 0 && shopperRunes < shopperRunesMin, shopperRunes > shopperRunesMax:
-		return adapter.Refuse("customer", "Adyen needs 3 to 256 characters")
 	case intent.Capture == events.CaptureManual && slices.Contains(capturedAtOnce, method.Fields["type"].Text):
 		return adapter.Refuse("capture", method.Fields["type"].Text+" takes the money at once, so it cannot be captured manually")
+	}
+	return p.checkShopper(intent)
+}
+
+func (p *Provider) checkShopper(intent events.Intent) error {
+	switch shopperRunes := utf8.RuneCountInString(intent.Customer); {
+	case shopperRunes != 0 && shopperRunes < shopperRunesMin, shopperRunes > shopperRunesMax:
+		return adapter.Refuse("customer", "Adyen needs 3 to 256 characters")
 	case len(cmp.Or(intent.ReturnURL, p.returnURL)) > returnURLBytesMax:
 		return adapter.Refuse("return_url", "Adyen takes at most 1,024 bytes")
 	case intent.ReturnURL == "" && p.returnURL == "":

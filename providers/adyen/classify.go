@@ -28,6 +28,8 @@ func (p *Provider) classify(call providers.Call, reply providers.Reply) events.C
 	switch {
 	case reply.Status != http.StatusOK && reply.Status != http.StatusCreated:
 		result = classifyError(reply)
+	case isHosted(call.Intent):
+		result = classifySession(call, reply.Body)
 	case adapter.Decode(reply.Body, &body) != nil, body.ResultCode == "" && body.Status == "":
 		result = verdict(events.ClassAmbiguous, "adyen.unreadable", events.AdviceRetry)
 	case call.Step == events.StepClose:

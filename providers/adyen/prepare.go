@@ -23,6 +23,7 @@ type request struct {
 	RecurringProcessingModel string            `json:"recurringProcessingModel,omitempty"`
 	ReturnURL                string            `json:"returnUrl,omitempty"`
 	CaptureDelayHours        json.Number       `json:"captureDelayHours,omitempty"`
+	BlockedMethods           []string          `json:"blockedPaymentMethods,omitempty"`
 	AdditionalData           map[string]string `json:"additionalData,omitempty"`
 }
 
@@ -34,6 +35,9 @@ type storedCard struct {
 // Prepare builds a call's request. Its reference is the operation's id, which
 // the signature of a webhook covers.
 func (p *Provider) Prepare(call providers.Call) (events.Request, error) {
+	if isHosted(call.Intent) {
+		return p.prepareSession(call)
+	}
 	kind, payment := call.Intent.Type, string(call.Payment.Reference)
 	if kind == events.KindPayment && call.Step == events.StepDetails {
 		return p.prepareDetails(call.Details)

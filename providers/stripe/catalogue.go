@@ -79,6 +79,8 @@ var readEvents = []sdk.EventType{
 	sdk.EventTypeRefundCreated, sdk.EventTypeRefundFailed, sdk.EventTypeRefundUpdated, sdk.EventTypeChargeRefundUpdated,
 	sdk.EventTypeChargeDisputeClosed, sdk.EventTypeChargeDisputeCreated, sdk.EventTypeChargeDisputeFundsReinstated,
 	sdk.EventTypeChargeDisputeFundsWithdrawn, sdk.EventTypeChargeDisputeUpdated,
+	sdk.EventTypeCheckoutSessionCompleted, sdk.EventTypeCheckoutSessionExpired,
+	sdk.EventTypeCheckoutSessionAsyncPaymentSucceeded, sdk.EventTypeCheckoutSessionAsyncPaymentFailed,
 	sdk.EventTypeReviewOpened, sdk.EventTypeReviewClosed,
 }
 
@@ -86,7 +88,7 @@ var readEvents = []sdk.EventType{
 var ignoredEvents = map[string][]string{
 	"the intent's own event tells the same": {
 		"charge.captured", "charge.expired", "charge.failed", "charge.pending", "charge.updated",
-		"checkout", "invoice", "invoice_payment", "customer_cash_balance_transaction",
+		"invoice", "invoice_payment", "customer_cash_balance_transaction",
 	},
 	"it is only a warning": {"radar"},
 	"it moves the account's own money, which the balance lists": {

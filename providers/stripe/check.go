@@ -87,6 +87,9 @@ func (p *Provider) Check(intent events.Intent) error {
 	if err := adapter.CheckReturnURL(intent.ReturnURL); err != nil {
 		return err
 	}
+	if isHosted(intent) {
+		return p.checkSession(intent)
+	}
 	allowed, known := callerParams[intent.Type]
 	if !known {
 		return adapter.Refuse("type", "must be payment, capture, cancel or refund")

@@ -49,6 +49,9 @@ func classifyObject(call providers.Call, body []byte) events.Classification {
 	if adapter.Decode(body, &answer) != nil || answer.ID == "" {
 		return verdict(events.ClassAmbiguous, "stripe.unreadable", events.AdviceRetry)
 	}
+	if isHosted(call.Intent) {
+		return classifySession(call, &answer)
+	}
 	act, found := actionOf(call), replyFindings(call, &answer)
 	var own events.Finding
 	if i := slices.IndexFunc(found, about(call.Target)); i >= 0 {

@@ -11,7 +11,7 @@ import (
 	"github.com/opledger/opledger/providers"
 )
 
-// ListSince visits our payment intents, holds and declines among them, and every refund. Unlike
+// ListSince visits our payment intents, holds and declines among them, our sessions and every refund. Unlike
 // a search, a list has an object as soon as it exists.
 func (p *Provider) ListSince(ctx context.Context, transport providers.Transport, since time.Time, visit func(events.Receipt) error) error {
 	err := p.each(ctx, transport, "/payment_intents", since, func(intent *object) error {
@@ -25,6 +25,9 @@ func (p *Provider) ListSince(ctx context.Context, transport providers.Transport,
 		return visit(listed(intent, intent.reference(), found))
 	})
 	if err != nil {
+		return err
+	}
+	if err := p.listSessions(ctx, transport, since, visit); err != nil {
 		return err
 	}
 	return p.each(ctx, transport, "/refunds", since, func(refund *object) error {

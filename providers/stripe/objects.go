@@ -39,6 +39,7 @@ type object struct {
 	PaymentMethod expandable `json:"payment_method"`
 	Review        expandable `json:"review"`
 
+	session
 	// Of the others.
 	PaymentIntent      expandable    `json:"payment_intent"`
 	Charge             expandable    `json:"charge"` // It names the payment where there is no intent.

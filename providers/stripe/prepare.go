@@ -55,6 +55,9 @@ func paymentOf(target providers.Target) providers.Payment {
 
 // Prepare builds a call's request. The ledger's own fields are set last, over the caller's.
 func (p *Provider) Prepare(call providers.Call) (events.Request, error) {
+	if isHosted(call.Intent) {
+		return p.prepareSession(call)
+	}
 	act, intentID := actionOf(call), string(paymentOf(call.Target).Reference)
 	if act == "" {
 		return events.Request{}, fmt.Errorf("a Stripe %s has no %s step", call.Intent.Type, call.Step)

@@ -24,6 +24,7 @@ const (
 var (
 	errMissing      = errors.New("no such object at Stripe")
 	errTooManyPages = errors.New("list at Stripe has too many pages")
+	errForbidden    = errors.New("a restricted key must be allowed to read this")
 	errUnreadable   = errors.New("reply from Stripe is unreadable")
 )
 
@@ -43,7 +44,7 @@ func get[Answer any](ctx context.Context, p *Provider, transport providers.Trans
 		return answer, fmt.Errorf("no reply from Stripe: %s", reply.Trouble().Explain())
 	}
 	if reply.Status == http.StatusForbidden {
-		return answer, fmt.Errorf("status 403 from Stripe, code %q: a restricted key must be allowed to read this", readError(reply.Body).reason())
+		return answer, fmt.Errorf("status 403 from Stripe, code %q: %w", readError(reply.Body).reason(), errForbidden)
 	}
 	if reply.Status != http.StatusOK {
 		failure := readError(reply.Body)

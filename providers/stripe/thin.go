@@ -16,6 +16,7 @@ import (
 // collections are where the objects that the ledger uses are read.
 var collections = map[string]string{
 	objectIntent: "/payment_intents", objectCharge: "/charges", objectRefund: "/refunds", objectDispute: "/disputes", objectReview: "/reviews",
+	objectSession: sessionsPath,
 }
 
 // pathOf is empty for an object that the ledger does not use. The URL in a thin
@@ -33,6 +34,8 @@ func (p *Provider) Complete(ctx context.Context, transport providers.Transport, 
 	subject, err := get[object](ctx, p, transport, receipt.Fetched, nil)
 	switch {
 	case errors.Is(err, errMissing): // It is another account's, so asking again would not help.
+		return receipt, nil
+	case errors.Is(err, errForbidden) && strings.HasPrefix(receipt.Fetched, sessionsPath): // A key that may not read it did not open it.
 		return receipt, nil
 	case err != nil:
 		return receipt, err

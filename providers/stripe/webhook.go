@@ -74,6 +74,10 @@ func (o *object) describe(receipt *events.Receipt) {
 }
 
 func (o *object) addFindings(receipt *events.Receipt, name sdk.EventType) {
+	if o.is(objectSession) {
+		receipt.Findings = sessionFindings(o, name == sdk.EventTypeCheckoutSessionAsyncPaymentFailed)
+		return
+	}
 	// An object of no payment comes of an API that the ledger does not use.
 	if receipt.Payment != "" {
 		receipt.Findings = append(eventFindings(name, o), ifUnknown(name, receipt)...)
