@@ -41,8 +41,12 @@ func (o *Order) Audit(namespace events.Namespace, decision []events.Record) []Vi
 	}
 	a := audit{namespace: namespace, order: o, decision: decision}
 	a.current = slices.ContainsFunc(decision, func(r events.Record) bool { return r.Revision >= events.Revision })
+	requests := a.checkRequests
+	if a.salvage = a.salvages(); a.salvage {
+		requests = a.checkSalvage
+	}
 	// Each stage relies on the shape that those before it have checked.
-	for _, stage := range []func(){a.checkRequests, a.replay, a.checkLinks, a.checkAdmissions, a.checkConclusions} {
+	for _, stage := range []func(){requests, a.replay, a.checkLinks, a.checkAdmissions, a.checkConclusions} {
 		if stage(); len(a.violations) > 0 {
 			break
 		}
@@ -57,6 +61,8 @@ type audit struct {
 	violations []Violation
 	// current means that this build's rules made the decision, and so can judge it.
 	current bool
+	// salvage means that the decision begins a damaged order anew.
+	salvage bool
 	// claims are the decision's changes of state. Their evidence may be in a later record of it.
 	claims []claim
 	// payable is what each payment was good for at some moment of the decision.
@@ -123,7 +129,9 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 			a.flag(op.ID, ruleLog, "its wait ends, but it was not waiting")
 		}
 	case events.OrderSalvaged:
-		a.flag(op.ID, ruleLog, "its history was damaged, and %s and %s salvaged it", event.ProposedBy, record.Actor)
+		if !a.salvage {
+			a.flag(op.ID, ruleLog, "it is salvaged, but its order does not begin anew")
+		}
 	case events.AccountFound:
 		if len(op.Calls) > 0 {
 			a.flag(op.ID, ruleFrozen, "it moves to another account after a request was frozen")

@@ -23,7 +23,7 @@ func exportCommand(app *cli.App) *cobra.Command {
 		Short: "Write an auditor's copy of the log",
 		Long: "Copies the log, as far as it reaches now, with a manifest of counts, totals and a digest. The manifest is\n" +
 			"signed if the settings have [audit] signing_key_file. It only reads, so an auditor can run it while\n" +
-			"the ledger serves. It exits non-zero if a record is damaged.",
+			"the ledger serves. It exits non-zero if a record is damaged and has not been mended.",
 		Example: "  ledger export --out audit/2026-q1",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -36,8 +36,8 @@ func exportCommand(app *cli.App) *cobra.Command {
 			} else {
 				err = printExport(cmd.OutOrStdout(), dir, manifest)
 			}
-			if err == nil && manifest.Counts.Damaged > 0 {
-				err = fmt.Errorf("the export is written, but %d of the log's records are damaged: ledger verify lists them", manifest.Counts.Damaged)
+			if unmended := manifest.Counts.Damaged - manifest.Counts.Mended; err == nil && unmended > 0 {
+				err = fmt.Errorf("the export is written, but %d of the log's records are damaged and not mended: ledger verify lists them", unmended)
 			}
 			return err
 		},
@@ -86,6 +86,9 @@ func describeManifest(t cli.Table, m audit.Manifest) {
 	t.Field("Namespace", string(m.Namespace))
 	t.Field("Exported at", m.ExportedAt.Format(time.RFC3339))
 	t.Field("Records", strconv.FormatUint(uint64(m.Position), 10))
+	if m.Counts.Damaged > 0 {
+		t.Field("Damaged", fmt.Sprintf("%d, of which %d mended", m.Counts.Damaged, m.Counts.Mended))
+	}
 	t.Field("Orders", fmt.Sprintf("%d, of which %d fulfilled", m.Counts.Orders, m.Counts.Fulfilments))
 	operations := strconv.FormatInt(m.Counts.Operations, 10)
 	for i, state := range slices.Sorted(maps.Keys(m.States)) {

@@ -64,6 +64,7 @@ func printVerification(w io.Writer, report audit.Report) error {
 		if report.Unlisted > 0 {
 			t.Row("", fmt.Sprintf("and %d more", report.Unlisted))
 		}
+		describeMends(t, report)
 		return t.Flush()
 	}
 	describeManifest(t, report.Manifest)
@@ -78,6 +79,20 @@ func printVerification(w io.Writer, report audit.Report) error {
 	if report.EarlierRules > 0 {
 		t.Field("Earlier rules", fmt.Sprintf("%d records are an earlier release's: their structure was checked, and their conclusions were not drawn again", report.EarlierRules))
 	}
-	t.Field("Verified", "the records match the manifest, every chain is whole, and every operation obeys the rules")
+	describeMends(t, report)
+	verified := "the records match the manifest, every chain is whole, and every operation obeys the rules"
+	if len(report.Mends) > 0 {
+		verified = "apart from the mended damage above, " + verified
+	}
+	t.Field("Verified", verified)
 	return t.Flush()
+}
+
+func describeMends(t cli.Table, report audit.Report) {
+	for _, mend := range report.Mends {
+		t.Field("Mended", fmt.Sprintf("%s: %s", mend.Kind, mend))
+	}
+	if report.UnlistedMends > 0 {
+		t.Field("Mended", fmt.Sprintf("and %d more", report.UnlistedMends))
+	}
 }

@@ -74,11 +74,11 @@ func (m *Manifest) copyLog(ctx context.Context, log Log, through streams.Sequenc
 		lines = lines[:0]
 		for _, stored := range batch {
 			if intact(stored) {
-				sums.add(stored.Record)
+				sums.add(stored.Sequence, stored.Record)
 			} else if _, err := events.Decode(stored.Data); errors.Is(err, events.ErrNewerFormat) {
 				return fmt.Errorf("record %d: %w; export with the release that the ledger runs", stored.Sequence, err)
 			} else {
-				sums.addDamaged()
+				sums.addDamaged(stored.Sequence, len(stored.Data) == 0)
 			}
 			lines, m.Position = appendLine(lines, stored), stored.Sequence
 		}

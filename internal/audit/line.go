@@ -28,7 +28,10 @@ const (
 	maxLine = 16 << 20
 )
 
-var errLayout = errors.New("is not laid out as an export's lines are: it was cut, edited or reformatted")
+var (
+	errLayout  = errors.New("is not laid out as an export's lines are: it was cut, edited or reformatted")
+	errMissing = errors.New("was missing from the log when it was exported")
+)
 
 // intact reports whether a record can be shown as it is. The ledger writes no line break.
 func intact(stored streams.Stored) bool {
@@ -77,7 +80,7 @@ func parseLine(line []byte) entry {
 	data, hasRecord := bytes.CutPrefix(rest, []byte(beforeRecord))
 	switch {
 	case string(rest) == beforeDamaged+`"`:
-		e.kind, e.fault = KindDamaged, errors.New("was missing from the log when it was exported")
+		e.kind, e.fault = KindDamaged, errMissing
 	case bytes.HasPrefix(rest, []byte(beforeDamaged)):
 		e.kind, e.fault = KindDamaged, errors.New("was damaged in the log when it was exported")
 	case !hasRecord:
@@ -86,6 +89,12 @@ func parseLine(line []byte) entry {
 		e.decode(data, claimed)
 	}
 	return e
+}
+
+// recordIn returns the stored bytes on a line that has a record.
+func recordIn(line []byte) []byte {
+	_, data, _ := bytes.Cut(line[:len(line)-1], []byte(beforeRecord))
+	return data
 }
 
 func (e *entry) decode(data []byte, claimed events.Hash) {

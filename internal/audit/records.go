@@ -25,8 +25,7 @@ func ReadRecords(dir string, visit func(streams.Stored) error) error {
 		if e.fault != nil {
 			continue
 		}
-		_, data, _ := bytes.Cut(line[:len(line)-1], []byte(beforeRecord))
-		if err := visit(streams.Stored{Sequence: e.sequence, Record: e.Record, Data: bytes.Clone(data), Hash: e.hash}); err != nil {
+		if err := visit(streams.Stored{Sequence: e.sequence, Record: e.Record, Data: bytes.Clone(recordIn(line)), Hash: e.hash}); err != nil {
 			return err
 		}
 	}

@@ -76,7 +76,7 @@ func (r *replay) flag(kind Kind, e entry, message string) {
 func (r *replay) checkChain(h *history, e entry) {
 	switch tip := h.tips[e.Entity]; {
 	case e.Version == 1 && tip.version > 0:
-		r.flag(KindChain, e, "it begins this history anew, as a reinstatement or a salvage does after damage. Otherwise a record is repeated")
+		r.flag(KindChain, e, "it begins this history anew, and no recorded mend explains that")
 		h.broken = true
 	case e.Version != tip.version+1:
 		r.flag(KindChain, e, fmt.Sprintf("it starts at event %d where %d is due: a record of this history is missing, repeated or out of order", e.Version, tip.version+1))
@@ -110,8 +110,6 @@ func (r *replay) checkLedgerWide(e entry) {
 			if first {
 				r.namespace = event.Identity().Space()
 			}
-		case events.DamageMended:
-			r.report.noteMended(event, e.sequence)
 		case events.CoverageWithdrawn:
 			// The periods that are left follow it.
 			delete(r.coverage, event.Account)

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
@@ -56,7 +55,35 @@ func (p Problem) String() string {
 	return text
 }
 
-// maxListed bounds the problems with single records that a report lists.
+// MendKind is a way in which damage was made good.
+type MendKind string
+
+// The ways.
+const (
+	// MendReinstated is a record that is back, byte for byte, from a copy.
+	MendReinstated MendKind = "reinstated"
+	// MendSalvaged is an operation whose history two operators began anew, and MendReplaced an account's that the ledger did.
+	MendSalvaged MendKind = "salvaged"
+	MendReplaced MendKind = "replaced"
+	// MendWrittenOff is a record that is gone, of a history that has begun anew.
+	MendWrittenOff MendKind = "written_off"
+	// MendRecovered is a record that went in a loss whose recovery has ended.
+	MendRecovered MendKind = "recovered"
+)
+
+// Mend is damage that the log records as made good. It is no problem, but an auditor must be told of it.
+type Mend struct {
+	Kind     MendKind         `json:"kind"`
+	Sequence streams.Sequence `json:"sequence"`
+	Entity   events.EntityID  `json:"entity,omitempty"`
+	Message  string           `json:"message"`
+}
+
+func (m Mend) String() string {
+	return Problem{Sequence: m.Sequence, Entity: m.Entity, Message: m.Message}.String()
+}
+
+// maxListed bounds the mends, and the problems with single records, that a report lists.
 const maxListed = 1000
 
 // Report is the result of verifying an export.
@@ -72,7 +99,9 @@ type Report struct {
 	EarlierRules int64     `json:"records_under_earlier_rules,omitempty"`
 	Problems     []Problem `json:"problems"`
 	// Unlisted counts the problems beyond those listed.
-	Unlisted int64 `json:"unlisted_problems,omitempty"`
+	Unlisted      int64  `json:"unlisted_problems,omitempty"`
+	Mends         []Mend `json:"mends,omitempty"`
+	UnlistedMends int64  `json:"unlisted_mends,omitempty"`
 }
 
 func (r *Report) add(problem Problem) {
@@ -83,13 +112,12 @@ func (r *Report) add(problem Problem) {
 	r.Problems = append(r.Problems, problem)
 }
 
-// noteMended tells old damage from new. It stays a problem, since the file cannot prove what the record held.
-func (r *Report) noteMended(mended events.DamageMended, at streams.Sequence) {
-	for i, problem := range r.Problems {
-		if problem.Kind == KindDamaged && slices.Contains(mended.Sequences, uint64(problem.Sequence)) {
-			r.Problems[i].Message += fmt.Sprintf("; record %d says that it is mended", at)
-		}
+func (r *Report) addMend(mend Mend) {
+	if len(r.Mends) >= maxListed {
+		r.UnlistedMends++
+		return
 	}
+	r.Mends = append(r.Mends, mend)
 }
 
 // Err is nil for a verified export, and otherwise gives the first problem.

@@ -9,6 +9,8 @@ import (
 	"hash"
 	"io"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
 )
@@ -27,11 +29,34 @@ type scanner struct {
 	// earlier is the line at which earlierDigest is taken.
 	earlier       streams.Sequence
 	earlierDigest events.Hash
+	// instead has other bytes to digest for some lines, each with its line break.
+	instead map[streams.Sequence][]byte
 
 	digest hash.Hash
 	lines  streams.Sequence
 	// start and end are the offsets of the latest line and of the next.
 	start, end int64
+}
+
+// each decodes on one processor while it visits on another.
+func (s *scanner) each(ctx context.Context, visit func(entry) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	batches := make(chan []entry, 2)
+	group.Go(func() error {
+		defer close(batches)
+		return s.run(ctx, batches)
+	})
+	group.Go(func() error {
+		for batch := range batches {
+			for _, e := range batch {
+				if err := visit(e); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return group.Wait()
 }
 
 func (s *scanner) run(ctx context.Context, batches chan<- []entry) error {
@@ -73,9 +98,14 @@ func (s *scanner) batch(lines *bufio.Scanner) []entry {
 		if len(line) == 0 {
 			continue
 		}
-		s.digest.Write(line)
-		s.digest.Write([]byte{'\n'})
-		if s.lines++; s.lines == s.earlier {
+		s.lines++
+		if other, ok := s.instead[s.lines]; ok {
+			s.digest.Write(other)
+		} else {
+			s.digest.Write(line)
+			s.digest.Write([]byte{'\n'})
+		}
+		if s.lines == s.earlier {
 			s.earlierDigest = sumOf(s.digest)
 		}
 		e := parseLine(line)

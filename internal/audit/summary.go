@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams"
 )
 
 // Summary is what the records add up to.
@@ -19,8 +20,10 @@ type Summary struct {
 
 // Counts counts what an export holds.
 type Counts struct {
-	Records     int64 `json:"records"`
-	Damaged     int64 `json:"damaged_records"`
+	Records int64 `json:"records"`
+	Damaged int64 `json:"damaged_records"`
+	// Mended counts the damaged records that a later one says were made good.
+	Mended      int64 `json:"mended_records,omitempty"`
 	Events      int64 `json:"events"`
 	Orders      int64 `json:"orders"`
 	Operations  int64 `json:"operations"`
@@ -52,6 +55,7 @@ type tally struct {
 	operations map[entityKey]share
 	// states gives each state an index, which the garbage collector need not read.
 	states []events.State
+	damage damage
 }
 
 // share is an operation's part of the Summary. A payment has a part of the Total at an index.
@@ -64,16 +68,17 @@ type share struct {
 func newTally() *tally {
 	return &tally{
 		Summary:    Summary{States: map[events.State]int64{}, Totals: []Total{}},
-		currencies: map[events.Currency]int{}, operations: map[entityKey]share{},
+		currencies: map[events.Currency]int{}, operations: map[entityKey]share{}, damage: newDamage(),
 	}
 }
 
-func (t *tally) addDamaged() {
+func (t *tally) addDamaged(at streams.Sequence, missing bool) {
+	t.damage.open[at] = missing
 	t.Counts.Records++
 	t.Counts.Damaged++
 }
 
-func (t *tally) add(record events.Record) {
+func (t *tally) add(at streams.Sequence, record events.Record) {
 	t.Counts.Records++
 	t.Counts.Events += int64(len(record.Events))
 	key := keyOf(record.Entity)
@@ -95,6 +100,7 @@ func (t *tally) add(record events.Record) {
 		case events.FulfilmentDecided:
 			now.fulfilled = true
 		default:
+			t.damage.note(at, event)
 		}
 	}
 	// Otherwise its request is damaged or missing, which is reported.
@@ -150,6 +156,7 @@ func (t *tally) count(s share, by int64) {
 
 func (t *tally) summary() Summary {
 	summary := t.Summary
+	summary.Counts.Mended = int64(len(t.damage.closed))
 	summary.Totals = slices.Clone(t.Totals)
 	slices.SortFunc(summary.Totals, func(a, b Total) int { return cmp.Compare(a.Currency, b.Currency) })
 	return summary

@@ -180,39 +180,6 @@ func TestARecordCannotClaimOlderRulesAfterTheUpgrade(t *testing.T) {
 	finds(t, verify(t, log.export(t, nil), audit.VerifyOptions{}), audit.KindRule, "already upgraded")
 }
 
-func TestAReinstatedHistoryIsCountedOnce(t *testing.T) {
-	t.Parallel()
-	log := recordedLog(t).stored(t)
-	whole, err := audit.Export(t.Context(), log, t.TempDir(), audit.ExportOptions{})
-	require.NoError(t, err)
-	at := slices.IndexFunc(log, func(s streams.Stored) bool { return s.Record.Entity.Kind() == events.EntityOperation })
-	for _, stored := range slices.Clone(log) {
-		if stored.Record.Entity.Kind() == events.EntityOperation {
-			stored.Sequence = streams.Sequence(len(log) + 1)
-			log = append(log, stored)
-		}
-	}
-	lost := log[at+1].Sequence
-	log[at+1] = streams.Stored{Sequence: lost, Damage: streams.ErrDamaged}
-	note, err := streams.Tip{}.Next(events.Record{
-		ID: "mended", Entity: events.NewEntityID(events.EntityMending, "log"), Time: log[at].Record.Time, Actor: events.ActorLedger,
-		Events: []events.Event{events.DamageMended{Sequences: []uint64{uint64(lost)}}},
-	})
-	require.NoError(t, err)
-	log = append(log, streams.Stored{Sequence: streams.Sequence(len(log) + 1), Record: note.Record, Data: note.Data, Hash: note.Hash})
-
-	dir := t.TempDir()
-	mended, err := audit.Export(t.Context(), log, dir, audit.ExportOptions{})
-	require.NoError(t, err)
-	assert.Equal(t, whole.Totals, mended.Totals)
-	assert.Equal(t, whole.States, mended.States)
-	mended.Counts.Records, mended.Counts.Damaged, mended.Counts.Events = whole.Counts.Records, 0, whole.Counts.Events
-	assert.Equal(t, whole.Counts, mended.Counts)
-	report := verify(t, dir, audit.VerifyOptions{})
-	finds(t, report, audit.KindDamaged, "says that it is mended")
-	finds(t, report, audit.KindChain, "begins this history anew")
-}
-
 func TestADamagedRecordIsExportedAndReported(t *testing.T) {
 	t.Parallel()
 	log, dir := recordedLog(t).stored(t), t.TempDir()

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
 )
@@ -42,12 +40,21 @@ func Verify(ctx context.Context, dir string, options VerifyOptions) (Report, err
 	if options.Extends != nil {
 		scan.earlier = options.Extends.Position
 	}
-	v := verifier{report: &report, sums: newTally(), replay: newReplay(file, &report)}
-	if err := v.run(ctx, scan); err != nil {
+	v, err := check(ctx, scan, report, nil)
+	if err == nil && (len(v.report.Problems) > len(report.Problems) || len(v.reinstatements) > 0) {
+		v, err = v.again(ctx, file, report)
+	}
+	if err != nil {
 		return Report{}, err
 	}
+	report = *v.report
 	report.compare(scan, v.sums.summary())
 	if options.Extends != nil {
+		if scan.earlierDigest != options.Extends.Digest && v.mends != nil && len(v.mends.putBack) > 0 {
+			if scan.earlierDigest, err = v.mends.digestBefore(ctx, file, scan.earlier); err != nil {
+				return Report{}, err
+			}
+		}
 		report.compareEarlier(scan, *options.Extends, v.sums.Summary)
 	}
 	report.Verified = len(report.Problems) == 0
@@ -81,28 +88,28 @@ type verifier struct {
 	sums   *tally
 	replay *replay
 	last   streams.Sequence
+	mends  *mends
+	// reinstatements are those that the lines so far tell of.
+	reinstatements []events.HistoryReinstated
 }
 
-// run decodes on one processor while it replays on another.
-func (v *verifier) run(ctx context.Context, scan *scanner) error {
-	group, ctx := errgroup.WithContext(ctx)
-	batches := make(chan []entry, 2)
-	group.Go(func() error {
-		defer close(batches)
-		return scan.run(ctx, batches)
-	})
-	group.Go(func() error {
-		for batch := range batches {
-			for _, e := range batch {
-				if err := v.take(e); err != nil {
-					return err
-				}
-			}
-		}
-		v.replay.interrupt()
-		return nil
-	})
-	return group.Wait()
+// check reads the lines once. Without mends it takes them as they stand.
+func check(ctx context.Context, scan *scanner, report Report, mends *mends) (*verifier, error) {
+	report.Problems = slices.Clone(report.Problems)
+	v := &verifier{report: &report, sums: newTally(), mends: mends}
+	v.replay = newReplay(scan.file, v.report)
+	err := scan.each(ctx, v.take)
+	v.replay.interrupt()
+	return v, err
+}
+
+// again checks the lines in the light of the mends that this reading has met.
+func (v *verifier) again(ctx context.Context, file logText, report Report) (*verifier, error) {
+	mends, err := findMends(ctx, file, v)
+	if err != nil {
+		return nil, err
+	}
+	return check(ctx, &scanner{file: file}, report, mends)
 }
 
 func (v *verifier) take(e entry) error {
@@ -118,15 +125,27 @@ func (v *verifier) take(e entry) error {
 			"it is missing or out of order: record %d stands in its place", e.sequence)})
 		v.replay.interrupt()
 	}
+	if e.Entity == "" {
+		v.sums.addDamaged(e.sequence, errors.Is(e.fault, errMissing))
+	} else {
+		v.sums.add(e.sequence, e.Record)
+	}
+	if reinstated, ok := eventOf[events.HistoryReinstated](e); ok {
+		v.reinstatements = append(v.reinstatements, reinstated)
+	}
+	if v.mends != nil {
+		var due bool
+		if e, due = v.mends.apply(e, v.report); !due {
+			return nil
+		}
+	}
 	if e.fault != nil {
 		v.report.add(Problem{Kind: e.kind, Sequence: e.sequence, Entity: e.Entity, Message: "it " + e.fault.Error()})
 	}
 	if e.Entity == "" {
-		v.sums.addDamaged()
 		v.replay.interrupt()
 		return nil
 	}
-	v.sums.add(e.Record)
 	return v.replay.take(e)
 }
 
@@ -161,7 +180,7 @@ func (r *Report) compareEarlier(scan *scanner, earlier Manifest, found Summary) 
 	case earlier.Position > scan.lines:
 		message = fmt.Sprintf("the earlier manifest has %d records, and this log only %d: its tail was cut, or the two are swapped", earlier.Position, scan.lines)
 	case earlier.Digest != scan.earlierDigest:
-		message = fmt.Sprintf("the first %d records are not those of the earlier manifest: history was rewritten, or restored from an older backup", earlier.Position)
+		message = fmt.Sprintf("the first %d records are not those of the earlier manifest: history was rewritten or restored from an older backup, or a damaged record was not reinstated", earlier.Position)
 	default:
 		r.Extends = earlier.Position
 		return

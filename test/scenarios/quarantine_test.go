@@ -8,21 +8,27 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/audit"
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/test/disk"
 )
 
-// damage flips a bit of an operation's first or last record, and lets its key die.
-func (s *shop) damage(op client.Operation, find func(data, part []byte) int) {
+// damage flips a bit of each operation's first or last record, and lets their keys die.
+func (s *shop) damage(find func(data, part []byte) int, ops ...client.Operation) {
 	s.t.Helper()
 	s.Stop()
 	blocks, err := filepath.Glob(filepath.Join(s.Config.NATS.DataDir, "jetstream", "*", "streams", "LEDGER", "msgs", "1.blk"))
 	s.NoError(err)
 	data, err := os.ReadFile(blocks[0])
 	s.NoError(err)
-	data[find(data, []byte(`"entity":"`+op.ID))+1] ^= 1
+	for _, op := range ops {
+		data[find(data, []byte(`"entity":"`+op.ID))+1] ^= 1
+	}
 	s.NoError(os.WriteFile(blocks[0], data, 0o600))
 	s.Advance(8 * day)
 	s.Start()
@@ -36,8 +42,7 @@ func (s *shop) mended() {
 		s.await("the quarantine to end", func() bool { return strings.Contains(s.scrape(), "\nledger_quarantined_records 0") })
 		s.restart()
 	}
-	conn, err := streams.Connect(streams.Connection{URL: s.Server.NATSURL(), User: s.backupUser(), Password: "test-" + s.backupUser()})
-	s.NoError(err)
+	conn := s.storeConn()
 	defer conn.Close()
 	backup := filepath.Join(s.t.TempDir(), "mended")
 	s.NoError(streams.Backup(s.t.Context(), conn, backup))
@@ -59,7 +64,7 @@ func TestAQuarantinedOrderComesBackFromABackup(t *testing.T) {
 			paid := s.expect(s.payment(), events.StateSucceeded)
 			s.expect(s.paymentFor("B"), events.StateSucceeded)
 			s.NoError(streams.Backup(t.Context(), s.Conn, backup))
-			s.damage(paid, find)
+			s.damage(find, paid)
 
 			log := streams.Open(s.Conn)
 			defer log.Close()
@@ -75,6 +80,7 @@ func TestAQuarantinedOrderComesBackFromABackup(t *testing.T) {
 			s.expect(refund("a", 100), events.StateSucceeded)
 			s.charged(2)
 			s.mended()
+			s.Equal([]audit.MendKind{audit.MendReinstated}, s.audited(nil))
 		})
 	}
 }
@@ -85,8 +91,9 @@ func TestTwoOperatorsSalvageAQuarantinedOrder(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := open(t, stripe, withRoles)
 			paid := s.expect(s.payment(), events.StateSucceeded)
+			s.expect(refund("before", 100), events.StateSucceeded)
 			s.expect(s.paymentFor("B"), events.StateSucceeded)
-			s.damage(paid, find)
+			s.damage(find, paid)
 			first, second := s.as("operator1"), s.as("operator2")
 
 			var intents []events.JSON
@@ -113,6 +120,99 @@ func TestTwoOperatorsSalvageAQuarantinedOrder(t *testing.T) {
 			_, err = first.Salvage(t.Context(), orderID, "again", "one charge")
 			s.refusal(err, client.ErrInvalidState)
 			s.mended()
+			s.Equal([]audit.MendKind{audit.MendWrittenOff, audit.MendSalvaged, audit.MendSalvaged}, s.audited(nil))
 		})
 	}
+}
+
+// audited requires that an export verifies, and returns how it says that damage was made good.
+func (s *shop) audited(extends *audit.Manifest) (kinds []audit.MendKind) {
+	s.t.Helper()
+	dir, manifest := s.export()
+	s.Equal(manifest.Counts.Damaged, manifest.Counts.Mended)
+	report, err := audit.Verify(s.t.Context(), dir, audit.VerifyOptions{Extends: extends})
+	s.NoError(err)
+	s.Empty(report.Problems)
+	for _, mend := range report.Mends {
+		kinds = append(kinds, mend.Kind)
+	}
+	return kinds
+}
+
+func (s *shop) export() (string, audit.Manifest) {
+	s.t.Helper()
+	conn := s.storeConn()
+	defer conn.Close()
+	dir, log := s.t.TempDir(), streams.Open(conn)
+	defer log.Close()
+	manifest, err := audit.Export(s.t.Context(), log, dir, audit.ExportOptions{})
+	s.NoError(err)
+	return dir, manifest
+}
+
+func (s *shop) storeConn() *nats.Conn {
+	s.t.Helper()
+	conn, err := streams.Connect(streams.Connection{URL: s.Server.NATSURL(), User: s.backupUser(), Password: "test-" + s.backupUser()})
+	s.NoError(err)
+	return conn
+}
+
+func (s *shop) reinstate(backup string) []ledger.Reinstated {
+	s.t.Helper()
+	log := streams.Open(s.Conn)
+	defer log.Close()
+	results, err := ledger.Reinstate(s.t.Context(), log, func(visit func(streams.Stored) error) error { return streams.ReadBackup(backup, visit) })
+	s.NoError(err)
+	return results
+}
+
+func TestABackupBringsBackTheOneOfTwoDamagedOrdersThatItHas(t *testing.T) {
+	t.Parallel()
+	s := open(t, stripe)
+	early, late := filepath.Join(t.TempDir(), "early"), filepath.Join(t.TempDir(), "late")
+	a := s.expect(s.payment(), events.StateSucceeded)
+	s.NoError(streams.Backup(t.Context(), s.Conn, early))
+	b := s.expect(s.paymentFor("B"), events.StateSucceeded)
+	s.expect(s.paymentFor("C"), events.StateSucceeded)
+	s.NoError(streams.Backup(t.Context(), s.Conn, late))
+	_, before := s.export()
+	s.damage(bytes.LastIndex, a, b)
+
+	results := s.reinstate(early)
+	s.Len(results, 1)
+	s.Empty(results[0].Problem)
+	s.Equal(a.Version, s.expect(s.payment(), events.StateSucceeded).Version)
+	s.refuses(s.paymentFor("B"), client.ErrUnavailable)
+	_, half := s.export()
+	s.Equal([]int64{2, 1}, []int64{half.Counts.Damaged, half.Counts.Mended})
+
+	s.reinstate(late)
+	s.Equal(b.Version, s.expect(s.paymentFor("B"), events.StateSucceeded).Version)
+	s.charged(3)
+	s.Equal([]audit.MendKind{audit.MendReinstated, audit.MendReinstated}, s.audited(&before))
+}
+
+func TestABackupDoesNotTakeAnOrderBackToAnEarlierState(t *testing.T) {
+	t.Parallel()
+	s := open(t, stripe)
+	backup := filepath.Join(t.TempDir(), "backup")
+	paid := s.expect(s.hold(), events.StateAuthorized)
+	s.NoError(streams.Backup(t.Context(), s.Conn, backup))
+	s.expect(capture("a", 100), events.StateSucceeded)
+	s.expect(s.paymentFor("B"), events.StateSucceeded)
+	// Every record of the payment is hidden, so only the server's count shows that the backup lacks some.
+	s.Stop()
+	files, err := disk.Find(s.Config.NATS.DataDir, "LEDGER")
+	s.NoError(err)
+	messages, err := files.With(`"entity":"` + string(paid.ID))
+	s.NoError(err)
+	for _, message := range messages {
+		s.NoError(message.Suffer(disk.FlipData))
+	}
+	s.Start()
+
+	results := s.reinstate(backup)
+	s.Len(results, 1)
+	s.Contains(results[0].Problem, "which may be its last")
+	s.refuses(s.hold(), client.ErrUnavailable)
 }
