@@ -57,6 +57,9 @@ type Pause struct {
 	Reason  string
 	By      events.Actor `db:"paused_by"`
 	At      time.Time    `db:"paused_at"`
+	// ProposedBy wants to resume it before every account has recovered, and awaits a second person.
+	ProposedBy     events.Actor `db:"resume_proposed_by"`
+	ProposalReason string       `db:"resume_reason"`
 }
 
 var pausesTable = &table{
@@ -82,7 +85,7 @@ type DamagedRecord struct {
 	Sequence streams.Sequence
 	Entity   events.EntityID `db:"entity_id"`
 	Cause    string
-	// Mended means that its history has been reinstated or, if that is not known, that the recovery from its loss has ended.
+	// Mended means that its history has been reinstated or salvaged or, if that is not known, that the recovery from its loss has ended.
 	Mended bool
 }
 
@@ -94,19 +97,16 @@ var damageTable = &table{
 }
 
 func foldAttention(ctx context.Context, db session, batch []streams.Stored) error {
-	var damaged []*DamagedRecord
 	for i := range batch {
 		stored := &batch[i]
 		if stored.Damage != nil {
-			damaged = append(damaged, &DamagedRecord{stored.Sequence, stored.Record.Entity, stored.Damage.Error(), false})
+			if err := insert(ctx, db, damageTable, damageTable.keeping(), []*DamagedRecord{{stored.Sequence, stored.Record.Entity, stored.Damage.Error(), false}}); err != nil {
+				return err
+			}
 			continue
 		}
 		if mended, ok := mends(stored); ok {
-			err := insert(ctx, db, damageTable, damageTable.keeping(), damaged)
-			if damaged = nil; err == nil {
-				err = db.exec(ctx, "UPDATE damaged_records SET mended = true WHERE entity_id = ? AND NOT mended", mended)
-			}
-			if err != nil {
+			if err := db.exec(ctx, "UPDATE damaged_records SET mended = true WHERE entity_id = ? AND NOT mended", mended); err != nil {
 				return err
 			}
 		}
@@ -116,10 +116,7 @@ func foldAttention(ctx context.Context, db session, batch []streams.Stored) erro
 			}
 		}
 	}
-	if err := saveLastWebhooks(ctx, db, batch); err != nil {
-		return err
-	}
-	return insert(ctx, db, damageTable, damageTable.keeping(), damaged)
+	return saveLastWebhooks(ctx, db, batch)
 }
 
 // mends returns the entity whose damage a record makes up for. It is empty for records that are gone without trace.
@@ -162,7 +159,15 @@ func noteEvent(ctx context.Context, db session, stored *streams.Stored, event ev
 		refused := &RefusedIntent{stored.Sequence, e.Source, e.MessageID, bounded(e.OrderID), e.Code, e.Field, e.Message, record.Time}
 		return db.put(ctx, refusalsTable, refused)
 	case events.AccountPaused:
-		return db.put(ctx, pausesTable, &Pause{e.Account, e.Reason, record.Actor, record.Time})
+		return db.put(ctx, pausesTable, &Pause{Account: e.Account, Reason: e.Reason, By: record.Actor, At: record.Time})
+	case events.ResumeProposed:
+		return db.exec(ctx, "UPDATE paused_accounts SET resume_proposed_by = ?, resume_reason = ? WHERE account = ?", record.Actor, e.Reason, e.Account)
+	case events.DamageMended:
+		for _, at := range e.Sequences {
+			if err := db.exec(ctx, "UPDATE damaged_records SET mended = true WHERE sequence = ?", streams.Sequence(at)); err != nil {
+				return err
+			}
+		}
 	case events.LossRecorded:
 		return db.put(ctx, recoveriesTable, &Recovery{Account: e.Account, Cause: e.Cause, From: e.From, To: e.To})
 	case events.RecoveryProposed:

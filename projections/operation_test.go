@@ -143,7 +143,7 @@ func TestWebhooksRefusalsAndPausesAreListed(t *testing.T) {
 		require.Equal(t, []RefusedIntent{{Sequence: 6, Source: "shop", OrderID: "A-2", Code: "invalid_request", RefusedAt: after(5 * time.Second)}}, refused.Refusals)
 		activity, err := store.Activity(t.Context(), log.now)
 		require.NoError(t, err)
-		require.Equal(t, &Activity{Pending: 1, LastWebhook: after(3 * time.Second), Pause: &Pause{"adyen", "incident", "operator", after(6 * time.Second)}}, activity["adyen"])
+		require.Equal(t, &Activity{Pending: 1, LastWebhook: after(3 * time.Second), Pause: &Pause{Account: "adyen", Reason: "incident", By: "operator", At: after(6 * time.Second)}}, activity["adyen"])
 		require.Equal(t, []string{"adyen"}, selectText(t, store, "SELECT account FROM paused_accounts"))
 	})
 }
@@ -200,5 +200,17 @@ func TestAReinstatedHistoryTakesItsRowBack(t *testing.T) {
 		require.NoError(t, err)
 		require.Zero(t, damaged)
 		require.Equal(t, expectedRows(t, database, log), dump(t, store))
+	})
+}
+
+func TestARecordThatNamesNoHistoryIsMendedByItsSequence(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, database string) {
+		log := newScriptedLog()
+		log.request(paymentOf("A-1", "adyen")).succeed("PSP1")
+		for i := range log.records {
+			log.records[i] = streams.Stored{Sequence: log.records[i].Sequence, Damage: streams.ErrDamaged}
+		}
+		log.add(events.NewEntityID(events.EntityMending, "log"), events.DamageMended{Sequences: []uint64{1}})
+		require.Equal(t, []string{"2"}, selectText(t, project(t, database, log), "SELECT sequence FROM damaged_records WHERE NOT mended"))
 	})
 }

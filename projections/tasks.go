@@ -45,7 +45,7 @@ type Task struct {
 	Operation events.OperationID `db:"operation_id"`
 	Reference events.Reference
 	events.Money
-	// Code is the reason, verdict, kind of discrepancy or break, or the webhook's name. Detail is in words.
+	// Code is the reason, verdict, kind of discrepancy or break, the webhook's name, or who proposes a resume. Detail is in words.
 	Code, Detail string
 	// Actor is who paused, or who proposed.
 	Actor           events.Actor
@@ -69,7 +69,7 @@ func (k TaskKind) source(d *dialect, now time.Time) clause {
 			"coalesce(o.amount, 0) AS amount, coalesce(o.currency, '') AS currency, '' AS code, o.created_at AS since, coalesce(o.created_at, ?) AS rank " +
 			"FROM (SELECT DISTINCT entity_id FROM damaged_records WHERE NOT mended AND entity_id <> '') d LEFT JOIN operations o ON o.id = d.entity_id", []any{never}}
 	case TaskPause:
-		return clause{sql: "SELECT account AS id, account, '' AS code, reason AS detail, paused_by AS actor, paused_at AS since, paused_at AS rank FROM paused_accounts"}
+		return clause{sql: "SELECT account AS id, account, resume_proposed_by AS code, reason AS detail, paused_by AS actor, paused_at AS since, paused_at AS rank FROM paused_accounts"}
 	case TaskUnknown:
 		return clause{"SELECT o.id, " + ofOperation + "provider_reference AS reference, amount, currency, reason AS code, type AS detail, " +
 			"state_since AS since, state_since AS rank FROM operations o" + d.indexedBy("operations_unknown") +

@@ -44,12 +44,11 @@ func TestAnAccountIsDownWithItsCauseUntilItAnswersAgain(t *testing.T) {
 	v.until("/", "adyen-main Up 0 0").says(t, http.StatusOK, "· Test", "Running")
 }
 
-func TestARecoveryIsShownUntilItEnds(t *testing.T) {
-	s := openSite(t)
-	log, tip := streams.Open(s.Conn), streams.Tip{}
-	defer log.Close()
-	record := func(actor events.Actor, event events.Event) {
-		entity := events.NewEntityID(events.EntityRecovery, string(ledgertest.Adyen))
+// recorder returns a function that appends to an entity's history, and lets the views catch up.
+func (s *site) recorder(entity events.EntityID) func(events.Actor, events.Event) {
+	t, log, tip := s.t, streams.Open(s.Conn), streams.Tip{}
+	t.Cleanup(log.Close)
+	return func(actor events.Actor, event events.Event) {
 		write, err := tip.Next(events.Record{ID: rand.Text(), Entity: entity, Time: time.Now().UTC(), Actor: actor, Events: []events.Event{event}})
 		require.NoError(t, err)
 		last, err := log.Append(t.Context(), write)
@@ -57,6 +56,22 @@ func TestARecoveryIsShownUntilItEnds(t *testing.T) {
 		tip = write.Tip(last[0])
 		s.catchUp()
 	}
+}
+
+func TestAProposedResumeIsShownUntilAPauseWithdrawsIt(t *testing.T) {
+	s := openSite(t)
+	record, v := s.recorder(events.NewEntityID(events.EntityAccount, string(ledgertest.Adyen))), s.visitor()
+	record(events.ActorLedger, events.AccountPaused{Account: ledgertest.Adyen, Reason: "a loss"})
+	record("operator1", events.ResumeProposed{Account: ledgertest.Adyen, Reason: "the shop has checked"})
+	v.get("/health").says(t, http.StatusOK, "operator1 proposes to resume it", "The shop has checked", "until a second operator runs")
+	v.get("/todo").says(t, http.StatusOK, "adyen-main is paused", "operator1 proposes to resume it")
+	record("operator2", events.AccountPaused{Account: ledgertest.Adyen, Reason: "not yet"})
+	v.get("/health").says(t, http.StatusOK, "Not yet", "until an operator runs")
+}
+
+func TestARecoveryIsShownUntilItEnds(t *testing.T) {
+	s := openSite(t)
+	record := s.recorder(events.NewEntityID(events.EntityRecovery, string(ledgertest.Adyen)))
 	loss, v := events.Loss{Cause: events.LossRestore, From: time.Now().Add(-time.Hour).UTC(), To: time.Now().UTC()}, s.visitor()
 	record(events.ActorLedger, events.LossRecorded{Account: ledgertest.Adyen, Loss: loss})
 	v.get("/health").says(t, http.StatusOK, "adyen-main In recovery", "The log lost records from", "Not all sending")

@@ -66,10 +66,14 @@ func (v *visit) describe(t projections.Task, hook projections.UnmatchedWebhook) 
 		}
 	case projections.TaskDamage:
 		row.Title, row.Link, row.Tone = "Damaged history", "/damage", "bad"
-		row.Why = "One of its records fails its check, so the ledger leaves it alone. An operator must reinstate it."
+		row.Why = "One of its records fails its check, so the ledger leaves it alone. An operator must reinstate or salvage it."
 	case projections.TaskPause:
 		row.Title, row.Link = string(t.Account)+" is paused", "/health"
 		row.Why = fmt.Sprintf("Paused by %s: %s. Its operations wait until an operator resumes it.", t.Actor, strings.TrimSuffix(t.Detail, "."))
+		if t.Code != "" {
+			row.Why = fmt.Sprintf("Paused by %s: %s. %s proposes to resume it before the recovery has ended, which a second operator must confirm.",
+				t.Actor, strings.TrimSuffix(t.Detail, "."), t.Code)
+		}
 	case projections.TaskUnknown:
 		row.Title, row.Do = label(t.Detail)+" of unknown outcome", offer(may.Resolve, "Resolve")
 		row.Why = "The ledger has no means left to find out: " + reasonWords(events.Reason(t.Code)) + ". Look for it at the provider."
