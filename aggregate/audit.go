@@ -138,7 +138,7 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 		}
 	case events.DoubtRaised, events.KeyDoubted, events.DoubtLifted, events.CreateForgotten, events.SendingBarred:
 	case events.StatusQueried, events.ForeignWebhook, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
-		events.TotalsChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,
+		events.TotalsChanged, events.MoneyOutChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,
 		events.SendingHeld, events.SendingReleased, events.DeadlinePassed, events.PaymentAdopted, events.AdoptionConfirmed,
 		events.AdoptionWithdrawn, events.ResolutionProposed:
 	default:

@@ -83,6 +83,7 @@ func (a *audit) checkAnnouncement() {
 	changed := false
 	each(a.decision, func(_ events.OperationID, event events.OrderChanged) { last = &event })
 	each(a.decision, func(events.OperationID, events.TotalsChanged) { changed = true })
+	each(a.decision, func(events.OperationID, events.MoneyOutChanged) { changed = true })
 	each(a.decision, func(events.OperationID, events.DisputesChanged) { changed = true })
 	if summary := a.order.Summary(); changed != (last != nil) || changed && !sameSummary(*last, summary) {
 		a.flag(a.order.Root().ID, ruleAmounts, "the order's totals and disputes are not announced as they stand: %+v", summary)
@@ -91,7 +92,7 @@ func (a *audit) checkAnnouncement() {
 
 func sameSummary(a, b events.OrderChanged) bool {
 	return a.OrderID == b.OrderID && a.Currency == b.Currency && a.OrderAmount == b.OrderAmount && a.Totals == b.Totals &&
-		a.Refundable == b.Refundable && slices.Equal(a.Disputes, b.Disputes)
+		a.MoneyOut == b.MoneyOut && a.Refundable == b.Refundable && slices.Equal(a.Disputes, b.Disputes)
 }
 
 func (a *audit) checkConclusions() {
@@ -135,9 +136,9 @@ func (a *audit) checkClaim(c claim) {
 
 // heard reports whether an operation's family has a verdict, or a finding with one of some statuses.
 func (a *audit) heard(op *Operation, verdict events.Verdict, statuses ...events.Status) bool {
-	payment := a.order.PaymentOf(op)
+	subject := a.order.SubjectOf(op)
 	return slices.ContainsFunc(a.order.Operations, func(member *Operation) bool {
-		return (member == payment || member.Payment == payment.ID) && (member.resolvedAs(verdict) ||
+		return a.order.SubjectOf(member) == subject && (member.resolvedAs(verdict) ||
 			slices.ContainsFunc(member.findings, func(f events.Finding) bool { return slices.Contains(statuses, f.Status) }))
 	})
 }
@@ -153,6 +154,9 @@ func (a *audit) checkNothingLeft() {
 	})
 	each(d.records, func(id events.OperationID, totals events.TotalsChanged) {
 		a.flag(id, ruleAmounts, "its totals are recorded as %+v, but the evidence makes them %+v", a.order.Find(id).Totals, totals.Totals)
+	})
+	each(d.records, func(id events.OperationID, changed events.MoneyOutChanged) {
+		a.flag(id, ruleAmounts, "its money out is recorded as %+v, but the evidence makes it %+v", a.order.Find(id).MoneyOut, changed.MoneyOut)
 	})
 	each(d.records, func(id events.OperationID, disputes events.DisputesChanged) {
 		a.flag(id, ruleAmounts, "its disputes are not recorded as the evidence makes them: %+v", disputes.Disputes)

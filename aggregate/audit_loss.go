@@ -22,10 +22,11 @@ func (a *audit) checkInDoubt(op *Operation, started events.AttemptStarted, at ti
 func (a *audit) checkAdmissions() {
 	each(a.decision, func(id events.OperationID, ended events.WaitEnded) {
 		op := a.order.Find(id)
-		payment := a.order.PaymentOf(op)
+		subject := a.order.SubjectOf(op)
 		switch {
-		case payment == nil || payment.Type != events.KindPayment || !payment.admitted() || payment.Account != op.Account || payment.Currency != op.Currency:
-			a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", op.Payment)
+		case subject == nil || (op.Type.ChangesPayment() && subject.Type != events.KindPayment) || !subject.admitted() ||
+			subject.Account != op.Account || subject.Currency != op.Currency:
+			a.flag(id, ruleAmounts, "the order has nothing for it to act on, with its account and currency")
 		case !ended.Found:
 			a.checkAdmitted(op)
 		case op.barred == events.ReasonOtherAccount:
@@ -40,9 +41,24 @@ func (a *audit) checkAdmitted(op *Operation) {
 	if old := a.order.Find(op.Supersedes); old != nil && (old.SupersededBy != op.ID || (old.State != events.StateReversed && !old.State.Void())) {
 		a.flag(op.ID, ruleSuccessor, "it supersedes %s, which is %s", old.ID, old.State)
 	}
+	if op.Type.IsMoneyOut() {
+		a.checkAdmittedMoneyOut(op)
+		return
+	}
 	t := a.order.PaymentOf(op).Totals
 	excess := op.Type == events.KindCapture && t.Captured+t.Capturing > t.Authorized || op.Type == events.KindRefund && t.Refunded+t.Refunding > t.Captured
 	if excess && op.State == events.StatePending {
 		a.flag(op.ID, ruleAmounts, "it is admitted beyond its payment's totals, %+v", t)
+	}
+}
+
+func (a *audit) checkAdmittedMoneyOut(op *Operation) {
+	payment, m := a.order.Find(op.DrawnOn), a.order.SubjectOf(op).MoneyOut
+	switch {
+	case op.State != events.StatePending:
+	case payment != nil && a.order.drawnOn(payment) > payment.Totals.Captured:
+		a.flag(op.ID, ruleAmounts, "it is admitted beyond its payment's totals, %+v", payment.Totals)
+	case op.Type == events.KindTransferReversal && m.TransfersReversed+m.Reversing > m.Transferred:
+		a.flag(op.ID, ruleAmounts, "it is admitted beyond its transfer's totals, %+v", m)
 	}
 }

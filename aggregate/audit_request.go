@@ -93,7 +93,7 @@ func (a *audit) checkAmount(id events.OperationID, r events.OperationRequested, 
 	payment := a.order.Find(r.Payment)
 	switch {
 	case r.Wait != nil && r.Payment == "" && (!r.Type.ChangesPayment() || a.order.Find(r.Wait.Payment) != nil):
-	case !r.Type.ChangesPayment() && r.Payment != "":
+	case !r.Type.ChangesPayment() && r.Payment != "", r.Type != events.KindTransfer && r.DrawnOn != "":
 		a.flag(id, ruleOneOperation, "a %q cannot act on a payment", r.Type)
 	case r.Type.ChangesPayment() && (payment == nil || payment.Type != events.KindPayment || payment.Account != r.Account || payment.Currency != r.Currency):
 		a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", r.Payment)

@@ -8,6 +8,9 @@ func (a *audit) checkCall(op *Operation, record *events.Record, event events.Eve
 		a.flag(op.ID, breach.Rule, "%s", breach.Message)
 		return
 	}
+	if frozen, ok := event.(events.RequestFrozen); ok && frozen.Path != "" && frozen.ConnectedAccount != op.connectedAccount() {
+		a.flag(op.ID, ruleFrozen, "its call %q is frozen for another connected account than its intent names", frozen.CallID)
+	}
 	started, ok := event.(events.AttemptStarted)
 	movesMoney := ok && started.Step != events.StepClose && op.rules().movesMoney()
 	if movesMoney && op.State != events.StatePending && op.State != events.StateUnknown {

@@ -29,6 +29,8 @@ func (d *Decision) raiseOnChange(op *Operation, from events.State) {
 	// Only an authorisation takes a void payment back to processing, from where its success would look ordinary.
 	moved := op.paid() || op.State == events.StateReversed || (op.State == events.StateProcessing && from.Void())
 	switch {
+	case op.Type == events.KindPayout && op.State == events.StateReversed:
+		// News of its payment may come after that of its return, and then moves nothing.
 	case moved && op.SupersededBy != "" && op.State != events.StateReversed && from != events.StateAuthorized:
 		raise(events.DiscrepancyDuplicateCharge, fmt.Sprintf("the %s took effect after %s had superseded it", op.Type, op.SupersededBy))
 	case from == events.StateFailed && op.shopperMayRetry() && d.order.rival(op) == nil:
@@ -83,8 +85,7 @@ func (d *Decision) raiseStanding(f *family) {
 	d.raiseOnVerdict(f)
 	for _, finding := range f.findings {
 		if finding.Status == events.StatusUnrecognized {
-			d.raiseOnce(op, events.DiscrepancyUnrecognized, events.Reference(finding.Reason),
-				fmt.Sprintf("the provider told of %q, which the ledger cannot interpret: check there whether money moved", finding.Reason))
+			d.raiseUnrecognized(op, finding.Reason)
 		}
 	}
 	d.raiseMismatch(op, op.providerReference, c.held)
@@ -111,6 +112,11 @@ func (d *Decision) raiseStanding(f *family) {
 	if op.Capture == events.CaptureManual && op.Totals.Captured > captures {
 		d.raiseOnce(op, events.DiscrepancyOutside, c.reference, "the payment was captured outside the ledger")
 	}
+}
+
+func (d *Decision) raiseUnrecognized(op *Operation, word events.Reason) {
+	d.raiseOnce(op, events.DiscrepancyUnrecognized, events.Reference(word),
+		fmt.Sprintf("the provider told of %q, which the ledger cannot interpret: check there whether money moved", word))
 }
 
 // raiseDisputes flags each dispute once.

@@ -312,16 +312,16 @@ func (d *Decision) admitFound(op *Operation) bool {
 	if len(findings) == 0 || (predecessor != nil && predecessor.Waits()) {
 		return false
 	}
-	var payment *Operation
 	intent := op.asSubmitted()
-	if op.Type.ChangesPayment() {
-		if payment = d.order.paymentIn(findings); payment == nil {
-			return false
-		}
-		intent.Account, intent.Currency = payment.Account, payment.Currency
+	subject, found := d.order.subjectIn(intent, findings)
+	if !found {
+		return false
 	}
-	intent = op.rules().withDefaults(intent, payment)
-	ended := waitEnded(intent, payment)
+	if subject != nil && op.Type != events.KindTransfer {
+		intent.Account, intent.Currency = subject.Account, subject.Currency
+	}
+	intent = op.rules().withDefaults(intent, subject)
+	ended := waitEnded(intent, subject)
 	ended.Found = true
 	if d.emit(op.ID, ended); op.State != events.StatePending {
 		// It was refused before the evidence came, and its caller has been told so.
@@ -335,6 +335,19 @@ func (d *Decision) admitFound(op *Operation) bool {
 		}
 	}
 	return true
+}
+
+// subjectIn returns what a found operation acts or draws on, if anything. It reports false while that is still to come back.
+func (o *Order) subjectIn(intent events.Intent, findings []events.Finding) (*Operation, bool) {
+	if intent.Type.ChangesPayment() {
+		payment := o.paymentIn(findings)
+		return payment, payment != nil
+	}
+	subject := o.likelySubject(intent)
+	if subject == nil {
+		return nil, intent.Transfer == ""
+	}
+	return subject, subject.admitted()
 }
 
 // paymentIn returns the order's payment that some findings concern, or nil.
@@ -366,6 +379,9 @@ func (d *Decision) mayBeForgotten(intent events.Intent, refusal *RefusalError) b
 	}
 	payment := d.order.likelyPayment(intent)
 	switch {
+	case intent.Type.IsMoneyOut():
+		// A forgotten capture or reversal may have made room for it.
+		return d.order.likelySubject(intent) != nil
 	case payment == nil:
 		return false
 	case !here:

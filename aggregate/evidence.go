@@ -41,6 +41,9 @@ func (d *Decision) receive(account events.AccountName, receipt events.Receipt, e
 	if op == nil {
 		return refuse(CodeNotFound, "", "the receipt concerns no operation of this order")
 	}
+	if d.refuseStranger(op, receipt) {
+		return nil
+	}
 	heard := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool {
 		return other.Account == account && slices.Contains(other.receipts, receipt.ID)
 	})

@@ -26,6 +26,8 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 		if op.Totals = event.Totals; op.authorizedAt.IsZero() && event.Authorized > 0 {
 			op.authorizedAt = record.Time
 		}
+	case events.MoneyOutChanged:
+		op.MoneyOut = event.MoneyOut
 	case events.DisputesChanged:
 		op.disputes = event.Disputes
 	case events.ReasonChanged:

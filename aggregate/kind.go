@@ -9,9 +9,9 @@ import (
 // rules are all that differs between the types of operation. A type has them
 // in one file, kind_<type>.go, and a line in rulesOf.
 type rules interface {
-	// withDefaults fills in what an intent may leave out, from the payment that it
+	// withDefaults fills in what an intent may leave out, from the payment or transfer that it
 	// acts on. They never depend on a state, so a repeat reads the same at any age.
-	withDefaults(intent events.Intent, payment *Operation) events.Intent
+	withDefaults(intent events.Intent, subject *Operation) events.Intent
 	// submit records a new intent, or refuses it before it emits anything.
 	submit(d *Decision, intent events.Intent, predecessor *Operation) error
 	// firstStep is the step of the operation's first call.
@@ -38,6 +38,12 @@ func rulesOf(kind events.Kind) rules {
 		return cancelRules{}
 	case events.KindRefund:
 		return refundRules{}
+	case events.KindTransfer:
+		return transferRules{}
+	case events.KindTransferReversal:
+		return reversalRules{}
+	case events.KindPayout:
+		return payoutRules{}
 	case events.KindDispute:
 	}
 	return nil

@@ -52,6 +52,7 @@ func (paymentRules) conclude(d *Decision, payment *Operation) {
 	before, totals := payment.Totals.In(payment.State), f.totals()
 	d.enter(payment, f.outcomeOfPayment(totals), f.charge.reference)
 	d.recordMoney(f, before, totals)
+	d.recordMoneyOut(payment, f.passedOn())
 	d.raiseStanding(f)
 }
 

@@ -157,6 +157,8 @@ func (op *Operation) nextQuery(policy Policy) Work {
 	case op.State == events.StateProcessing, op.State == events.StateRequiresAction, inReview:
 	case !expiry.IsZero():
 		from = expiry
+	case !op.lastLookAt().IsZero():
+		from = op.lastLookAt()
 	default:
 		return Work{}
 	}

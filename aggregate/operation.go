@@ -29,7 +29,9 @@ type Operation struct {
 	// Adoption is nil unless the payment was made without the ledger.
 	Adoption *Adoption
 	// Totals is kept on payments only.
-	Totals        events.Totals
+	Totals events.Totals
+	// MoneyOut is kept on transfers, payouts and payments with a destination.
+	MoneyOut      events.MoneyOut
 	Discrepancies []Discrepancy
 	// ProposedBy is the first approver of an override that awaits its second.
 	ProposedBy events.Actor

@@ -129,6 +129,10 @@ func (c Resolve) decide(d *Decision) error {
 // mayHaveShown reports whether the operation could be behind evidence that the ledger cannot
 // read, or behind money that no operation accounts for, since a report's line may name only the payment.
 func (o *Order) mayHaveShown(op *Operation) bool {
+	if op.Type.IsMoneyOut() {
+		// A report may leave out the metadata of transfers, and has nothing of a connected account's payouts.
+		return true
+	}
 	payment := o.PaymentOf(op)
 	if slices.ContainsFunc(o.family(payment).findings, func(f events.Finding) bool { return f.Status == events.StatusUnrecognized }) {
 		return true

@@ -78,6 +78,8 @@ func (o *Order) checkPart(intent events.Intent, predecessor *Operation) error {
 		return refuse(CodeInvalidRequest, "reference", "a part of an order needs a reference beside order_amount")
 	case intent.Reference != "" && intent.OrderAmount == 0:
 		return refuse(CodeInvalidRequest, "order_amount", "a payment with a reference is a part of an order, and needs order_amount")
+	case intent.Reference == "" && o.guard != nil && first == nil:
+		return refuse(CodeInvalidState, "reference", "the order began with money out, so its payment must be a part: give reference and order_amount")
 	case intent.Reference == "" && o.guard != nil:
 		return refuse(CodeInvalidState, "reference", "the order is paid in parts: give reference and order_amount")
 	case intent.Reference == "":
@@ -117,19 +119,19 @@ func (op *Operation) orderMoney() events.Money {
 }
 
 // open gives an order that has no plain payment its guard. It takes the place of that
-// payment's history, so that a plain payment and a part can never both be first.
+// payment's history, so that a plain payment and a part, or money out, can never both be first.
 func (d *Decision) open(order events.OrderID) {
 	if d.order.Root() == nil {
 		d.emit(RootID(d.env.Namespace, order), events.OrderOpened{OrderID: order})
 	}
 }
 
-// namedPayment returns the payment that a change names, or nil if it may leave that out and does.
+// namedPayment returns the payment that a change or a transfer names, or nil if it may leave that out and does.
 func (o *Order) namedPayment(intent events.Intent) (*Operation, error) {
 	named, inParts := o.Find(intent.PaymentID), o.Amount() > 0
 	switch {
 	case inParts && intent.PaymentID == "":
-		return nil, refuse(CodeInvalidRequest, "payment_id", fmt.Sprintf("the order is paid in parts: name the one to %s", intent.Type))
+		return nil, refuse(CodeInvalidRequest, "payment_id", fmt.Sprintf("the order is paid in parts: name the one that this %s is for", intent.Type))
 	case inParts && intent.Reference == "":
 		return nil, refuse(CodeInvalidRequest, "reference", fmt.Sprintf("the order is paid in parts, so each %s needs a reference of its own", intent.Type))
 	case intent.PaymentID != "" && (named == nil || named.Type != events.KindPayment):

@@ -27,21 +27,20 @@ func (c Salvage) decide(d *Decision) error {
 		if err != nil {
 			return err
 		}
-		payment := cmp.Or(d.order.Find(old.Payment), d.order.likelyPayment(intent))
+		subject := cmp.Or(d.order.Find(old.Payment), d.order.Find(old.DrawnOn), d.order.likelySubject(intent))
 		switch {
 		case d.order.Match(intent) != nil:
 			return refuse(CodeInvalidRequest, "intents", fmt.Sprintf("the %s is given twice", intent.Type))
-		case intent.Type.ChangesPayment() && payment == nil:
-			return refuse(CodeInvalidRequest, "intents", fmt.Sprintf("the order has no payment for its %s", intent.Type))
-		case intent.Type == events.KindPayment && intent.Reference != "":
+		case (intent.Type.ChangesPayment() || intent.Transfer != "") && subject == nil:
+			return refuse(CodeInvalidRequest, "intents", fmt.Sprintf("the order has nothing that its %s could act on", intent.Type))
+		case intent.Type != events.KindPayment || intent.Reference != "":
 			d.open(intent.OrderID)
 		}
-		intent = rules.withDefaults(intent, payment)
+		intent = rules.withDefaults(intent, subject)
 		id, requested := d.idOf(intent), d.requested(intent)
 		requested.MultipleCaptures, requested.OfRest = requested.MultipleCaptures || old.MultipleCaptures, old.OfRest
-		if payment != nil {
-			requested.Payment = payment.ID
-		}
+		admission := waitEnded(intent, subject)
+		requested.Payment, requested.DrawnOn = admission.Payment, admission.DrawnOn
 		d.emit(id, requested)
 		d.supersede(predecessor, id)
 		d.emit(id, c.Grounds)

@@ -36,7 +36,7 @@ func (c Submit) decide(d *Decision) error {
 		return refuseKind(intent.Type)
 	}
 	if existing := d.order.Match(intent); existing != nil {
-		err := compare(existing, rules.withDefaults(intent, d.order.PaymentOf(existing)))
+		err := compare(existing, rules.withDefaults(intent, d.order.SubjectOf(existing)))
 		if err == nil && !c.InOrder {
 			d.hurry(existing)
 		}
@@ -108,7 +108,7 @@ func (d *Decision) request(intent events.Intent, predecessor *Operation, payment
 		d.emit(id, admission)
 	} else {
 		requested := d.requested(intent)
-		requested.Payment, requested.OfRest = admission.Payment, admission.OfRest
+		requested.Payment, requested.DrawnOn, requested.OfRest = admission.Payment, admission.DrawnOn, admission.OfRest
 		d.emit(id, requested)
 	}
 	d.supersede(predecessor, id)

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/opledger/opledger/events"
@@ -38,6 +39,8 @@ func (o *Order) Totals() (events.Currency, events.Totals) {
 func (o *Order) Summary() events.OrderChanged {
 	summary := events.OrderChanged{OrderID: o.Operations[0].OrderID, OrderAmount: o.Amount()}
 	summary.Currency, summary.Totals = o.Totals()
+	summary.Currency = cmp.Or(summary.Currency, o.Operations[0].Currency)
+	summary.MoneyOut = o.moneyOutIn(summary.Currency)
 	for payment := range o.payments() {
 		f := o.family(payment)
 		summary.Disputes = append(summary.Disputes, f.shownDisputes()...)

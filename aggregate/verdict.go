@@ -45,7 +45,9 @@ func (op *Operation) applyVerdict(record *events.Record, resolution events.Resol
 
 // checkVerdict holds a verdict of "charged" against the answer to a later query.
 func (op *Operation) checkVerdict(answer events.StatusQueried) {
-	if !op.vouched() || answer.Result != events.QueryFound {
+	// Money out is looked for in a list, which unlike a search has no lag.
+	answered := answer.Result == events.QueryFound || answer.Result == events.QueryNotFound && op.Type.IsMoneyOut()
+	if !op.vouched() || !answered {
 		return
 	}
 	checked := *op.verdict
@@ -126,7 +128,7 @@ func (c Resolve) checkReference(d *Decision, op *Operation) error {
 		return refusal("the provider knows this %s as %s, so %s is another one", op.Type, heard[0], ref)
 	case op.Type == events.KindPayment && d.policy(op).Queryable:
 		return refusal("the provider has not shown %s as this payment: refresh the payment first", ref)
-	case op.Type == events.KindPayment:
+	case !op.Type.ChangesPayment():
 		return nil
 	}
 	for _, other := range d.order.family(d.order.PaymentOf(op)).changes {
@@ -146,9 +148,11 @@ func (c Resolve) amend(d *Decision, op *Operation) error {
 	if resolution == op.verdict.Resolution && d.env.Actor == op.verdict.by {
 		return nil
 	}
-	used := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool { return other.Payment == op.ID && !other.State.Void() })
+	used := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool {
+		return other != op && d.order.SubjectOf(other) == op && !other.State.Void()
+	})
 	if stated := op.statedReference(); used && stated != "" && stated != resolution.ProviderReference {
-		return refuse(CodeInvalidState, "provider_reference", fmt.Sprintf("a capture, cancel or refund has already gone to %s", stated))
+		return refuse(CodeInvalidState, "provider_reference", fmt.Sprintf("a capture, cancel, refund or reversal has already gone to %s", stated))
 	}
 	if err := d.order.HasRoom(); err != nil {
 		return err

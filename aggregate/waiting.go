@@ -3,6 +3,7 @@ package aggregate
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -43,7 +44,7 @@ func (o *Order) place(op *Operation, event events.Event) {
 			return
 		}
 		op.Wait, op.Payment, op.Account, op.Amount, op.Currency = nil, event.Payment, event.Account, event.Amount, event.Currency
-		op.OfRest = event.OfRest
+		op.OfRest, op.DrawnOn = event.OfRest, event.DrawnOn
 		at, _ := slices.BinarySearchFunc(o.Operations, op.position, func(other *Operation, position int) int { return cmp.Compare(other.position, position) })
 		o.Operations, o.Waiting = slices.Insert(o.Operations, at, op), without(o.Waiting)
 	case events.WaitRefused:
@@ -73,9 +74,9 @@ func (op *Operation) asSubmitted() events.Intent {
 	return intent
 }
 
-// likelyPayment returns the payment that a change would act on if all that waits were admitted, or nil.
+// likelyPayment returns the payment that a change would act on, or a transfer draw on, if all that waits were admitted, or nil.
 func (o *Order) likelyPayment(intent events.Intent) *Operation {
-	if !intent.Type.ChangesPayment() {
+	if !intent.Type.ChangesPayment() && intent.Type != events.KindTransfer {
 		return nil
 	}
 	if intent.PaymentID != "" {
@@ -100,10 +101,18 @@ func (o *Order) likelyPayment(intent events.Intent) *Operation {
 	return cmp.Or(waiting, o.payingPayment())
 }
 
-// Contradicts refuses a payment that the provider of another account has.
+// Contradicts refuses an intent that a provider has under another account or destination.
 func (k Kept) Contradicts(intent events.Intent) error {
-	if other := k.otherAccount(intent.Account); other != "" && intent.Type == events.KindPayment {
-		return refuse(CodeParametersChanged, "account", "this payment was sent to the account "+string(other)+" before the log lost it")
+	if other := k.otherAccount(intent.Account); other != "" && !intent.Type.ChangesPayment() && intent.Transfer == "" {
+		return refuse(CodeParametersChanged, "account", fmt.Sprintf("this %s was sent to the account %s before the log lost it", intent.Type, other))
+	}
+	for _, e := range k.Evidence {
+		for _, f := range e.Receipt.Findings {
+			// A report's line may not say where a transfer went.
+			if f.Kind == intent.Type && f.Destination != intent.Destination && (f.Kind == events.KindPayout || f.Destination != "") {
+				return refuse(CodeParametersChanged, "destination", fmt.Sprintf("this %s was sent with the destination %q before the log lost it", f.Kind, f.Destination))
+			}
+		}
 	}
 	return nil
 }
@@ -117,11 +126,12 @@ func (c Submit) admitOrWait(d *Decision) error {
 	if _, err := d.order.superseded(intent); err != nil {
 		return err
 	}
-	if intent.Type.ChangesPayment() && d.order.likelyPayment(intent) == nil {
-		// With no payment it has nothing to wait for.
+	subject := d.order.likelySubject(intent)
+	if subject == nil && (intent.Type.ChangesPayment() || intent.Type == events.KindTransferReversal) {
+		// With no payment or transfer it has nothing to wait for.
 		return d.admit(intent)
 	}
-	dependent := intent.Supersedes != "" || d.order.likelyPayment(intent) != nil
+	dependent := intent.Supersedes != "" || subject != nil
 	inLine := c.InOrder && slices.ContainsFunc(d.order.Waiting, (*Operation).Waits) && !d.order.goesFirst(intent, c.Paused)
 	// A part that has run is recorded even if others have since taken its share of the order.
 	part := intent.Type == events.KindPayment && intent.OrderAmount > 0 && intent.OrderAmount == d.order.Amount()
@@ -189,20 +199,24 @@ func (d *Decision) supersede(op *Operation, by events.OperationID) {
 
 func (d *Decision) wait(intent events.Intent, inOrder bool) {
 	wait := &events.Wait{InOrder: inOrder, NoAccount: intent.Account == "", NoCurrency: intent.Currency == "", NoAmount: intent.Amount == 0}
-	payment := d.order.likelyPayment(intent)
-	if payment != nil {
-		wait.Payment = payment.ID
+	subject := d.order.likelySubject(intent)
+	if subject != nil && intent.Type.ChangesPayment() {
+		wait.Payment = subject.ID
 	}
-	requested := d.requested(rulesOf(intent.Type).withDefaults(intent, payment))
+	requested := d.requested(rulesOf(intent.Type).withDefaults(intent, subject))
 	requested.Wait = wait
 	d.emit(d.idOf(intent), requested)
 }
 
-// waitEnded admits an intent, whose defaults are filled in. payment is the one that it acts on, if any.
-func waitEnded(intent events.Intent, payment *Operation) events.WaitEnded {
+// waitEnded admits an intent, whose defaults are filled in. subject is what it acts or draws on, if anything.
+func waitEnded(intent events.Intent, subject *Operation) events.WaitEnded {
 	ended := events.WaitEnded{Account: intent.Account, Money: intent.Money()}
-	if payment != nil {
-		ended.Payment, ended.OfRest = payment.ID, intent.Type == events.KindCancel && payment.Totals.Captured > 0
+	switch {
+	case subject == nil:
+	case intent.Type == events.KindTransfer:
+		ended.DrawnOn = subject.ID
+	case intent.Type.ChangesPayment():
+		ended.Payment, ended.OfRest = subject.ID, intent.Type == events.KindCancel && subject.Totals.Captured > 0
 	}
 	return ended
 }
@@ -291,12 +305,14 @@ func (o *Order) awaitsEarlier(intent events.Intent, refusal *RefusalError) bool 
 		// An unknown one is not waited for: its successor could be sent days after anybody wanted it.
 		return old.State == events.StatePending || o.hasCancel(old, events.State.Open)
 	}
-	payment := o.likelyPayment(intent)
-	return payment != nil && slices.ContainsFunc(o.All(), func(op *Operation) bool {
+	subject := o.likelySubject(intent)
+	return subject != nil && slices.ContainsFunc(o.All(), func(op *Operation) bool {
 		if refusal.Code == CodeAmountExceeded {
-			return intent.Type == events.KindRefund && op.Type == events.KindCapture && op.Payment == payment.ID && op.State.Open()
+			capturing := op.Type == events.KindCapture && op.Payment == subject.ID && intent.Type != events.KindCapture
+			reversing := op.Type == events.KindTransferReversal && op.admitted() && intent.Type == events.KindTransfer
+			return (capturing || reversing) && op.State.Open()
 		}
-		return op.State.Open() && (op == payment || (op.Payment == payment.ID && op.Type != events.KindRefund))
+		return op.State.Open() && (op == subject || (op.Payment == subject.ID && op.Type != events.KindRefund))
 	})
 }
 

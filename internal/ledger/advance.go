@@ -132,6 +132,9 @@ func (l *Ledger) giveUp(d *aggregate.Decision, op *aggregate.Operation) error {
 }
 
 func target(order *aggregate.Order, op *aggregate.Operation) providers.Target {
+	if op.Type.IsMoneyOut() {
+		return moneyOutTarget(order, op)
+	}
 	payment := order.PaymentOf(op)
 	review, _ := payment.OpenReview()
 	return providers.Target{
@@ -141,4 +144,12 @@ func target(order *aggregate.Order, op *aggregate.Operation) providers.Target {
 			Processing: payment.State == events.StateProcessing, Review: review,
 		},
 	}
+}
+
+func moneyOutTarget(order *aggregate.Order, op *aggregate.Operation) providers.Target {
+	target := providers.Target{Operation: op.ID, Intent: op.Intent, Reference: op.ProviderReference(), Source: order.ChargeOf(op), Since: op.SentSince()}
+	if transfer := order.SubjectOf(op); transfer != op {
+		target.Source = transfer.ProviderReference()
+	}
+	return target
 }

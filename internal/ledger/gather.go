@@ -50,14 +50,14 @@ func (l *Ledger) Gather(ctx context.Context, name events.AccountName, loss event
 	return nil
 }
 
-// lookAgain queries an operation whose payment a list since some time may have left out.
+// lookAgain queries an operation whose payment, transfer or payout a list since some time may have left out.
 func (l *Ledger) lookAgain(ctx context.Context, id events.OperationID, since time.Time) error {
 	view, err := l.Get(ctx, id)
 	if err != nil {
 		return err
 	}
-	payment := view.Order.PaymentOf(view.Operation)
-	if margin := l.Policy(payment.Account).KeyRetention / 2; payment.ProviderReference() == "" || payment.CreatedAt.After(since.Add(margin)) {
+	subject := view.Order.SubjectOf(view.Operation)
+	if margin := l.Policy(subject.Account).KeyRetention / 2; subject.ProviderReference() == "" || subject.CreatedAt.After(since.Add(margin)) {
 		return nil
 	}
 	if view, err = l.Query(ctx, itself, id); err == nil && view.Operation.LastQuery == events.QueryFailed {

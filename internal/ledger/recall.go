@@ -38,6 +38,12 @@ func (l *Ledger) recall(ctx context.Context, d *aggregate.Decision) (err error) 
 // recallNew gives a decision what was kept for an intent that it is about to
 // record. After a loss, that may be all that says that it has already run.
 func (l *Ledger) recallNew(ctx context.Context, d *aggregate.Decision, intent events.Intent) error {
+	if intent.Type.IsMoneyOut() && d.Order().Root() == nil {
+		// It would take the place of the order's payment, which may have been forgotten too.
+		if err := l.recallNew(ctx, d, events.Intent{OrderID: intent.OrderID, Type: events.KindPayment}); err != nil {
+			return err
+		}
+	}
 	generation := d.Order().GenerationOf(intent)
 	kept, err := l.keptFor(ctx, intent, generation, true)
 	if err != nil || (len(kept.Evidence) == 0 && !kept.Superseded) {

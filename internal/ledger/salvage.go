@@ -59,6 +59,7 @@ func (s *remains) visit(stored streams.Stored) error {
 		case events.WaitEnded:
 			s.amend(id, func(r *events.OperationRequested) {
 				r.Payment, r.Account, r.Amount, r.Currency, r.OfRest = event.Payment, event.Account, event.Amount, event.Currency, event.OfRest
+				r.DrawnOn = event.DrawnOn
 			})
 		case events.AccountFound:
 			s.amend(id, func(r *events.OperationRequested) { r.Account = event.Account })
@@ -182,6 +183,8 @@ func (l *Ledger) plan(ctx context.Context, s *remains, r SalvageRequest) (aggreg
 	rank := func(r events.OperationRequested) int {
 		if r.Type == events.KindPayment {
 			return r.Generation
+		} else if r.Type == events.KindTransferReversal {
+			return 2*(maxGeneration+1) + r.Generation
 		}
 		return maxGeneration + 1 + r.Generation
 	}

@@ -74,6 +74,9 @@ func (l *Ledger) submit(ctx context.Context, caller Caller, intent events.Intent
 func (l *Ledger) request(ctx context.Context, d *aggregate.Decision, caller Caller, intent events.Intent, repeat bool) (*aggregate.Operation, error) {
 	command := aggregate.Submit{Intent: intent, InOrder: caller.Background}
 	if !repeat {
+		if err := l.checkType(intent); err != nil {
+			return nil, err
+		}
 		if err := l.recallNew(ctx, d, intent); err != nil {
 			return nil, err
 		}
@@ -115,6 +118,18 @@ func (l *Ledger) request(ctx context.Context, d *aggregate.Decision, caller Call
 		return nil, err
 	}
 	return op, asRefusal(account.Provider.Check(intent))
+}
+
+// checkType lets a provider that sends no money out say so, before the order's state can give a less telling refusal.
+func (l *Ledger) checkType(intent events.Intent) error {
+	if !intent.Type.IsMoneyOut() || intent.Account == "" {
+		return nil
+	}
+	account, err := l.account(intent.Account)
+	if err != nil {
+		return err
+	}
+	return asRefusal(account.Provider.Check(events.Intent{Type: intent.Type}))
 }
 
 // Continue hands the result of the shopper's action to the provider, under a key of its own.

@@ -171,10 +171,10 @@ func (l *Ledger) markDelivered(ctx context.Context, entity events.EntityID, coun
 	})
 }
 
-// deliverKept gives an operation's order what was kept under the ids of the operation and its payment.
+// deliverKept gives an operation's order what was kept under the ids of the operation and of what it acts on.
 func (l *Ledger) deliverKept(ctx context.Context, view View) error {
-	op, payment := view.Operation, view.Order.PaymentOf(view.Operation)
-	for _, awaited := range slices.Compact([]string{string(op.ID), string(payment.ID), string(payment.ProviderReference())}) {
+	op, subject := view.Operation, view.Order.SubjectOf(view.Operation)
+	for _, awaited := range slices.Compact([]string{string(op.ID), string(subject.ID), string(subject.ProviderReference())}) {
 		history, err := l.config.Log.Load(ctx, UnmatchedID(op.Account, awaited), streams.Tip{})
 		if err != nil {
 			return err

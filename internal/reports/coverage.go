@@ -67,7 +67,7 @@ func (s *Service) Covers(ctx context.Context, name events.AccountName, from, to 
 // CoversOperation reports whether an operation would by now have shown up, had it taken effect.
 func (s *Service) CoversOperation(ctx context.Context, view ledger.View) (bool, error) {
 	op := view.Operation
-	method, err := s.methodOf(ctx, view.Order.PaymentOf(op).ID)
+	method, err := s.methodOf(ctx, view.Order.SubjectOf(op).ID)
 	if err != nil {
 		return false, err
 	}

@@ -1,0 +1,110 @@
+package aggregate
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/opledger/opledger/events"
+)
+
+// transferRules send money to a connected account: out of the order's payment if it has one, and otherwise out of the balance.
+type transferRules struct{ moneyOutRules }
+
+func (transferRules) submit(d *Decision, intent events.Intent, predecessor *Operation) error {
+	named, err := d.order.namedPayment(intent)
+	if err != nil {
+		return err
+	}
+	payment := cmp.Or(named, d.order.likelyPayment(intent))
+	if payment == nil {
+		return d.submitAlone(intent, predecessor)
+	}
+	if err := d.order.checkTransfer(payment, intent); err != nil {
+		return err
+	}
+	d.request(intent, predecessor, payment.ID)
+	return nil
+}
+
+func (transferRules) conclude(d *Decision, transfer *Operation) {
+	t := d.order.transfer(transfer)
+	d.concludeOutflow(&t.own)
+	for i := range t.reversals {
+		switch reversal := &t.reversals[i]; {
+		case reversal.op != nil:
+			d.concludeOutflow(reversal)
+		case reversal.outside:
+			d.raiseOnce(transfer, events.DiscrepancyOutside, reversal.reference(), fmt.Sprintf("a reversal of %s was made outside the ledger", reversal.money))
+		}
+	}
+	d.recordMoneyOut(transfer, t.moneyOut())
+}
+
+func (transferRules) message(state events.State) string {
+	return changeMessages{
+		"We're processing your transfer", "We're confirming your transfer", "Your transfer is complete", "Your transfer didn't go through",
+	}.in(state)
+}
+
+func (transferRules) audit(o *Order, requested events.OperationRequested) error {
+	switch payment := o.Find(requested.DrawnOn); {
+	case payment != nil && payment.Type == events.KindPayment:
+		return o.checkTransfer(payment, requested.Intent)
+	case requested.DrawnOn != "" || o.latestPayment() != nil:
+		return refuse(CodeInvalidState, "", "it is not drawn on a payment of its order")
+	default:
+		return nil
+	}
+}
+
+// checkTransfer keeps the transfers that are drawn on a payment within what the merchant has of it (rule 11).
+func (o *Order) checkTransfer(payment *Operation, intent events.Intent) error {
+	switch {
+	case intent.Currency != payment.Currency:
+		return refuse(CodeInvalidRequest, "currency", fmt.Sprintf(
+			"the order's payment is in %s: to transfer another currency out of the balance, use an order id of its own", payment.Currency))
+	case payment.State != events.StateSucceeded:
+		return refuseState(payment, "only captured money can be transferred")
+	case payment.disowned():
+		return refuseState(payment, "it was adopted by mistake, and its money is another order's")
+	case o.ReviewHold(payment) != "":
+		return refuseState(payment, "the provider's risk review has not accepted it")
+	case o.family(payment).disputedUnknown():
+		return refuseState(payment, "a dispute has taken an amount that the provider has not named")
+	}
+	if left := max(0, Refundable(payment.Totals)-o.drawnOn(payment)); intent.Amount > left {
+		return refuse(CodeAmountExceeded, "amount", fmt.Sprintf("only %s of the payment is left to transfer, counting what is in flight or unknown",
+			events.Money{Amount: left, Currency: payment.Currency}))
+	}
+	return nil
+}
+
+// drawnOn returns what sellers have, or may yet get, of a payment. A supersede chain counts as one payment.
+func (o *Order) drawnOn(payment *Operation) events.Amount {
+	sum := payment.MoneyOut
+	for _, op := range o.Operations {
+		if source := o.Find(op.DrawnOn); source != nil && source.Reference == payment.Reference && op.Currency == payment.Currency {
+			sum = sum.Plus(op.MoneyOut)
+		}
+	}
+	return sum.Transferred + sum.Transferring - sum.TransfersReversed
+}
+
+// ChargeOf returns the provider's id for the charge that a transfer's money comes from. It is empty if that
+// is not known, is at another account, or was captured in several steps: the money then comes from the balance.
+func (o *Order) ChargeOf(transfer *Operation) events.Reference {
+	payment := o.Find(transfer.DrawnOn)
+	if payment == nil || payment.Account != transfer.Account || payment.Totals.Held > 0 {
+		return ""
+	}
+	f := o.family(payment)
+	if f.charge.heldAfter.Amount > 0 {
+		return ""
+	}
+	for _, found := range f.findings {
+		if found.Kind == events.KindPayment && found.Status == events.StatusSucceeded && f.concerns(found) && found.Try.Charge != "" {
+			return found.Try.Charge
+		}
+	}
+	return ""
+}
