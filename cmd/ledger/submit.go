@@ -24,18 +24,19 @@ var intentFlags = map[string]string{
 	"order": "order_id", "type": "type", "reference": "reference", "account": "account", "amount": "amount", "currency": "currency",
 	"customer": "customer", "payment-method": "payment_method", "destination": "destination", "return-url": "return_url",
 	"capture": "capture", "supersedes": "supersedes", "send-within": "send_within", "provider-params": "provider_params",
-	"order-amount": "order_amount", "payment-id": "payment_id",
+	"order-amount": "order_amount", "payment-id": "payment_id", "transfer": "transfer",
 }
 
 func submitCommand(app *cli.App) *cobra.Command {
 	var wait time.Duration
 	cmd := &cobra.Command{
 		Use:   "submit [JSON | FILE | -]",
-		Short: "Submit a payment, capture, cancel or refund",
+		Short: "Submit a payment, a change to one, a transfer or a payout",
 		Long: "Submits an intent, given by flags or as JSON, and prints its operation. Submitting it again is safe.\n" +
 			"A declined payment is an answer, not a failure: the exit code is non-zero only if the intent was not taken.",
 		Example: "  ledger submit --order A-1042 --account stripe-main --amount 4200 --currency EUR --payment-method pm_card\n" +
 			"  ledger submit --order A-1042 --type refund --reference return-7 --amount 1000\n" +
+			"  ledger submit --order A-1042 --type transfer --reference seller-1 --account stripe-main --destination acct_1 --amount 3000 --currency EUR\n" +
 			"  ledger submit intent.json",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -57,16 +58,17 @@ func submitCommand(app *cli.App) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.String("order", "", "your `id` of the order")
-	flags.String("type", string(events.KindPayment), "payment, capture, cancel or refund")
-	flags.String("reference", "", "your name for this refund, capture or part, unique within the order")
+	flags.String("type", string(events.KindPayment), "payment, capture, cancel, refund, transfer, transfer_reversal or payout")
+	flags.String("reference", "", "your name for this refund, capture, part or transfer, unique within the order")
 	flags.String("order-amount", "", "the whole order's amount in minor `units`, for a payment that is one part of it")
-	flags.String("payment-id", "", "the `id` of the part that a capture, cancel or refund acts on")
+	flags.String("payment-id", "", "the `id` of the part that a capture, cancel, refund or transfer is for")
+	flags.String("transfer", "", "the `id` of the transfer that a reversal takes back")
 	flags.String("account", "", "the provider account's `name` in the settings")
 	flags.String("amount", "", "the amount in minor `units`: 4200 is 42.00 EUR")
 	flags.String("currency", "", "the ISO 4217 `code`")
 	flags.String("customer", "", "the provider's `id` of the customer")
 	flags.String("payment-method", "", "the provider's `token`; without one, the shopper's browser confirms at Stripe")
-	flags.String("destination", "", "the connected Stripe `account` of a destination charge")
+	flags.String("destination", "", "the connected Stripe `account` of a destination charge, a transfer or a payout")
 	flags.String("return-url", "", "the `url` that the shopper comes back to")
 	flags.String("capture", "", "automatic (the default) or manual")
 	flags.String("supersedes", "", "the `id` of the operation that this one replaces")

@@ -69,6 +69,14 @@ func PrintOperation(w io.Writer, op client.Operation) error {
 		t.Field("Send by", op.SendBy.UTC().Format(timeLayout))
 	}
 	t.Field("Payment", string(op.PaymentID))
+	t.Field("Destination", op.Destination)
+	t.Field("Transfer", string(op.Transfer))
+	if op.TransfersReversed > 0 {
+		t.Field("Reversed", events.Money{Amount: op.TransfersReversed, Currency: op.Currency}.String())
+	}
+	if r := op.TransferReversal; r != nil {
+		t.Field("Transfer reversal", fmt.Sprintf("%s, of %s", r.ProviderReference, events.Money{Amount: r.Amount, Currency: op.Currency}))
+	}
 	t.Field("Supersedes", string(op.Supersedes))
 	t.Field("Superseded by", string(op.SupersededBy))
 	t.Field("Next action", string(op.NextAction))
@@ -120,6 +128,8 @@ func PrintOrder(w io.Writer, order client.Order) error {
 		{"Authorized", totals.Authorized}, {"Held", totals.Held}, {"Released", totals.Released}, {"Being captured", totals.Capturing},
 		{"Refunded", totals.Refunded}, {"Being refunded", totals.Refunding}, {"Disputed", totals.Disputed}, {"Refundable", totals.Refundable},
 		{"Taken by duplicates", totals.Duplicated}, {"Duplicates returned", totals.DuplicatesReturned},
+		{"Transferred", totals.Transferred}, {"Being transferred", totals.Transferring}, {"Transfers reversed", totals.TransfersReversed},
+		{"Being reversed", totals.Reversing}, {"Paid out", totals.PaidOut}, {"Being paid out", totals.PayingOut},
 	} {
 		if total.amount != 0 {
 			t.Field(total.label, money(total.amount))

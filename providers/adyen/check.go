@@ -60,6 +60,9 @@ func (p *Provider) Check(intent events.Intent) error {
 	if _, err := toAmount(intent.Money()); err != nil {
 		return err
 	}
+	if intent.Type.IsMoneyOut() {
+		return adapter.Refuse("type", "the ledger makes no transfers, reversals or payouts at Adyen: use a Stripe account")
+	}
 	if intent.Destination != "" {
 		return adapter.Refuse("destination", "Adyen has no destination charges; use provider_params.splits")
 	}

@@ -12,7 +12,7 @@ import (
 type Behavior struct {
 	// SearchLag is how long a Stripe intent stays out of search results. The default is no lag.
 	SearchLag time.Duration `json:"-"`
-	// SlowDelay is how long a "slow" method stays processing. The default is an hour.
+	// SlowDelay is how long a "slow" method stays processing, and a payout takes to arrive. The default is an hour.
 	SlowDelay time.Duration `json:"-"`
 	// RollForwardDelay is how long after StoredErrorThenEffect the effect follows. The default is ten minutes.
 	RollForwardDelay time.Duration `json:"-"`
@@ -40,6 +40,10 @@ type Behavior struct {
 	StripePageSize int `json:"stripe_page_size"`
 	// StripeReleasesByRefund has CaptureOutside act as under versions before 2025-03-31: the rest of the hold becomes a refund object.
 	StripeReleasesByRefund bool `json:"stripe_releases_by_refund"`
+	// StripeChecksBalances refuses money out that its balance does not cover. By default a balance may go below zero.
+	StripeChecksBalances bool `json:"stripe_checks_balances"`
+	// StripeForgetsShortBalance does not store that refusal under its key.
+	StripeForgetsShortBalance bool `json:"stripe_forgets_short_balance"`
 
 	// AdyenInProgressStatus is the HTTP status of error 704: 409 (the default) or 422.
 	AdyenInProgressStatus int `json:"adyen_in_progress_status"`

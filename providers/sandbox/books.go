@@ -28,6 +28,11 @@ const (
 	linePayout
 	lineCarriedOut
 	lineCarriedIn
+	lineTopUp
+	lineTransfer
+	lineTransferReversed
+	lineManualPayout
+	lineManualPayoutUndone
 )
 
 // line is one change of the merchant's balance. A debit is negative.
@@ -35,6 +40,7 @@ type line struct {
 	identity
 	kind     lineKind
 	movement *movement // nil for the account's own lines
+	outflow  *outflow  // on the lines of a transfer, a reversal or a payout that was asked for
 	gross    money     // in the shopper's currency
 	settled  money     // the same, in the settlement currency
 	fee      int64

@@ -19,6 +19,7 @@ func (s *Sandbox) control() http.Handler {
 	s.routeFaults(mux)
 	s.routeWebhooks(mux)
 	s.routeWorld(mux)
+	s.routeMoneyOut(mux)
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 
@@ -90,7 +91,7 @@ func (s *Sandbox) routeQueries(mux *http.ServeMux) {
 	query(mux, "effects", func(string) []Effect { return s.Effects() })
 	query(mux, "requests", s.Requests)
 	query(mux, "counts", func(id string) map[string]int {
-		return map[string]int{"charges": s.Charges(id), "refunds": s.Refunds(id)}
+		return map[string]int{"charges": s.Charges(id), "refunds": s.Refunds(id), "money_out": s.MoneyOut(id)}
 	})
 	mux.HandleFunc("GET /sandbox/reports/{report}", func(w http.ResponseWriter, r *http.Request) {
 		batch, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("batch"), "0"))

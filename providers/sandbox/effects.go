@@ -18,6 +18,10 @@ const (
 	EffectExpiry        EffectKind = "expiry"
 	EffectReversal      EffectKind = "reversal" // a charge, capture or refund failed after it had succeeded
 	EffectDispute       EffectKind = "dispute"
+
+	EffectTransfer         EffectKind = "transfer"
+	EffectTransferReversal EffectKind = "transfer_reversal"
+	EffectPayout           EffectKind = "payout" // one that was asked for, from when Stripe accepts it
 )
 
 // Effect is something that really happened at a provider, whatever the caller was told.
@@ -29,11 +33,13 @@ type Effect struct {
 	// Reference is the provider's id for this effect, PaymentReference that of its payment.
 	Reference        string `json:"reference"`
 	PaymentReference string `json:"payment_reference"`
+	// Destination is the connected account of a transfer, a reversal or a payout. These have no PaymentReference.
+	Destination string `json:"destination,omitempty"`
 	// Amount is in ISO 4217 minor units.
 	Amount   int64  `json:"amount"`
 	Currency string `json:"currency"`
-	// Stands is false once the effect is undone: a hold cancelled or expired, a capture or refund failed, a dispute
-	// won. A refund or dispute is an effect of its own, and leaves the charge standing.
+	// Stands is false once the effect is undone: a hold cancelled or expired, a capture, refund or payout failed, a dispute
+	// won. A refund, dispute or reversal is an effect of its own, and leaves the charge or transfer standing.
 	Stands bool      `json:"stands"`
 	Time   time.Time `json:"time"`
 }
@@ -45,6 +51,10 @@ type Totals struct {
 	Captures int `json:"captures"`
 	Refunds  int `json:"refunds"`
 	Cancels  int `json:"cancels"`
+	// Payouts leaves out the scheduled ones.
+	Transfers         int `json:"transfers"`
+	TransferReversals int `json:"transfer_reversals"`
+	Payouts           int `json:"payouts"`
 	// Checkouts counts those that were opened.
 	Checkouts int `json:"checkouts"`
 	// Requests counts API requests, and Faults those that met a fault.
@@ -55,7 +65,7 @@ type Totals struct {
 	WebhooksDiscarded int `json:"webhooks_discarded"`
 }
 
-type operationCount struct{ charges, refunds int }
+type operationCount struct{ charges, refunds, moneyOut int }
 
 type truth struct {
 	effects     []*Effect
@@ -117,7 +127,7 @@ func (s *Sandbox) record(kind EffectKind, m *movement) *Effect {
 		totals.Refunds++
 	case EffectCancel:
 		totals.Cancels++
-	case EffectExpiry, EffectReversal, EffectDispute:
+	case EffectExpiry, EffectReversal, EffectDispute, EffectTransfer, EffectTransferReversal, EffectPayout:
 	}
 	s.truth.byOperation[m.operation] = count
 	return effect

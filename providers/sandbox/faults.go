@@ -21,6 +21,11 @@ const (
 	CallCancel   Call = "cancel" // also Adyen's technical cancel, and expiring a Stripe checkout
 	CallRefund   Call = "refund"
 	CallQuery    Call = "query" // any GET
+
+	CallTransfer         Call = "transfer"
+	CallTransferReversal Call = "transfer_reversal"
+	CallPayout           Call = "payout"
+
 	// CallCharge, in a Fault, is the call that moves a payment's money: Stripe's confirm (or a create that confirms)
 	// and Adyen's /payments.
 	CallCharge Call = "charge"
@@ -50,7 +55,7 @@ const (
 	StoredErrorBefore     FaultKind = "stored_error_before"      // 500, replayed for the key
 	StoredErrorAfter      FaultKind = "stored_error_after"       // executed, yet 500 is stored
 	StoredErrorThenEffect FaultKind = "stored_error_then_effect" // 500 is stored; executed after RollForwardDelay
-	Decline               FaultKind = "decline"                  // the payment, refund or Adyen modification fails
+	Decline               FaultKind = "decline"                  // what is asked for fails
 )
 
 // Always is the value of Times that makes a fault last until ClearFaults.
@@ -144,7 +149,7 @@ func (f Fault) validate() error {
 	return errors.Join(
 		oneOf("provider", f.Provider, "", Stripe, Adyen),
 		oneOf("call", f.Call, "", CallCreate, CallConfirm, CallPayment, CallDetails, CallCheckout, CallCapture, CallCancel, CallRefund,
-			CallQuery, CallCharge),
+			CallTransfer, CallTransferReversal, CallPayout, CallQuery, CallCharge),
 		f.Kind.validate(),
 	)
 }

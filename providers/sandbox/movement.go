@@ -30,6 +30,8 @@ type movement struct {
 	line      *line // its entry in the books
 	undoLine  *line
 
+	transferReversal *outflow // Stripe: what a refund took back of its payment's transfer
+
 	followedUpAt time.Time // Adyen: the date of its latest failure or recovery
 }
 

@@ -14,6 +14,7 @@ const (
 
 type stripeAccount struct {
 	account
+	connect
 	s          *Sandbox
 	cause      *call // the request being executed, which events name
 	intents    []*payment
@@ -59,8 +60,7 @@ func (s *Sandbox) Stripe() http.Handler {
 	handle("GET /v1/refunds", CallQuery, a.listRefunds)
 	handle("GET /v1/disputes/{id}", CallQuery, a.getDispute)
 	handle("GET /v1/balance_transactions", CallQuery, a.listTransactions)
-	handle("GET /v1/payouts", CallQuery, a.listPayouts)
-	handle("GET /v1/payouts/{id}", CallQuery, a.getPayout)
+	a.routeMoneyOut(handle)
 	handle("/", "", func(*stripeRequest) reply {
 		return stripeError{Type: invalidRequest, Message: "Unrecognized request URL."}.reply(http.StatusNotFound).notStored()
 	})

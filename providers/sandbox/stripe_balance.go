@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"encoding/json"
-	"net/http"
 	"strings"
 )
 
@@ -26,17 +25,6 @@ type feeView struct {
 	Type     string `json:"type"`
 }
 
-type payoutView struct {
-	objectView
-	ArrivalDate          int64    `json:"arrival_date"`
-	Automatic            bool     `json:"automatic"`
-	BalanceTransaction   nullable `json:"balance_transaction"`
-	Livemode             bool     `json:"livemode"`
-	Method               string   `json:"method"`
-	ReconciliationStatus string   `json:"reconciliation_status"`
-	Type                 string   `json:"type"`
-}
-
 func (l *line) stripeType() (transactionType, category string) {
 	switch l.kind {
 	case lineCapture:
@@ -53,6 +41,17 @@ func (l *line) stripeType() (transactionType, category string) {
 		return "adjustment", "dispute_reversal"
 	case lineFee:
 		return "stripe_fee", "fee"
+	case lineTopUp:
+		return "topup", "topup"
+	case lineTransfer:
+		return "transfer", "transfer"
+	case lineTransferReversed:
+		return "transfer_refund", "transfer_reversal"
+	case lineManualPayoutUndone:
+		if l.outflow.status == statusCanceled {
+			return "payout_cancel", "payout_reversal"
+		}
+		return "payout_failure", "payout_reversal"
 	default:
 		return "payout", "payout"
 	}
@@ -64,6 +63,8 @@ func (l *line) stripeSource() string {
 		return l.batch.id
 	case l.kind == lineCapture:
 		return l.movement.payment.intent.charge.id
+	case l.outflow != nil:
+		return l.outflow.id
 	case l.movement != nil:
 		return l.movement.id
 	}
@@ -112,6 +113,8 @@ func (a *stripeAccount) expandSource(l *line) json.RawMessage {
 		return mustJSON(a.viewDispute(m))
 	case linePayout:
 		return mustJSON(a.viewPayout(l.batch))
+	case lineTransfer, lineTransferReversed, lineManualPayout, lineManualPayoutUndone:
+		return a.expandOutflow(l.outflow)
 	default:
 		return nil
 	}
@@ -138,31 +141,4 @@ func (a *stripeAccount) listTransactions(r *stripeRequest) reply {
 		}
 		return a.viewTransaction(l, expand)
 	})
-}
-
-func (a *stripeAccount) viewPayout(b *batch) *payoutView {
-	return &payoutView{
-		objectView:  viewObject("payout", b.identity, b.net, "paid"),
-		ArrivalDate: b.created.Unix(), Automatic: true, BalanceTransaction: b.lines[len(b.lines)-1].transactionID(),
-		Livemode: a.s.behavior.Live, Method: "standard", ReconciliationStatus: "completed", Type: "bank_account",
-	}
-}
-
-func (a *stripeAccount) listPayouts(r *stripeRequest) reply {
-	if !r.allows("status", "paid") {
-		return list(a, r, nil, a.viewPayout)
-	}
-	return list(a, r, a.books.batches, a.viewPayout)
-}
-
-func (a *stripeAccount) getPayout(r *stripeRequest) reply {
-	if b, ok := find(a.books.batches, r.id); ok {
-		return jsonReply(http.StatusOK, a.viewPayout(b))
-	}
-	return missing("payout")
-}
-
-func (a *stripeAccount) announcePayout(b *batch) {
-	emitStripe(a, "payout.paid", nil, a.viewPayout(b))
-	emitStripe(a, "payout.reconciliation_completed", nil, a.viewPayout(b))
 }

@@ -29,10 +29,12 @@ func (a *stripeAccount) announce(what change, m *movement) {
 		m.line = a.s.book(lineCapture, m)
 		a.settleCharge(m, statusSucceeded)
 		a.stateEvent(m)
+		a.passOn(m)
 	case changeCaptured:
 		m.line = a.s.book(lineCapture, m)
 		a.chargeEvent("captured", m)
 		a.stateEvent(m)
+		a.passOn(m)
 	case changeExpired:
 		a.chargeEvent("expired", m)
 		a.stateEvent(m)
@@ -115,6 +117,7 @@ func (a *stripeAccount) disputeEvents(m *movement, names ...string) {
 type eventView[V any] struct {
 	ID         string `json:"id"`
 	Object     string `json:"object"`
+	Account    string `json:"account,omitempty"`
 	APIVersion string `json:"api_version"`
 	Created    int64  `json:"created"`
 	Data       struct {
@@ -127,10 +130,15 @@ type eventView[V any] struct {
 
 // emitStripe queues an event about m, which may be nil. It is encoded only if it is delivered.
 func emitStripe[V any](a *stripeAccount, eventType string, m *movement, object *V) {
+	emitOn(a, "", eventType, m, object)
+}
+
+// emitOn is emitStripe for an object of a connected account.
+func emitOn[V any](a *stripeAccount, account, eventType string, m *movement, object *V) {
 	s := a.s
 	event := &eventView[V]{
 		ID: s.newID(Stripe, "evt"), Object: "event", APIVersion: cmp.Or(s.behavior.StripeAPIVersion, "2026-03-25.dahlia"),
-		Created: s.clock.now.Unix(), Livemode: s.behavior.Live, Type: eventType,
+		Created: s.clock.now.Unix(), Livemode: s.behavior.Live, Type: eventType, Account: account,
 	}
 	event.Data.Object = object
 	var request eventRequest

@@ -17,15 +17,18 @@ type intentDetails struct {
 	destination    string
 	onBehalfOf     string
 	applicationFee int64
-	charge         *charge // of the latest attempt
+	transferAmount int64
+	transfer       *outflow // the one that comes with a destination
+	charge         *charge  // of the latest attempt
 	charges        []*charge
 }
 
 type charge struct {
 	identity
-	payment  *payment
-	status   movementStatus
-	metadata map[string]string
+	payment   *payment
+	status    movementStatus
+	transfers []*outflow // those that it is the source of
+	metadata  map[string]string
 }
 
 var confirmOnly = []string{
@@ -37,6 +40,7 @@ func (a *stripeAccount) createIntent(r *stripeRequest) reply {
 	currency := strings.ToUpper(r.text("currency"))
 	amount, amountOK := r.amount("amount", currency, 0)
 	fee, feeOK := r.amount("application_fee_amount", currency, 0)
+	passed, passedOK := r.amount("transfer_data[amount]", currency, 0)
 	captureMethod := cmp.Or(r.text("capture_method"), "automatic_async")
 	switch {
 	case !r.form.Has("amount"):
@@ -45,6 +49,8 @@ func (a *stripeAccount) createIntent(r *stripeRequest) reply {
 		return invalidParameter("", "currency", "Invalid currency.")
 	case !amountOK:
 		return invalidAmount("amount")
+	case !passedOK:
+		return invalidAmount("transfer_data[amount]")
 	case !feeOK:
 		return invalidAmount("application_fee_amount")
 	case !slices.Contains([]string{"automatic", "automatic_async", "manual"}, captureMethod):
@@ -64,7 +70,7 @@ func (a *stripeAccount) createIntent(r *stripeRequest) reply {
 		operation: r.operation, currency: currency, amount: amount, manual: captureMethod == "manual",
 		method: r.text("payment_method"), metadata: r.metadata, saves: r.form.Has("setup_future_usage"),
 		intent: &intentDetails{
-			customer: r.text("customer"), captureMethod: captureMethod, applicationFee: fee,
+			customer: r.text("customer"), captureMethod: captureMethod, applicationFee: fee, transferAmount: passed,
 			destination: r.text("transfer_data[destination]"), onBehalfOf: r.text("on_behalf_of"),
 		},
 	}

@@ -17,6 +17,13 @@ func (a *stripeAccount) createRefund(r *stripeRequest) reply {
 	case amount > p.refundable():
 		return rejection("amount_too_large", "The refund is greater than the unrefunded amount of the charge.")
 	}
+	var share money
+	if r.flag("reverse_transfer") {
+		share = p.shareOfTransfer(amount)
+	}
+	if share.units > 0 && a.lacks(p.intent.transfer.account, share) {
+		return a.insufficientBalance()
+	}
 	m := a.s.newMovement(p, "re", r.metadata[operationKey], amount)
 	m.metadata = r.metadata
 	if r.declined {
@@ -25,6 +32,9 @@ func (a *stripeAccount) createRefund(r *stripeRequest) reply {
 		a.s.index(m)
 		a.refundEvents(m, "refund.created", "refund.failed")
 	} else {
+		if share.units > 0 {
+			m.transferReversal = a.reverse(p.intent.transfer, share.units, map[string]string{}, m)
+		}
 		a.s.refund(m)
 	}
 	return jsonReply(http.StatusOK, a.viewRefund(m))
@@ -44,6 +54,9 @@ func (a *stripeAccount) listRefunds(r *stripeRequest) reply {
 			view := a.viewRefund(m)
 			if m.line != nil && r.expands("data.balance_transaction") {
 				view.BalanceTransaction = mustJSON(a.viewTransaction(m.line, false))
+			}
+			if m.transferReversal != nil && r.expands("data.transfer_reversal") {
+				view.TransferReversal = mustJSON(viewReversal(m.transferReversal))
 			}
 			return view
 		})

@@ -11,6 +11,7 @@ import (
 type stripeRequest struct {
 	*call
 	id       string
+	account  string // the connected account in whose name it is made
 	form     url.Values
 	metadata map[string]string
 	payment  *payment // the intent that the path or the parameters name
@@ -22,7 +23,7 @@ func (a *stripeAccount) parse(c *call, r *http.Request, body []byte) (*stripeReq
 		encoded = r.URL.RawQuery
 	}
 	form, err := url.ParseQuery(encoded)
-	request := &stripeRequest{call: c, id: r.PathValue("id"), form: form, metadata: map[string]string{}}
+	request := &stripeRequest{call: c, id: r.PathValue("id"), account: r.Header.Get("Stripe-Account"), form: form, metadata: map[string]string{}}
 	for name := range form {
 		if key, ok := strings.CutPrefix(name, "metadata["); ok {
 			request.metadata[strings.Clone(strings.TrimSuffix(key, "]"))] = request.text(name)
@@ -52,6 +53,9 @@ func (a *stripeAccount) operationOf(r *stripeRequest) string {
 	if refund := a.s.movements[r.id]; refund != nil {
 		r.concerns(refund.payment)
 		return refund.operation
+	}
+	if o := a.outflows[r.id]; o != nil && r.name == CallQuery {
+		return o.operation
 	}
 	if query, ok := parseSearch(r.form.Get("query")); ok && query.pairs[0].key == operationKey {
 		return query.pairs[0].value

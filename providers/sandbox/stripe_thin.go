@@ -12,6 +12,7 @@ type thinEventView struct {
 	Object        string        `json:"object"`
 	Type          string        `json:"type"`
 	Livemode      bool          `json:"livemode"`
+	Context       nullable      `json:"context"`
 	Created       time.Time     `json:"created"`
 	RelatedObject relatedObject `json:"related_object"`
 }
@@ -26,7 +27,7 @@ func (e *eventView[V]) thin() thinEventView {
 	var named struct{ ID, Object string }
 	_ = json.Unmarshal(mustJSON(e.Data.Object), &named) // Every view has both.
 	return thinEventView{
-		ID: e.ID, Object: "v2.core.event", Type: "v1." + e.Type, Livemode: e.Livemode, Created: time.Unix(e.Created, 0).UTC(),
+		ID: e.ID, Object: "v2.core.event", Type: "v1." + e.Type, Livemode: e.Livemode, Context: nullable(e.Account), Created: time.Unix(e.Created, 0).UTC(),
 		RelatedObject: relatedObject{ID: named.ID, Type: named.Object, URL: "/v1/" + named.Object + "s/" + named.ID},
 	}
 }

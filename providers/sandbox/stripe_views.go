@@ -49,7 +49,12 @@ type intentView struct {
 	PaymentMethod      nullable          `json:"payment_method"`
 	Review             nullable          `json:"review"`
 	SetupFutureUsage   nullable          `json:"setup_future_usage"`
-	TransferData       map[string]string `json:"transfer_data,omitempty"`
+	TransferData       *transferDataView `json:"transfer_data,omitempty"`
+}
+
+type transferDataView struct {
+	Destination string `json:"destination"`
+	Amount      int64  `json:"amount,omitempty"`
 }
 
 type nextActionView struct {
@@ -76,7 +81,7 @@ func (a *stripeAccount) expandIntent(p *payment, expandCharge bool) *intentView 
 		view.PaymentMethod = nullable(p.method)
 	}
 	if details.destination != "" {
-		view.TransferData = map[string]string{"destination": details.destination}
+		view.TransferData = &transferDataView{details.destination, details.transferAmount}
 	}
 	if p.state == stateNeedsAction {
 		view.NextAction = viewNextAction(p, view.ClientSecret)
@@ -147,6 +152,7 @@ type refundView struct {
 	Reason                    nullable          `json:"reason"`
 	Metadata                  map[string]string `json:"metadata"`
 	PaymentIntent             nullable          `json:"payment_intent"`
+	TransferReversal          json.RawMessage   `json:"transfer_reversal"`
 }
 
 func (a *stripeAccount) viewRefund(m *movement) *refundView {
@@ -154,6 +160,9 @@ func (a *stripeAccount) viewRefund(m *movement) *refundView {
 		objectView:         viewObject("refund", m.identity, m.money(), string(m.status)),
 		BalanceTransaction: mustJSON(m.line.transactionID()), FailureBalanceTransaction: m.undoLine.transactionID(),
 		Charge: m.payment.intent.charge.id, Metadata: m.metadata, PaymentIntent: m.payment.intentID(),
+	}
+	if m.transferReversal != nil {
+		view.TransferReversal = mustJSON(m.transferReversal.id)
 	}
 	if m.ofReview {
 		view.Reason = "fraudulent"

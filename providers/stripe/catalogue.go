@@ -81,6 +81,8 @@ var readEvents = []sdk.EventType{
 	sdk.EventTypeChargeDisputeFundsWithdrawn, sdk.EventTypeChargeDisputeUpdated,
 	sdk.EventTypeCheckoutSessionCompleted, sdk.EventTypeCheckoutSessionExpired,
 	sdk.EventTypeCheckoutSessionAsyncPaymentSucceeded, sdk.EventTypeCheckoutSessionAsyncPaymentFailed,
+	sdk.EventTypeTransferCreated, sdk.EventTypeTransferUpdated, sdk.EventTypeTransferReversed,
+	sdk.EventTypePayoutCreated, sdk.EventTypePayoutUpdated, sdk.EventTypePayoutPaid, sdk.EventTypePayoutFailed, sdk.EventTypePayoutCanceled,
 	sdk.EventTypeReviewOpened, sdk.EventTypeReviewClosed,
 }
 
@@ -92,7 +94,7 @@ var ignoredEvents = map[string][]string{
 	},
 	"it is only a warning": {"radar"},
 	"it moves the account's own money, which the balance lists": {
-		"application_fee", "balance", "cash_balance", "payout", "reserve", "topup", "transfer", "treasury", "climate",
+		"application_fee", "balance", "cash_balance", "payout.reconciliation_completed", "reserve", "topup", "treasury", "climate",
 		"issuing_authorization", "issuing_dispute", "issuing_transaction",
 	},
 	"it concerns an object that holds no money": {

@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -60,6 +61,11 @@ var callerParams = map[events.Kind]struct {
 	events.KindRefund: {[]string{
 		"instructions_email", "metadata", "reason", "refund_application_fee", "reverse_transfer",
 	}, reflect.TypeFor[sdk.RefundCreateParams]()},
+	events.KindTransfer:         {[]string{"description", "metadata", "source_type", "transfer_group"}, reflect.TypeFor[sdk.TransferCreateParams]()},
+	events.KindTransferReversal: {[]string{"description", "metadata", "refund_application_fee"}, reflect.TypeFor[sdk.TransferReversalCreateParams]()},
+	events.KindPayout: {[]string{
+		"description", "destination", "metadata", "method", "source_type", "statement_descriptor",
+	}, reflect.TypeFor[sdk.PayoutCreateParams]()},
 }
 
 // The ledger's own parameters, folded: at the top, and at any depth.
@@ -84,7 +90,7 @@ func (p *Provider) Check(intent events.Intent) error {
 			return adapter.Refuse(id[0], "must be a Stripe id: up to 255 letters, digits and underscores")
 		}
 	}
-	if err := adapter.CheckReturnURL(intent.ReturnURL); err != nil {
+	if err := cmp.Or(checkDestination(intent), adapter.CheckReturnURL(intent.ReturnURL)); err != nil {
 		return err
 	}
 	if isHosted(intent) {
@@ -92,7 +98,7 @@ func (p *Provider) Check(intent events.Intent) error {
 	}
 	allowed, known := callerParams[intent.Type]
 	if !known {
-		return adapter.Refuse("type", "must be payment, capture, cancel or refund")
+		return adapter.Refuse("type", "is not a type of operation")
 	}
 	params, err := adapter.ParseParams(intent)
 	if err != nil || len(params.Fields) == 0 {
@@ -101,7 +107,12 @@ func (p *Provider) Check(intent events.Intent) error {
 	if err := params.CheckNames(allowed.names, ownedParams, "a Stripe "+string(intent.Type)); err != nil {
 		return err
 	}
-	if err := params.CheckContent(ownedNested); err != nil {
+	nested := ownedNested
+	if intent.Type == events.KindPayout {
+		// Its destination is a bank account, which the ledger has no field for.
+		nested = nil
+	}
+	if err := params.CheckContent(nested); err != nil {
 		return err
 	}
 	if err := checkShape(params, allowed.model); err != nil {

@@ -64,6 +64,9 @@ func classifyObject(call providers.Call, body []byte) events.Classification {
 	case !known, act == actionClose, act == actionConfirm && own.Status == events.StatusCreated:
 		result = verdict(events.ClassAmbiguous, "stripe.unexpected_object", events.AdviceStop)
 	}
+	if own.Kind == events.KindPayout && own.Status == events.StatusUndone {
+		result.Rule = "stripe.payout_failed"
+	}
 	result.Findings, result.Reason = found, own.Reason
 	return result
 }
@@ -85,6 +88,9 @@ func ownFinding(target providers.Target, status events.Status, reason events.Rea
 
 // replyFindings reads the object in a 200, unless it is not the one that was asked for.
 func replyFindings(call providers.Call, answer *object) []events.Finding {
+	if call.Intent.Type.IsMoneyOut() {
+		return ownMoneyOut(call.Target, answer)
+	}
 	act, payment := actionOf(call), paymentOf(call.Target)
 	if creates := act == actionCreate || act == actionRefund; creates && answer.operation() != "" &&
 		answer.operation() != call.Operation {
@@ -122,6 +128,9 @@ func classifyError(call providers.Call, reply providers.Reply, replayed bool) ev
 	result.Reason = failure.reason()
 	result = heedShouldRetry(result, reply, replayed)
 
+	if result.Class == events.ClassRejected && failure.Code == sdk.ErrorCodeAccountInvalid && connectedAccount(call.Intent) != "" {
+		result.Rule, result.Reason = "stripe.not_connected", events.ReasonDestinationUnavailable
+	}
 	payment := paymentOf(call.Target)
 	if intent := failure.PaymentIntent; intent.is(objectIntent) && intent.reference() == payment.Reference {
 		result.Findings = intentFindings(intent, payment.Operation)

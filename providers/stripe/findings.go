@@ -61,6 +61,7 @@ func intentFindings(intent *object, operation events.OperationID) []events.Findi
 	default:
 		return []events.Finding{unrecognized(operation, objectIntent+"."+intent.Status)}
 	}
+	found[0].Transferred = foundMoney(intent.TransferData.Amount, intent.Currency).Amount
 	return slices.Concat(found, captureFindings(intent), inReview(intent, operation, intent.reference()))
 }
 
@@ -159,7 +160,11 @@ func refundFindings(refund *object) []events.Finding {
 	found := events.Finding{
 		Kind: events.KindRefund, Status: status, Operation: refund.operation(), Reference: refund.reference(),
 		Payment: refund.payment(), Money: foundMoney(refund.Amount, refund.Currency),
-		MayBeRelease: len(refund.Metadata) == 0 && refund.Reason == "" && refund.BalanceTransaction == "",
+		MayBeRelease: len(refund.Metadata) == 0 && refund.Reason == "" && refund.BalanceTransaction == "" && refund.TransferReversal.ID == "",
+		Reversal:     refund.TransferReversal.ID.reference(),
+	}
+	if reversed := foundMoney(refund.TransferReversal.Amount, refund.TransferReversal.Currency); reversed.Currency == found.Currency {
+		found.Reversed = reversed.Amount
 	}
 	if status == events.StatusUndone {
 		found.Reason = adapter.Reason(refund.FailureReason, refund.Status)

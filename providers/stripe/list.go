@@ -11,8 +11,8 @@ import (
 	"github.com/opledger/opledger/providers"
 )
 
-// ListSince visits our payment intents, holds and declines among them, our sessions and every refund. Unlike
-// a search, a list has an object as soon as it exists.
+// ListSince visits our payment intents, holds and declines among them, our sessions, our money out and every refund.
+// Unlike a search, a list has an object as soon as it exists.
 func (p *Provider) ListSince(ctx context.Context, transport providers.Transport, since time.Time, visit func(events.Receipt) error) error {
 	err := p.each(ctx, transport, "/payment_intents", since, func(intent *object) error {
 		if intent.operation() == "" {
@@ -28,6 +28,9 @@ func (p *Provider) ListSince(ctx context.Context, transport providers.Transport,
 		return err
 	}
 	if err := p.listSessions(ctx, transport, since, visit); err != nil {
+		return err
+	}
+	if err := (moneyOutList{p, transport, since, visit}).all(ctx); err != nil {
 		return err
 	}
 	return p.each(ctx, transport, "/refunds", since, func(refund *object) error {
@@ -53,7 +56,11 @@ func listed(o *object, payment events.Reference, found []events.Finding) events.
 
 // each visits a list of any length, a page at a time. Each page ends at an older object, so it comes to an end.
 func (p *Provider) each(ctx context.Context, transport providers.Transport, path string, since time.Time, visit func(*object) error) error {
-	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
+	return p.eachWhere(ctx, transport, path, url.Values{}, since, visit)
+}
+
+func (p *Provider) eachWhere(ctx context.Context, transport providers.Transport, path string, query url.Values, since time.Time, visit func(*object) error) error {
+	query.Set("limit", strconv.Itoa(pageSize))
 	if !since.IsZero() {
 		query.Set("created[gte]", strconv.FormatInt(since.Unix(), 10))
 	}

@@ -30,7 +30,8 @@ type object struct {
 	NextAction         struct {
 		Type string `json:"type"`
 	} `json:"next_action"`
-	SetupFutureUsage string `json:"setup_future_usage"`
+	TransferData     transferData `json:"transfer_data"`
+	SetupFutureUsage string       `json:"setup_future_usage"`
 	MethodOptions    map[string]struct {
 		SetupFutureUsage string `json:"setup_future_usage"`
 	} `json:"payment_method_options"`
@@ -40,15 +41,17 @@ type object struct {
 	Review        expandable `json:"review"`
 
 	session
+	outflow
 	// Of the others.
-	PaymentIntent      expandable    `json:"payment_intent"`
-	Charge             expandable    `json:"charge"` // It names the payment where there is no intent.
-	Captured           bool          `json:"captured"`
-	AmountCaptured     int64         `json:"amount_captured"`
-	Refunds            *page[object] `json:"refunds"`
-	Reason             string        `json:"reason"`
-	FailureReason      string        `json:"failure_reason"`
-	BalanceTransaction category      `json:"balance_transaction"`
+	PaymentIntent      expandable       `json:"payment_intent"`
+	Charge             expandable       `json:"charge"` // It names the payment where there is no intent.
+	Captured           bool             `json:"captured"`
+	AmountCaptured     int64            `json:"amount_captured"`
+	Refunds            *page[object]    `json:"refunds"`
+	Reason             string           `json:"reason"`
+	FailureReason      string           `json:"failure_reason"`
+	BalanceTransaction category         `json:"balance_transaction"`
+	TransferReversal   reversalOfRefund `json:"transfer_reversal"`
 	EvidenceDetails    struct {
 		DueBy int64 `json:"due_by"`
 	} `json:"evidence_details"`

@@ -55,6 +55,9 @@ func paymentOf(target providers.Target) providers.Payment {
 
 // Prepare builds a call's request. The ledger's own fields are set last, over the caller's.
 func (p *Provider) Prepare(call providers.Call) (events.Request, error) {
+	if call.Intent.Type.IsMoneyOut() {
+		return p.prepareMoneyOut(call)
+	}
 	if isHosted(call.Intent) {
 		return p.prepareSession(call)
 	}

@@ -18,8 +18,11 @@ import (
 // already a duplicate for a person to look at.
 const intentsMax = 10
 
-// Query reads the payment that an operation concerns, with its captures, refunds, disputes and review.
+// Query reads the payment that an operation concerns, with its captures, refunds, disputes and review, or else its money out.
 func (p *Provider) Query(ctx context.Context, transport providers.Transport, target providers.Target) events.StatusQueried {
+	if target.Intent.Type.IsMoneyOut() {
+		return storable(p.queryMoneyOut(ctx, transport, target))
+	}
 	return storable(p.query(ctx, transport, target))
 }
 
@@ -121,6 +124,9 @@ func (p *Provider) readPayment(
 	if intent.partlyCaptured() {
 		// Only its balance transaction tells a refund from the release of the rest.
 		query.Set("expand[]", "data.balance_transaction")
+	}
+	if intent.TransferData.Destination != "" {
+		query.Add("expand[]", "data.transfer_reversal")
 	}
 	refunds, err := p.list(ctx, transport, "/refunds", query)
 	for _, refund := range refunds {

@@ -25,6 +25,7 @@ var (
 	errMissing      = errors.New("no such object at Stripe")
 	errTooManyPages = errors.New("list at Stripe has too many pages")
 	errForbidden    = errors.New("a restricted key must be allowed to read this")
+	errNotConnected = errors.New("no such connected account at Stripe")
 	errUnreadable   = errors.New("reply from Stripe is unreadable")
 )
 
@@ -42,6 +43,11 @@ func get[Answer any](ctx context.Context, p *Provider, transport providers.Trans
 	var answer Answer
 	if reply.Failure != "" {
 		return answer, fmt.Errorf("no reply from Stripe: %s", reply.Trouble().Explain())
+	}
+	if reply.Status == http.StatusForbidden || reply.Status == http.StatusBadRequest {
+		if code := readError(reply.Body).Code; code == sdk.ErrorCodeAccountInvalid || code == sdk.ErrorCodePlatformAccountRequired {
+			return answer, errNotConnected
+		}
 	}
 	if reply.Status == http.StatusForbidden {
 		return answer, fmt.Errorf("status 403 from Stripe, code %q: %w", readError(reply.Body).reason(), errForbidden)

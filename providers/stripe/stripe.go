@@ -1,4 +1,4 @@
-// Package stripe is the adapter for Stripe's PaymentIntents and Refunds.
+// Package stripe is the adapter for Stripe's payments, refunds, transfers and payouts.
 package stripe
 
 import (
@@ -91,7 +91,7 @@ func (p *Provider) Contract() providers.Contract { return p.contract }
 
 // Address adds the account's credentials and the key to a frozen request.
 func (p *Provider) Address(request events.Request, key events.Key) providers.Outgoing {
-	return providers.Outgoing{
+	outgoing := providers.Outgoing{
 		Method: http.MethodPost,
 		URL:    p.origin + request.Path,
 		Header: http.Header{
@@ -102,4 +102,8 @@ func (p *Provider) Address(request events.Request, key events.Key) providers.Out
 		},
 		Body: request.Body,
 	}
+	if request.ConnectedAccount != "" {
+		outgoing.Header.Set(accountHeader, request.ConnectedAccount)
+	}
+	return outgoing
 }

@@ -16,7 +16,7 @@ import (
 // collections are where the objects that the ledger uses are read.
 var collections = map[string]string{
 	objectIntent: "/payment_intents", objectCharge: "/charges", objectRefund: "/refunds", objectDispute: "/disputes", objectReview: "/reviews",
-	objectSession: sessionsPath,
+	objectSession: sessionsPath, objectTransfer: "/transfers", objectPayout: "/payouts",
 }
 
 // pathOf is empty for an object that the ledger does not use. The URL in a thin
@@ -31,11 +31,14 @@ func pathOf(kind, id string) string {
 // Complete reads the object that a receipt only names, as it is now. That may be later than
 // the event, and is no less true.
 func (p *Provider) Complete(ctx context.Context, transport providers.Transport, receipt events.Receipt) (events.Receipt, error) {
-	subject, err := get[object](ctx, p, transport, receipt.Fetched, nil)
+	// A connected account's id stands before the path of its object.
+	account, address, _ := strings.Cut(receipt.Fetched, "/")
+	subject, err := get[object](ctx, p, onAccount{transport, account}, "/"+address, nil)
+	optional := strings.HasPrefix(receipt.Fetched, sessionsPath) || strings.HasPrefix(address, "transfers/") || strings.HasPrefix(address, "payouts/")
 	switch {
-	case errors.Is(err, errMissing): // It is another account's, so asking again would not help.
+	case errors.Is(err, errMissing), errors.Is(err, errNotConnected): // It is another account's, so asking again would not help.
 		return receipt, nil
-	case errors.Is(err, errForbidden) && strings.HasPrefix(receipt.Fetched, sessionsPath): // A key that may not read it did not open it.
+	case errors.Is(err, errForbidden) && optional: // A key that may not read it did not make it.
 		return receipt, nil
 	case err != nil:
 		return receipt, err
@@ -43,6 +46,6 @@ func (p *Provider) Complete(ctx context.Context, transport providers.Transport, 
 		return receipt, errUnreadable
 	}
 	subject.describe(&receipt)
-	subject.addFindings(&receipt, sdk.EventType(strings.TrimPrefix(receipt.Name, "v1.")))
+	subject.addFindings(&receipt, sdk.EventType(strings.TrimPrefix(receipt.Name, "v1.")), account)
 	return receipt, nil
 }

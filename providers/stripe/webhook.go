@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"encoding/hex"
 	"encoding/json"
@@ -25,7 +26,9 @@ type event struct {
 	Type     sdk.EventType `json:"type"`
 	Livemode bool          `json:"livemode"`
 	Account  string        `json:"account"`
-	Data     struct {
+	// Context is a thin event's word for Account.
+	Context string `json:"context"`
+	Data    struct {
 		Object json.RawMessage `json:"object"`
 	} `json:"data"`
 	// Related is all that a thin event says of its object.
@@ -52,13 +55,18 @@ func (p *Provider) ReadWebhook(header http.Header, body []byte, now time.Time) (
 	subject := object{ID: news.Related.ID, Object: news.Related.Type}
 	readable := json.Unmarshal(news.Data.Object, &subject) == nil
 	receipt := events.Receipt{ID: events.ReceiptID(news.ID), Name: string(news.Type), BodyDigest: events.Sum(body)}
+	account := cmp.Or(news.Account, news.Context)
+	// Of all that a connected account does, the ledger makes only payouts.
+	ours := subject.is(objectPayout) && adapter.IsToken(account) && (!readable || subject.operation() != "")
 	switch subject.describe(&receipt); {
 	case news.Livemode != p.live:
 		return nil, &providers.ForeignError{Webhooks: []events.ForeignWebhook{receipt.Foreign(events.MismatchMode)}}
-	case news.Account != "":
+	case news.Account != "" && !ours:
 		return nil, &providers.ForeignError{Webhooks: []events.ForeignWebhook{receipt.Foreign(events.MismatchMerchant)}}
 	case readable:
-		subject.addFindings(&receipt, news.Type)
+		subject.addFindings(&receipt, news.Type, news.Account)
+	case ours:
+		receipt.Fetched = account + pathOf(subject.Object, subject.ID)
 	default:
 		receipt.Fetched, receipt.Findings = pathOf(subject.Object, subject.ID), ifUnknown(news.Type, &receipt)
 	}
@@ -73,7 +81,12 @@ func (o *object) describe(receipt *events.Receipt) {
 	}
 }
 
-func (o *object) addFindings(receipt *events.Receipt, name sdk.EventType) {
+// addFindings reads the object, which is the connected account's if there is one.
+func (o *object) addFindings(receipt *events.Receipt, name sdk.EventType, account string) {
+	if o.isMoneyOut() && o.operation() != "" {
+		receipt.Findings = moneyOutFindings(o, account)
+		return
+	}
 	if o.is(objectSession) {
 		receipt.Findings = sessionFindings(o, name == sdk.EventTypeCheckoutSessionAsyncPaymentFailed)
 		return
