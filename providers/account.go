@@ -16,6 +16,8 @@ type Inspector interface {
 	Permissions(ctx context.Context, transport Transport) []Permission
 	// Ping returns a cheap request that changes nothing, and that a working account answers.
 	Ping() Outgoing
+	// Recognizes reports whether a 4xx is the provider's own, and not that of a proxy or a wrong address.
+	Recognizes(refusal Reply) bool
 }
 
 // Permission is one thing that a key must be allowed. Err is nil if it is.

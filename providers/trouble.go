@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
@@ -37,11 +36,17 @@ func (r Reply) Trouble() events.Trouble {
 		cause = events.CauseForbidden
 	case r.Status >= http.StatusMultipleChoices && r.Status < http.StatusBadRequest:
 		cause = events.CauseRedirected
-	case r.Status >= http.StatusBadRequest && !json.Valid(r.Body):
-		// A provider's own refusal is JSON. This one is a proxy's, or that of a wrong address.
-		cause = events.CauseIntercepted
 	}
 	return events.Trouble{Cause: cause}
+}
+
+// TroubleAt is Trouble, which also counts a refusal that is not the provider's own.
+func (r Reply) TroubleAt(provider Inspector) events.Trouble {
+	trouble := r.Trouble()
+	if trouble.Cause == "" && r.Status >= http.StatusBadRequest && !provider.Recognizes(r) {
+		trouble.Cause = events.CauseIntercepted
+	}
+	return trouble
 }
 
 // unconnected reads the error of a connection that could not be made. No byte
@@ -62,13 +67,14 @@ func unconnected(err error, handshaking bool) events.Trouble {
 // LastTrouble is a Transport that notes how its latest request went. It serves one caller at a time.
 type LastTrouble struct {
 	Transport
-	Sent    bool
-	Trouble events.Trouble
+	Provider Inspector
+	Sent     bool
+	Trouble  events.Trouble
 }
 
 // Send implements Transport.
 func (t *LastTrouble) Send(ctx context.Context, request Outgoing) Reply {
 	reply := t.Transport.Send(ctx, request)
-	t.Sent, t.Trouble = true, reply.Trouble()
+	t.Sent, t.Trouble = true, reply.TroubleAt(t.Provider)
 	return reply
 }

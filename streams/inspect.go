@@ -13,8 +13,12 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-// minServerVersion is the first whose backups can be read back and restored.
-const minServerVersion = "2.15"
+const (
+	// minServerVersion is the first whose backups can be read back and restored.
+	minServerVersion = "2.15"
+	// FolderSyncVersion is the first that syncs a stream's folder after it creates a file there.
+	FolderSyncVersion = "2.15.4"
+)
 
 // Syncing says whether the servers sync a message before they acknowledge it.
 type Syncing string
@@ -35,6 +39,8 @@ type Inspection struct {
 	Synced Syncing
 	// Unsynced names the servers that do not sync.
 	Unsynced []string
+	// OldVersion is that of a server before FolderSyncVersion, on which a power cut can take a whole synced file.
+	OldVersion string
 	// Faults each say what keeps a ledger from working safely, and how to mend it. Syncing is not among them.
 	Faults []string
 }
@@ -80,6 +86,12 @@ func checkVersion(node, version string) error {
 	return nil
 }
 
+func (i *Inspection) noteVersion(version string) {
+	if semver.Compare("v"+version, "v"+FolderSyncVersion) < 0 {
+		i.OldVersion = version
+	}
+}
+
 // nodes asks every server for what a client is not told.
 func (i *Inspection) nodes(ctx context.Context, w *wire) {
 	const minBatchLimit = 16
@@ -87,11 +99,13 @@ func (i *Inspection) nodes(ctx context.Context, w *wire) {
 		i.Synced = SyncingAlways
 		return
 	}
+	i.noteVersion(i.Version)
 	nodes, err := w.census(ctx)
 	if err != nil {
 		return
 	}
 	for _, node := range nodes {
+		i.noteVersion(node.Server.Version)
 		name := node.Server.Name
 		if !w.replicated() {
 			name = w.node()
@@ -166,10 +180,10 @@ func ledgerRights() []string {
 		}
 		verbs := []string{"STREAM.CREATE.%s", "STREAM.INFO.%s", "STREAM.MSG.GET.%s", "STREAM.LEADER.STEPDOWN.%s"}
 		if stream.role == roleFeed || stream.role == roleQueue {
-			verbs = append(verbs, "CONSUMER.CREATE.%s.>", "CONSUMER.INFO.%s.*", "CONSUMER.LIST.%s", "CONSUMER.RESET.%s.*")
+			verbs = append(verbs, "CONSUMER.CREATE.%s.>", "CONSUMER.INFO.%s.*", "CONSUMER.LIST.%s", "CONSUMER.RESET.%s.*", "STREAM.UPDATE.%s")
 		}
 		if stream.role == roleFeed {
-			verbs = append(verbs, "STREAM.UPDATE.%s", "DIRECT.GET.%s")
+			verbs = append(verbs, "DIRECT.GET.%s")
 		}
 		for _, verb := range verbs {
 			needs = append(needs, "$JS.API."+fmt.Sprintf(verb, stream.name))

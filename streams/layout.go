@@ -132,8 +132,7 @@ func (s stream) config(replicas int) jetstream.StreamConfig {
 		}
 	case roleQueue:
 		c.Retention, c.MaxMsgs, c.MaxMsgSize = jetstream.WorkQueuePolicy, maxIntents, maxIntentBytes
-		// The server drops any message whose id it has seen, so a reused id would lose an intent. This is its least window.
-		c.Duplicates = 100 * time.Millisecond
+		keepEveryID(&c)
 	case roleKeys:
 		c.DenyDelete = false
 	case roleNotes, roleBookmarks:

@@ -89,6 +89,15 @@ func TestAnOldServerIsRefused(t *testing.T) {
 	}
 }
 
+func TestAServerThatDoesNotSyncItsFoldersIsNoted(t *testing.T) {
+	t.Parallel()
+	for version, old := range map[string]bool{"2.15.3": true, "2.15.4-RC.1": true, "2.15.4": false, "2.15.10": false, "2.16.0": false} {
+		var found Inspection
+		found.noteVersion(version)
+		assert.Equal(t, old, found.OldVersion != "", version)
+	}
+}
+
 func TestADeniedRightIsNamed(t *testing.T) {
 	t.Parallel()
 	s, _ := guarded(t)

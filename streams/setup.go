@@ -68,6 +68,12 @@ func ensure(ctx context.Context, w *wire, stream stream, replicas int) error {
 		// Watch tries again, and reports a right that is missing.
 		_ = readyFeed(ctx, w, &info)
 	}
+	if stream.role == roleQueue {
+		// Inspect reports a right that is missing.
+		if err := readyQueue(ctx, w, &info.Config); err != nil && !errors.Is(err, ErrDenied) {
+			return fmt.Errorf("set up stream %s: %w", want.Name, err)
+		}
+	}
 	have := info.Config.Replicas
 	if have >= want.Replicas {
 		return nil
@@ -178,7 +184,7 @@ func unsafeSettings(have, want jetstream.StreamConfig) []string {
 	check(have.Sealed, "sealed must be off")
 	check(have.NoAck, "no_ack must be off")
 	check(have.Mirror != nil, "mirror must not be set")
-	check(len(have.Sources) > 0, "sources must not be set")
+	check(hasRealSource(have), "sources must not be set")
 	check(have.SubjectTransform != nil, "subject_transform must not be set")
 	check(want.AllowAtomicPublish && !have.AllowAtomicPublish, "allow_atomic must be on")
 	check(want.Name == streamLog && !have.AllowDirect, "allow_direct must be on")

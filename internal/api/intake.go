@@ -80,11 +80,10 @@ func (s *Service) takeIntent(ctx context.Context, line *line, loop *health.Loop,
 	if refusal, ok := errors.AsType[*aggregate.RefusalError](err); ok && (refusal.Code != aggregate.CodeNotFound || d.Deliveries >= orphanDeliveries) {
 		ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 		defer cancel()
-		err = s.Engine.Refuse(ctx, caller, events.IntentRefused{
+		err = s.Engine.Refuse(ctx, caller, ledger.RefusedMessage{
 			Source: source, MessageID: strings.ToValidUTF8(d.MessageID[:min(len(d.MessageID), 255)], "_"),
-			Sequence: d.Sequence, BodyDigest: events.Sum(d.Data), OrderID: d.intent.OrderID,
-			Code: string(refusal.Code), Field: refusal.Field, Message: refusal.Message,
-		})
+			Sequence: d.Sequence, OrderID: d.intent.OrderID, Body: d.Data,
+		}, refusal)
 	}
 	switch {
 	case err == nil:

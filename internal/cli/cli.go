@@ -34,6 +34,8 @@ type App struct {
 
 	configPath, url, user, credentials string
 	connectWait                        time.Duration
+	// noSettings means that Config found no file.
+	noSettings bool
 }
 
 // Root returns a program's top command.
@@ -81,7 +83,7 @@ func Version() string {
 func (a *App) Config() (config.Config, error) {
 	settings, err := config.Load(cmp.Or(a.configPath, defaultConfig))
 	if errors.Is(err, fs.ErrNotExist) && a.configPath == "" {
-		settings, err = config.Default(), nil
+		settings, err, a.noSettings = config.Default(), nil, true
 		settings.NATS.URL = os.Getenv("NATS_URL")
 	}
 	if user := cmp.Or(a.user, os.Getenv("NATS_USER")); user != "" || a.credentials != "" {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,7 +21,7 @@ const connectPause = 100 * time.Millisecond
 
 // Connect connects to a running ledger, and refuses one that is not the settings' own.
 func (a *App) Connect(ctx context.Context) (*nats.Conn, error) {
-	return a.connect(ctx, checkLedger)
+	return a.connect(ctx, a.checkLedger)
 }
 
 // ConnectToStore is Connect for a command that reads the store itself, and so needs no ledger running.
@@ -68,13 +70,18 @@ func notUpYet(err error) bool {
 	return unreachable || errors.Is(err, nats.ErrNoServers) || errors.Is(err, client.ErrUnavailable) || errors.Is(err, streams.ErrNoStore)
 }
 
-func checkLedger(ctx context.Context, settings *config.Config, conn *nats.Conn) error {
+func (a *App) checkLedger(ctx context.Context, settings *config.Config, conn *nats.Conn) error {
 	ledger, err := client.New(conn).Ledger(ctx)
 	if err != nil {
 		return err
 	}
 	if ledger.Namespace == "" {
 		return fmt.Errorf("the ledger at %s is of the first release: use that release's command, or upgrade it as docs/upgrading.md says", conn.ConnectedAddr())
+	}
+	// The wrong folder, or a variable left in the shell, must not be enough to reach real money.
+	if a.noSettings && a.url == "" && slices.Contains(slices.Collect(maps.Values(ledger.Accounts)), events.ModeLive) {
+		return fmt.Errorf("there is no %s here, and the ledger %s at %[3]s is live; if you do mean it, give --config, or --nats %[3]s",
+			defaultConfig, ledger.Namespace, conn.ConnectedAddr())
 	}
 	return compare(settings, conn, ledger.Identity(), ledger.Accounts)
 }

@@ -43,7 +43,7 @@ type NATS struct {
 	CAFile          string `toml:"ca_file"`
 	CertFile        string `toml:"cert_file"`
 	KeyFile         string `toml:"key_file"`
-	// Synced vouches for an external server that cannot be asked whether it syncs before it acknowledges.
+	// Synced vouches for an external server that cannot be asked whether it syncs before it acknowledges, or that leaves its folders to the file system.
 	Synced bool `toml:"synced"`
 }
 

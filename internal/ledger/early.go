@@ -227,13 +227,14 @@ func (l *Ledger) takeUp(ctx context.Context, id events.OperationID, refusing boo
 	} else if waiting != "" || err != nil {
 		return false, err
 	}
+	field, message := withoutCallersNames(refusal)
 	_, err = l.Update(ctx, setAsideID(id), itself, func(latest events.Record) []events.Event {
 		if latest.ID != last.Record.ID {
 			return nil
 		}
 		return []events.Event{events.IntentRefused{
 			Source: SetAsideSource, MessageID: string(id), BodyDigest: aside.Fingerprint(), OrderID: aside.OrderID,
-			Code: string(refusal.Code), Field: refusal.Field, Message: refusal.Message,
+			Code: string(refusal.Code), Field: field, Message: message,
 		}}
 	})
 	return err == nil, err

@@ -53,8 +53,8 @@ func (a *Account) observe(ctx context.Context, id events.OperationID, began time
 }
 
 // troubleOf returns a reply's trouble, unless the adapter has read the reply as the provider's word on this one request.
-func troubleOf(reply providers.Reply, result events.Classification) events.Trouble {
-	trouble := reply.Trouble()
+func (a Account) troubleOf(reply providers.Reply, result events.Classification) events.Trouble {
+	trouble := reply.TroubleAt(a.Provider)
 	refused := result.Class == events.ClassRejected && result.Advice != events.AdviceRetry
 	if result.Class.Answered() || (refused && trouble.Cause == events.CauseServerError) {
 		return events.Trouble{}
@@ -67,5 +67,5 @@ func (l *Ledger) Ping(ctx context.Context, name events.AccountName) events.Troub
 	account := l.config.Accounts[name]
 	ctx, cancel := context.WithTimeout(ctx, account.Policy.Timeout)
 	defer cancel()
-	return account.Reads.Send(ctx, account.Provider.Ping()).Trouble()
+	return account.Reads.Send(ctx, account.Provider.Ping()).TroubleAt(account.Provider)
 }

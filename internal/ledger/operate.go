@@ -2,11 +2,9 @@ package ledger
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
-	"github.com/opledger/opledger/streams"
 )
 
 // Resend grants an unknown operation one more attempt under its key.
@@ -69,15 +67,4 @@ func (l *Ledger) SetPaused(ctx context.Context, caller Caller, account events.Ac
 		}
 	})
 	return err
-}
-
-// Refuse records, once, that a published intent could not become an operation.
-func (l *Ledger) Refuse(ctx context.Context, caller Caller, refusal events.IntentRefused) error {
-	entity := events.NewEntityID(events.EntityRefusal, refusal.Source, strconv.FormatUint(refusal.Sequence, 10), string(refusal.BodyDigest))
-	return l.note(ctx, entity, caller, func(history []streams.Stored) (events.Record, error) {
-		if len(history) > 0 {
-			return events.Record{}, nil
-		}
-		return events.Record{Events: []events.Event{refusal}}, nil
-	})
 }

@@ -64,7 +64,7 @@ func (l *Ledger) send(ctx context.Context, attempt *Attempt) events.Classificati
 	reply := account.Transport.Send(sending, outgoing)
 	result := account.Provider.Classify(providers.Call{Target: target(attempt.order, op), Step: call.Step, Sent: attempt.request.Body}, reply)
 	// An error that is replayed under one key says nothing of the account.
-	if result.Trouble = troubleOf(reply, result); !result.Replayed || result.Cause == "" {
+	if result.Trouble = account.troubleOf(reply, result); !result.Replayed || result.Cause == "" {
 		account.observe(ctx, op.ID, now, result.Trouble)
 	}
 	return result

@@ -24,7 +24,7 @@ func (l *Ledger) Query(ctx context.Context, caller Caller, id events.OperationID
 	}
 	asking, cancel := context.WithTimeout(ctx, account.Policy.Timeout)
 	defer cancel()
-	began, reads := l.now(), &providers.LastTrouble{Transport: account.Reads}
+	began, reads := l.now(), &providers.LastTrouble{Transport: account.Reads, Provider: account.Provider}
 	answer := account.Provider.Query(asking, reads, target(view.Order, view.Operation))
 	if answer.Result == events.QueryFailed {
 		answer.Trouble = reads.Trouble

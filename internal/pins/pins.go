@@ -109,7 +109,7 @@ func (a *Account) identify(ctx context.Context, stored events.Pin) (id string, e
 	defer cancel()
 	wire := providers.NewHTTPTransport(1)
 	defer wire.Close()
-	transport := &providers.LastTrouble{Transport: wire}
+	transport := &providers.LastTrouble{Transport: wire, Provider: a.Provider}
 	defer func() { a.trouble.Store(&transport.Trouble) }()
 	if a.providerID == "" {
 		if a.providerID, err = a.Provider.Identify(ctx, transport); err != nil {

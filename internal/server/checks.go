@@ -90,7 +90,15 @@ func (s *Server) checkSync(found streams.Inspection) error {
 	if found.Synced == streams.SyncingLate {
 		return fmt.Errorf("nats: a live account needs a server that syncs before it acknowledges; give %s `sync_interval: always`", strings.Join(found.Unsynced, " and "))
 	}
-	if found.Synced == streams.SyncingAlways || settings.Embedded() || settings.Synced {
+	if settings.Embedded() || settings.Synced {
+		return nil
+	}
+	if found.OldVersion != "" {
+		return fmt.Errorf("nats: version %s does not sync a folder after it creates a file there, so a power cut could take acknowledged records; "+
+			"upgrade every node to %s or later. If its file system makes a file's name durable with the file, and it has `sync_interval: always`, "+
+			"you may add synced = true under [nats] instead", found.OldVersion, streams.FolderSyncVersion)
+	}
+	if found.Synced == streams.SyncingAlways {
 		return nil
 	}
 	return errors.New("nats.synced: a live account needs a server that syncs before it acknowledges, and this one will not say; " +

@@ -45,6 +45,7 @@ func TestAnUnsafeLiveStartIsRefusedWithItsRemedy(t *testing.T) {
 		"a stock server":           {external(""), "lets anyone in"},
 		"a stock server's sync":    {external(""), "sync_interval: always"},
 		"a server that won't sync": {external(strings.ReplaceAll(shippedConf(t), "sync_interval: always", "")), "sync_interval: always"},
+		"folders that don't sync":  {external(shippedConf(t)), "upgrade every node to 2.15.4"},
 		"one account, embedded":    {embed(sharedDefaultAccount), "callers share"},
 		"one named, embedded":      {embed(sharedNamedAccount), "callers share"},
 		"one account":              {external(sharedDefaultAccount), "callers share"},
@@ -53,7 +54,10 @@ func TestAnUnsafeLiveStartIsRefusedWithItsRemedy(t *testing.T) {
 		"the example's secret":     {secrets(stripe, ownStripeSecret, sandbox.DefaultStripeWebhookSecret), "secret 2 is a published example"},
 		"the example's HMAC key":   {secrets(adyen, strings.ToLower(sandbox.DefaultAdyenWebhookSecret)), "secret 1 is a published example"},
 		"a placeholder secret":     {secrets(stripe, "whsec_..."), "secret 1 is too short"},
-		"a live key called test":   {func(s *liveShop) { s.change(stripe, func(a *config.Account) { a.Live = new(false) }) }, "api_key is a live key"},
+		"an Adyen key on loopback": {func(s *liveShop) {
+			s.change(adyen, func(a *config.Account) { a.Live, a.APIKey = nil, "AQE"+strings.Repeat("x", 120) })
+		}, "add live = true or live = false"},
+		"a live key called test": {func(s *liveShop) { s.change(stripe, func(a *config.Account) { a.Live = new(false) }) }, "api_key is a live key"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -126,6 +130,7 @@ func TestCheckNamesALostDataKey(t *testing.T) {
 	t.Parallel()
 	s := newLiveShop(t)
 	s.useExternal(shippedConf(t))
+	s.settings.NATS.Synced = true
 	s.initialize()
 	s.start()
 	s.stop()

@@ -2,6 +2,7 @@ package adyen
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -16,10 +17,21 @@ func looksLive(endpoint adapter.Endpoint) bool {
 	return !endpoint.Loopback && !strings.HasSuffix(endpoint.Host, "-test.adyen.com")
 }
 
+// leadsToAdyen looks for what only Adyen gives out: a key, the live platform's path, or its address for reports.
+func leadsToAdyen(endpoint adapter.Endpoint, settings providers.Settings) bool {
+	const keyPrefix, keyLengthMin = "AQE", 40
+	key := strings.TrimSpace(settings.APIKey)
+	return strings.HasPrefix(key, keyPrefix) && len(key) >= keyLengthMin ||
+		strings.Contains(endpoint.Path+"/", "/checkout/") || strings.Contains(strings.ToLower(settings.ReportURL), "-live.adyen.com")
+}
+
 // isLive takes the settings' word for a proxy's address, and not against one of Adyen's own.
-func isLive(endpoint adapter.Endpoint, declared *bool) (bool, error) {
-	shown := looksLive(endpoint)
+func isLive(endpoint adapter.Endpoint, settings providers.Settings) (bool, error) {
+	shown, declared := looksLive(endpoint), settings.Live
 	if declared == nil {
+		if endpoint.Loopback && leadsToAdyen(endpoint, settings) {
+			return false, errors.New("live: base_url is on loopback, but these are Adyen's own settings and no sandbox's, so it may be a proxy for real money; add live = true or live = false")
+		}
 		return shown, nil
 	}
 	if own := strings.HasSuffix(endpoint.Host, ".adyen.com") || strings.HasSuffix(endpoint.Host, ".adyenpayments.com"); own && *declared != shown {
@@ -38,6 +50,12 @@ func (p *Provider) Ping() providers.Outgoing {
 	request := p.Address(events.Request{Path: p.root + "/paymentMethods", Body: `{"merchantAccount":"` + p.merchantAccount + `"}`}, "")
 	request.Header.Del("Idempotency-Key")
 	return request
+}
+
+// Recognizes looks for Adyen's error object.
+func (*Provider) Recognizes(refusal providers.Reply) bool {
+	var failure apiError
+	return adapter.Decode(refusal.Body, &failure) == nil && failure != apiError{} || strings.EqualFold(refusal.Header.Get("Transient-Error"), "true")
 }
 
 // Permissions sends a ping, which takes the role that payments take.

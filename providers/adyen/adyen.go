@@ -50,7 +50,7 @@ func New(settings providers.Settings) (*Provider, error) {
 	if err != nil {
 		return nil, fmt.Errorf("base_url: %w", err)
 	}
-	live, err := isLive(endpoint, settings.Live)
+	live, err := isLive(endpoint, settings)
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,8 @@ func TestEveryStepOfGoingLive(t *testing.T) {
 
 	script := strings.Join(shellBlocks(t, "docs/live.md"), "")
 	script = replace(t, script, `provider = "stripe"`, fmt.Sprintf("provider = \"stripe\"\nbase_url = %q", providers.StripeURL))
+	// The nats-server of go.mod is older than the page asks for.
+	script = replace(t, script, `user = "ledger"\`, "synced = true\\\n"+`user = "ledger"\`)
 	// A reader is slower than the nodes are to listen.
 	script = replace(t, script, "ledger restore move", `until_true '[ $(grep -c "Server is ready" "$OUTPUT") = 3 ]'`+"\nledger restore move")
 	output := runScript(t, t.TempDir(), script+`
