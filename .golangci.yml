@@ -48,6 +48,7 @@ linters:
         events:
           list-mode: lax
           files: ["**/events/**", "!$test"]
+          allow: [github.com/opledger/opledger/events/plainjson]
           deny: &nothing-else-of-ours
             - pkg: github.com/opledger/opledger
               desc: &see-table see the import table in docs/architecture.md

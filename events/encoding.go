@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/opledger/opledger/events/plainjson"
 )
 
 // options serve both writing and reading. They are joined on first use, when every enumeration is known.
@@ -26,6 +29,11 @@ var options = sync.OnceValue(func() json.Options {
 		jsonv1.OmitEmptyWithLegacySemantics(true),
 	)
 })
+
+var writer = &plainjson.Writer{
+	Library: func(value any) ([]byte, error) { return json.Marshal(value, options()) },
+	Values:  func(of reflect.Type) []string { return enumerated[of].values },
+}
 
 // stored is a record's stored form. An event's data is read only once its type is known.
 type stored[Data any] struct {
@@ -52,7 +60,7 @@ func Encode(record Record) ([]byte, error) {
 	for i, event := range record.Events {
 		out.Events[i] = tagged[Event]{Type: event.eventType(), Data: event}
 	}
-	return json.Marshal(&out, options())
+	return writer.Marshal(&out)
 }
 
 // Decode reads stored bytes. It fails with ErrNewerFormat on a format, level, revision,

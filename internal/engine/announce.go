@@ -2,12 +2,12 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/events/plainjson"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -63,7 +63,7 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 			return "", notice, nil
 		}
 		feed, notice.Subject = streams.FeedOutcomes, streams.OutcomeSubject(event.To, id)
-		notice.Data, err = json.Marshal(client.Outcome{
+		notice.Data, err = plainjson.Marshal(client.Outcome{
 			ID: id, OrderID: event.OrderID, Type: event.Kind, Reference: event.Reference, Account: event.Account,
 			Amount: event.Amount, Currency: event.Currency, State: event.To, PreviousState: event.From, Reason: event.Reason,
 			ProviderReference: event.ProviderReference, MayPayAgain: event.MayPayAgain, SavedPaymentMethod: event.SavedPaymentMethod,
@@ -74,16 +74,16 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 		change := client.ChangeOf(event)
 		change.Version, change.Time = record.Version+index, record.Time
 		feed, notice.Subject = streams.FeedOrders, streams.OrderSubject(record.Entity)
-		notice.Data, err = json.Marshal(change)
+		notice.Data, err = plainjson.Marshal(change)
 	case events.IntentRefused:
 		feed, notice.Subject = streams.FeedOutcomes, streams.RefusedSubject(event.Source)
-		notice.Data, err = json.Marshal(client.Refusal{
+		notice.Data, err = plainjson.Marshal(client.Refusal{
 			Source: event.Source, MessageID: event.MessageID, Sequence: event.Sequence, OrderID: event.OrderID, Time: record.Time,
 			Error: client.Error{Code: client.Code(event.Code), Message: event.Message, Field: event.Field},
 		})
 	case events.FulfilmentDecided:
 		feed, notice.Subject = streams.FeedFulfilments, streams.FulfilmentSubject(event.Operation)
-		notice.Data, err = json.Marshal(client.Fulfilment{
+		notice.Data, err = plainjson.Marshal(client.Fulfilment{
 			ID: event.ID, OrderID: event.OrderID, OperationID: event.Operation, Amount: event.Amount, Currency: event.Currency, DecidedAt: record.Time,
 		})
 	default:

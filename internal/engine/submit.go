@@ -9,6 +9,7 @@ import (
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/internal/memory"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -112,6 +113,7 @@ func (e *Engine) launch(ctx context.Context, result ledger.Submission, wait time
 	}
 	go func() {
 		defer lane.release()
+		memory.GrowStack()
 		err := survive(func() error {
 			_, err := e.Perform(e.working, result.Attempt, &jobPacer{engine: e, lane: lane})
 			return err

@@ -1,7 +1,6 @@
 package adyen
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -19,7 +18,10 @@ func methodOf(call providers.Call, reply providers.Reply) events.Method {
 	if call.Intent.Type != events.KindPayment {
 		return ""
 	}
-	return cmp.Or(methodIn(reply.Body), methodIn([]byte(call.Sent)))
+	if method := methodIn(reply.Body); method != "" {
+		return method
+	}
+	return methodIn([]byte(call.Sent))
 }
 
 func methodIn(body []byte) events.Method {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -36,7 +37,7 @@ type Fields struct {
 
 // Read splits a JSON object into its members, which must be among the known ones.
 func Read(data []byte, known ...string) *Fields {
-	f := &Fields{values: make(map[string]jsontext.Value, len(known))}
+	f := &Fields{values: map[string]jsontext.Value{}}
 	switch {
 	case len(data) > MaxBytes:
 		f.Refuse("request", fmt.Sprintf("is %d bytes, and the limit is %d", len(data), MaxBytes))
@@ -50,10 +51,14 @@ func Read(data []byte, known ...string) *Fields {
 	return f
 }
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // split goes member by member, so that a fault can name its field.
 func (f *Fields) split(data []byte, known []string) error {
 	// Text refuses a broken escape, and says in which field it is.
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
+	decoder, _ := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
 	if open, err := decoder.ReadToken(); err != nil {
 		return err
 	} else if open.Kind() != '{' {
@@ -143,7 +148,7 @@ func (f *Fields) Text(name string, limit int) string {
 	if !f.Has(name) {
 		return ""
 	}
-	unquoted, err := jsontext.AppendUnquote(nil, f.values[name])
+	unquoted, err := jsontext.AppendUnquote(make([]byte, 0, 64), f.values[name])
 	switch text := string(unquoted); {
 	case f.values[name].Kind() != '"':
 		f.Refuse(name, "must be a string")

@@ -47,11 +47,9 @@ var (
 // sensitive says why text must stay out of the log (rule 15), or is empty.
 func sensitive(text string) string {
 	switch {
-	case len(text) < shortestCard:
-		return ""
-	case secrets.MatchString(text):
+	case hasSecret(text):
 		return holdsSecret
-	case len(cardNumbers(text)) > 0:
+	case hasCardsDigits(text) && len(cardNumbers(text)) > 0:
 		return holdsCard
 	}
 	return ""
@@ -60,11 +58,11 @@ func sensitive(text string) string {
 // sensitiveInID is sensitive for a caller's own id. One numeric id in ten has a card's
 // check digit, so a number is refused only if it is written in groups or called a card's.
 func sensitiveInID(text string) string {
-	if len(text) < shortestCard {
-		return ""
-	}
-	if secrets.MatchString(text) {
+	if hasSecret(text) {
 		return holdsSecret
+	}
+	if !hasCardsDigits(text) {
+		return ""
 	}
 	plain := randomIDs.ReplaceAllString(strings.ReplaceAll(withoutIBANs(text), "_", "-"), "id")
 	words := wordEnds.ReplaceAllString(wordStarts.ReplaceAllString(plain, "$1$3 $2$4"), "$1 $2")
@@ -89,6 +87,22 @@ func sensitiveIn(name, text string) string {
 		return sensitive(text)
 	}
 	return ""
+}
+
+// hasSecret spares most texts the pattern, which is slow.
+func hasSecret(text string) bool {
+	return len(text) >= shortestCard && (strings.Contains(text, "k_") || strings.Contains(text, "sec")) && secrets.MatchString(text)
+}
+
+// hasCardsDigits reports whether a text has enough digits, anywhere, for a card's number.
+func hasCardsDigits(text string) bool {
+	digits := 0
+	for i := range len(text) {
+		if '0' <= text[i] && text[i] <= '9' {
+			digits++
+		}
+	}
+	return digits >= shortestCard
 }
 
 func withoutIBANs(text string) string {
