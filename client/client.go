@@ -10,9 +10,13 @@ import (
 	"strings"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/opledger/opledger/events/plainjson"
 )
 
 const (
@@ -92,7 +96,7 @@ func (c *Client) ask(ctx context.Context, subject string, wait time.Duration, re
 		return c.unanswered(ctx, msg.Subject, err)
 	}
 	if answer.Header.Get(micro.ErrorCodeHeader) == "" {
-		return json.Unmarshal(answer.Data, reply)
+		return decodeReply(answer.Data, reply)
 	}
 	var refusal struct {
 		Error Error `json:"error"`
@@ -103,8 +107,16 @@ func (c *Client) ask(ctx context.Context, subject string, wait time.Duration, re
 	return &refusal.Error
 }
 
+// decodeReply reads an operation, the usual reply, with the faster library. A caller's own type may rely on encoding/json's ways.
+func decodeReply(data []byte, reply any) error {
+	if op, ok := reply.(*Operation); ok {
+		return jsonv2.Unmarshal(data, op, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	}
+	return json.Unmarshal(data, reply)
+}
+
 func newMessage(ctx context.Context, subject string, body any) (*nats.Msg, error) {
-	data, err := json.Marshal(body)
+	data, err := plainjson.Marshal(body)
 	if err != nil {
 		return nil, &Error{Code: ErrInvalidRequest, Message: err.Error()}
 	}

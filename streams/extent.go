@@ -55,6 +55,14 @@ type infoRequest struct {
 
 // extent asks a stream's leader for its counts, and for those of a subject if one is given.
 func (w *wire) extent(ctx context.Context, stream, subject string) (extent, error) {
+	// A write waits for this, and a server in the same process can simply be asked.
+	if subject == "" && w.alone() && w.connected() == nil {
+		if held, found := w.local.StreamState(stream); found {
+			return extent{Node: w.node(), term: term{reconnects: w.nc.Stats().Reconnects}, counts: counts{
+				First: held.FirstSeq, Last: held.LastSeq, LastTime: held.LastTime, Messages: held.Msgs, Bytes: held.Bytes, Subjects: int(held.NumSubjects),
+			}}, nil
+		}
+	}
 	return w.extentBy(ctx, stream, infoRequest{Subjects: subject})
 }
 

@@ -36,6 +36,8 @@ type localServer interface {
 	Reserve(bytes int64) error
 	// SyncFolder makes the names of a stream's files durable, which the server neglects.
 	SyncFolder(stream string) error
+	// StreamState returns a stream's counts, if the server is running and has it.
+	StreamState(stream string) (jetstream.StreamState, bool)
 	// Note keeps a few bytes outside the server's files, and LastNote returns them.
 	Note(data []byte) error
 	LastNote() []byte

@@ -18,6 +18,7 @@ import (
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/events/plainjson"
 	"github.com/opledger/opledger/internal/api/request"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
@@ -125,6 +126,7 @@ func (s *Service) take(verb *Verb, r *nats.Msg) {
 	inbox, data := r.Reply, r.Data
 	go func() {
 		defer room.Release(weight)
+		memory.GrowStack()
 		answer, err := recovering(func() (any, error) { return verb.serve(s, s.serving, caller, data) })
 		s.reply(name, inbox, began, answer, err)
 	}()
@@ -160,7 +162,7 @@ func (s *Service) callerOf(r *nats.Msg) (ledger.Caller, error) {
 func (s *Service) reply(name, inbox string, began time.Time, answer any, err error) {
 	msg := &nats.Msg{Subject: inbox}
 	if err == nil {
-		msg.Data, err = json.Marshal(answer)
+		msg.Data, err = plainjson.Marshal(answer)
 	}
 	if err == nil && int64(len(msg.Data)) > s.Conn.MaxPayload() {
 		err = &client.Error{Code: client.ErrInvalidRequest, Message: "the reply is larger than NATS allows; ask for less"}
