@@ -32,6 +32,12 @@ func (l *Ledger) Resolve(ctx context.Context, caller Caller, command aggregate.R
 
 // ownerOf returns the payment that has a provider reference, if any. The index also keeps references that were corrected.
 func (l *Ledger) ownerOf(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, error) {
+	if ref == "" {
+		return "", nil
+	}
+	if err := l.awaitIndex(ctx); err != nil {
+		return "", err
+	}
 	id, known := l.config.Index.Lookup(account, ref)
 	if !known {
 		return "", nil

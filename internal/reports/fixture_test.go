@@ -167,3 +167,5 @@ func during(job reports.Import, from, to time.Time) reports.Import {
 	job.Period = func(*time.Location) (time.Time, time.Time, error) { return from, to, nil }
 	return job
 }
+
+func (*desk) AwaitFollower(context.Context) error { return nil }

@@ -35,6 +35,7 @@ type Ledger interface {
 	MatchReport(ctx context.Context, account events.AccountName, receipt events.Receipt) error
 	Get(ctx context.Context, id events.OperationID) (ledger.View, error)
 	NeedsAttention(id events.OperationID) bool
+	AwaitFollower(ctx context.Context) error
 }
 
 // Config is what a Service works with. It only reads Log.
