@@ -46,7 +46,7 @@ func (o *Order) Audit(namespace events.Namespace, decision []events.Record) []Vi
 		requests = a.checkSalvage
 	}
 	// Each stage relies on the shape that those before it have checked.
-	for _, stage := range []func(){requests, a.replay, a.checkLinks, a.checkAdmissions, a.checkConclusions} {
+	for _, stage := range []func(){requests, a.replay, a.checkLinks, a.checkAdmissions, a.checkMoves, a.checkConclusions} {
 		if stage(); len(a.violations) > 0 {
 			break
 		}
@@ -133,9 +133,9 @@ func (a *audit) checkEvent(op *Operation, record *events.Record, event events.Ev
 			a.flag(op.ID, ruleLog, "it is salvaged, but its order does not begin anew")
 		}
 	case events.AccountFound:
-		if len(op.Calls) > 0 {
-			a.flag(op.ID, ruleFrozen, "it moves to another account after a request was frozen")
-		}
+		a.checkAccount(op, event.Account)
+	case events.PaymentFound:
+		a.checkAccount(op, event.Account)
 	case events.DoubtRaised, events.KeyDoubted, events.DoubtLifted, events.CreateForgotten, events.SendingBarred:
 	case events.StatusQueried, events.ForeignWebhook, events.ReferenceLearned, events.OperationLinked, events.OperationSuperseded,
 		events.TotalsChanged, events.MoneyOutChanged, events.DisputesChanged, events.OrderChanged, events.ReasonChanged, events.DiscrepancyRaised,

@@ -138,15 +138,18 @@ func (a *audit) checkClaim(c claim) {
 func (a *audit) heard(op *Operation, verdict events.Verdict, statuses ...events.Status) bool {
 	subject := a.order.SubjectOf(op)
 	return slices.ContainsFunc(a.order.Operations, func(member *Operation) bool {
-		return a.order.SubjectOf(member) == subject && (member.resolvedAs(verdict) ||
-			slices.ContainsFunc(member.findings, func(f events.Finding) bool { return slices.Contains(statuses, f.Status) }))
+		related := a.order.SubjectOf(member) == subject
+		return related && member.resolvedAs(verdict) || slices.ContainsFunc(member.findings, func(f events.Finding) bool {
+			return (related || subject.KnownAs(f.PaymentReference())) && slices.Contains(statuses, f.Status)
+		})
 	})
 }
 
 // checkNothingLeft weighs the evidence again. If the decision drew every conclusion, none is left to draw.
 func (a *audit) checkNothingLeft() {
-	// The zero Policy fulfils the fewest orders, and no other conclusion reads it.
-	d := NewDecision(a.order, Env{Namespace: a.namespace, Policy: func(events.AccountName) Policy { return Policy{} }})
+	// This Policy fulfils the fewest orders and raises the fewest discrepancies, and no other conclusion reads it.
+	lenient := Policy{Recovery: Recovery{HadLoss: true}}
+	d := NewDecision(a.order, Env{Namespace: a.namespace, Policy: func(events.AccountName) Policy { return lenient }})
 	d.conclude()
 	d.decideFulfilment()
 	each(d.records, func(id events.OperationID, change events.StateChanged) {

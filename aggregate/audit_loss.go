@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"slices"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -13,6 +14,8 @@ func (a *audit) checkInDoubt(op *Operation, started events.AttemptStarted, at ti
 		a.flag(op.ID, ruleAmounts, "it is sent while it waits to be admitted")
 	case op.barred != "" && started.Step != events.StepClose:
 		a.flag(op.ID, ruleLoss, "it is sent though it may have run before a loss")
+	case (&Decision{order: a.order}).ranUnrecorded(op, started.CallID):
+		a.flag(op.ID, ruleLoss, "it is sent though the provider already shows it")
 	case op.keyInDoubt(started.CallID) && (op.doubt.keyDead || !at.Before(started.SendBefore)):
 		a.flag(op.ID, ruleLoss, "attempt 1 of its call %q starts though the provider may have forgotten the key since a lost attempt", started.CallID)
 	}
@@ -33,6 +36,25 @@ func (a *audit) checkAdmissions() {
 			// Its evidence is another account's, which the order does not record. It is never sent.
 		case len((&Decision{order: a.order}).findingsOf(id)) == 0:
 			a.flag(id, ruleLoss, "it is admitted as found at the provider, but no evidence names it")
+		}
+	})
+}
+
+func (a *audit) checkAccount(op *Operation, account events.AccountName) {
+	if account != op.Account && len(op.Calls) > 0 {
+		a.flag(op.ID, ruleFrozen, "it moves to another account after a request was frozen")
+	}
+}
+
+// checkMoves requires a change that has moved to have met its effect on the payment that it moved to.
+func (a *audit) checkMoves() {
+	each(a.decision, func(id events.OperationID, found events.PaymentFound) {
+		op, payment := a.order.Find(id), a.order.Find(found.Payment)
+		switch {
+		case !op.Type.ChangesPayment() || payment == nil || payment.Type != events.KindPayment || !payment.admitted() || payment.Account != op.Account || payment.Currency != op.Currency:
+			a.flag(id, ruleAmounts, "the order has no payment %q with its account and currency", found.Payment)
+		case !slices.ContainsFunc(a.order.findingsAbout(payment), func(f events.Finding) bool { return f.Operation == id && f.PaymentReference() != "" }):
+			a.flag(id, ruleLoss, "it moves to %s, but no evidence shows it there", found.Payment)
 		}
 	})
 }

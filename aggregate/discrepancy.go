@@ -152,6 +152,10 @@ func (d *Decision) raiseOnOwnOrOutside(f *family, c *change) {
 		if c.stands() && c.kind != events.KindCancel {
 			d.raiseMismatch(c.op, c.op.providerReference, c.money)
 		}
+		if named := c.op.PaymentID; named != "" && named != f.payment.ID {
+			d.raiseOnce(c.op, events.DiscrepancyOtherPayment, "", fmt.Sprintf(
+				"this %s names %s, but it was made on %s before the log lost it", c.kind, named, f.payment.ID))
+		}
 		if c.times() > 1 {
 			d.raiseOnce(c.op, events.DiscrepancyDuplicateCharge, c.op.providerReference, fmt.Sprintf("the provider performed the refund %d times", c.times()))
 		}
@@ -163,6 +167,10 @@ func (d *Decision) raiseOnOwnOrOutside(f *family, c *change) {
 	})
 	switch {
 	case unclaimed || c.kind == events.KindCancel || c.onlyReleases() || f.inherited(c):
+	case c.stands() && d.awaitsItsOperation(f, c):
+	case c.stands() && d.policy(f.payment).Recovery.HadLoss:
+		d.raiseOnce(f.payment, events.DiscrepancyOutside, c.reference(), fmt.Sprintf(
+			"a %s of %s was made outside the ledger, or by an operation that the log has lost: the provider does not say", c.kind, c.money))
 	case c.stands():
 		d.raiseOnce(f.payment, events.DiscrepancyOutside, c.reference(), fmt.Sprintf("a %s of %s was made outside the ledger", c.kind, c.money))
 	case c.undone:

@@ -46,6 +46,8 @@ func (op *Operation) applyLoss(record *events.Record, event events.Event) {
 		op.createForgotten = true
 	case events.AccountFound:
 		op.Account = event.Account
+	case events.PaymentFound:
+		op.Payment, op.Account = event.Payment, event.Account
 	case events.SendingBarred:
 		op.barred = event.Reason
 	default:
@@ -104,6 +106,8 @@ func (op *Operation) unlessKeyDead(work Work) Work {
 func (d *Decision) start(op *Operation, call *calls.Call) events.Event {
 	policy := d.policy(op)
 	switch {
+	case d.ranUnrecorded(op, call.CallID):
+		return events.SendingBarred{Reason: events.ReasonMayHaveBeenSent}
 	case op.keyInDoubt(call.CallID):
 		return call.StartInDoubt(policy.Limits, d.env.Now, op.doubt.from)
 	case policy.Recovery.HadLoss && call.Attempts() == 0 && d.order.resemblesUnclaimed(op):
@@ -217,7 +221,7 @@ func (d *Decision) noteLosses() {
 		if recovery.UnderWay && concerned && (op.doubt == nil || recovery.From.Before(op.doubt.from)) {
 			d.emit(op.ID, events.DoubtRaised{From: recovery.From, Deadline: d.env.Now.Add(d.policy(op).Timeout)})
 		}
-		if !op.admitted() {
+		if !op.admitted() || op.Type.ChangesPayment() {
 			continue
 		}
 		d.takeKept(op, d.kept[op.ID])
@@ -226,11 +230,20 @@ func (d *Decision) noteLosses() {
 			d.emit(op.ID, events.CreateForgotten{})
 		}
 	}
+	// The payments come first, since their evidence says which of them a change ran on.
+	for _, op := range d.order.Operations {
+		if op.Type.ChangesPayment() {
+			if d.policy(op).Recovery.HadLoss {
+				d.followPayment(op)
+			}
+			d.takeKept(op, d.kept[op.ID])
+		}
+	}
 }
 
 func (d *Decision) takeKept(op *Operation, kept Kept) {
 	if other := kept.otherAccount(op.Account); other != "" {
-		d.foundElsewhere(op, other, kept.has(op.Account))
+		d.followAccount(op, other, kept.has(op.Account))
 	}
 	for _, e := range kept.Evidence {
 		if e.Account == op.Account {
@@ -242,32 +255,21 @@ func (d *Decision) takeKept(op *Operation, kept Kept) {
 	}
 }
 
-// FoundElsewhere records that the provider of another account than its own has an operation.
-type FoundElsewhere struct {
-	Operation events.OperationID
-	Account   events.AccountName
-}
-
-func (c FoundElsewhere) decide(d *Decision) error {
-	op, err := d.find(c.Operation)
-	if err == nil && op.admitted() && op.Account != c.Account {
-		d.foundElsewhere(op, c.Account, false)
-	}
-	return err
-}
-
-// foundElsewhere lets a payment that has not touched its own account meet its effect at the other. Any other is for a person.
-func (d *Decision) foundElsewhere(op *Operation, account events.AccountName, alsoHere bool) {
+// followAccount lets an operation that has not touched its own account meet its effect at another. Any other is for a person.
+func (d *Decision) followAccount(op *Operation, account events.AccountName, alsoHere bool) {
 	acted := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool { return other.Payment == op.ID })
-	if op.Type == events.KindPayment && len(op.Calls)+len(op.findings) == 0 && op.verdict == nil && op.barred == "" && !acted && !alsoHere {
+	untouched := len(op.Calls)+len(op.findings) == 0 && op.verdict == nil && (op.barred == "" || op.barred == events.ReasonMayHaveBeenSent)
+	if op.Type == events.KindPayment && untouched && !acted && !alsoHere {
 		d.emit(op.ID, events.AccountFound{Account: account})
-		// The provider has it, so only evidence can say how it went, even if that is slow to reach it.
-		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonMayHaveBeenSent})
+		return
+	}
+	if op.barred == events.ReasonOtherPayment && len(op.Calls) == 0 {
+		// It moves once its payment is back.
 		return
 	}
 	d.raiseOnce(op, events.DiscrepancyDuplicateCharge, "", fmt.Sprintf(
 		"this %s was sent to %s before the log lost it, and was then submitted again for %s", op.Type, account, op.Account))
-	if (op.undecided() || op.State.Void()) && op.barred == "" {
+	if (op.undecided() || op.State.Void()) && op.barred != events.ReasonOtherAccount && op.barred != events.ReasonSalvaged {
 		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonOtherAccount})
 	}
 }
@@ -276,33 +278,12 @@ func (d *Decision) foundElsewhere(op *Operation, account events.AccountName, als
 func (d *Decision) lift(op *Operation) {
 	d.emit(op.ID, events.DoubtLifted{})
 	switch {
-	case !op.admitted(), !op.unsent():
+	case !op.unsent():
 	case op.closing != nil:
 		d.emit(op.ID, events.ClosingRequested{Reason: op.closing.Reason, Unsent: true})
 	case op.late():
 		d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonDeadlinePassed, Unsent: true})
 	}
-}
-
-// findingsOf returns what providers have said of an operation that the order has not admitted.
-func (d *Decision) findingsOf(id events.OperationID) []events.Finding {
-	var all []events.Finding
-	for _, e := range d.kept[id].Evidence {
-		all = append(all, e.Receipt.Findings...)
-	}
-	for _, op := range d.order.Operations {
-		all = append(all, op.findings...)
-	}
-	return slices.DeleteFunc(all, func(f events.Finding) bool { return f.Operation != id })
-}
-
-// ranBefore reports whether evidence that another payment took in, while the log lacked this one, shows that this one was sent.
-func (o *Order) ranBefore(payment *Operation) bool {
-	return payment.Type == events.KindPayment && slices.ContainsFunc(o.Operations, func(other *Operation) bool {
-		return other != payment && slices.ContainsFunc(other.findings, func(f events.Finding) bool {
-			return f.Operation == payment.ID && f.Kind == events.KindPayment && f.Status != events.StatusCreated
-		})
-	})
 }
 
 // admitFound admits a waiting or refused operation that a provider already has. No check

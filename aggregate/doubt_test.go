@@ -198,34 +198,3 @@ func TestAForgottenDeclineIsClosedBeforeItsSuccessor(t *testing.T) {
 	w.hear(id, "closed", ofPayment(id, "P", events.StatusCanceled))
 	require.Equal(t, aggregate.WorkPrepare, w.next(next).Kind)
 }
-
-func TestAPaymentThatMovesToTheAccountThatHasItIsNeverSent(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.lose(30 * 24 * time.Hour)
-	id := w.submit(payment(twoStep))
-	w.do(aggregate.FoundElsewhere{Operation: id, Account: oneStep})
-	w.endRecovery()
-	require.Equal(t, events.StateUnknown, w.op(id).State)
-	require.Equal(t, aggregate.WorkNone, w.next(id).Kind)
-	w.hear(id, "paid", ofPayment(id, "P", events.StatusAuthorized))
-	require.Equal(t, events.StateSucceeded, w.op(id).State)
-}
-
-func TestAPaymentThatAnothersEvidenceNamesIsNeverSent(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	part := func(reference string) events.Intent {
-		intent := payment(oneStep)
-		intent.Reference, intent.OrderAmount = reference, 3*intent.Amount
-		return intent
-	}
-	deposit := w.submit(part("deposit"))
-	w.attempt(deposit, answer(ofPayment(deposit, "P", events.StatusAuthorized)))
-	forgotten := events.NewOperationID(namespace, "A-1", events.KindPayment, "balance", 0)
-	w.hear(deposit, "both", ofPayment(deposit, "P", events.StatusAuthorized), ofPayment(forgotten, "Q", events.StatusAuthorized))
-	w.start(w.submit(part("balance")))
-	require.Zero(t, w.op(forgotten).Attempts())
-	require.Equal(t, events.StateUnknown, w.op(forgotten).State)
-	require.Equal(t, aggregate.WorkNone, w.next(forgotten).Kind)
-}

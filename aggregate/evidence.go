@@ -45,7 +45,7 @@ func (d *Decision) receive(account events.AccountName, receipt events.Receipt, e
 		return nil
 	}
 	heard := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool {
-		return other.Account == account && slices.Contains(other.receipts, receipt.ID)
+		return other.familyID() == op.familyID() && slices.Contains(other.receipts, receipt.ID)
 	})
 	if !heard && (op.Version < maxVersion || op.isNews(receipt)) {
 		d.emit(op.ID, event)
@@ -67,7 +67,7 @@ func (op *Operation) isNews(receipt events.Receipt) bool {
 // account's news never touches another account's operation.
 func (o *Order) concerned(account events.AccountName, receipt events.Receipt) *Operation {
 	named := o.Find(receipt.Operation)
-	if named != nil && !named.admitted() {
+	if named != nil && (!named.admitted() || named.Account != account) {
 		named = nil
 	}
 	for _, op := range o.Operations {
@@ -78,7 +78,7 @@ func (o *Order) concerned(account events.AccountName, receipt events.Receipt) *O
 	if named == nil {
 		named = o.senderOfCancel(account, receipt.Cancel)
 	}
-	if named == nil || named.Account != account {
+	if named == nil {
 		return nil
 	}
 	if named.Type != events.KindPayment || len(receipt.Findings) != 1 {

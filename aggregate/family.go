@@ -8,7 +8,7 @@ import (
 )
 
 // family is a payment with its captures, cancels and refunds, and the weighing
-// of every finding heard on any of their subjects (rule 12).
+// of every finding about them (rule 12).
 type family struct {
 	payment  *Operation
 	findings []events.Finding
@@ -27,11 +27,10 @@ type family struct {
 }
 
 func (o *Order) family(payment *Operation) *family {
-	f := &family{payment: payment, findings: slices.Clip(payment.findings)}
+	f := &family{payment: payment, findings: o.findingsAbout(payment)}
 	for _, op := range o.Operations {
 		if op.Payment == payment.ID {
 			f.changes = append(f.changes, change{op: op, kind: op.Type})
-			f.findings = append(f.findings, op.findings...)
 		}
 	}
 	f.findings = o.withoutEarlyCancels(payment, f.findings)

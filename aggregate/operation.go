@@ -149,6 +149,10 @@ func (op *Operation) noSendKnown() bool {
 
 // heardOfSend is true even without an attempt if a loss has made the log forget one.
 func (op *Operation) heardOfSend() bool {
+	if op.Type == events.KindPayment && op.providerReference != "" && len(op.Calls)+len(op.findings) == 0 && op.verdict == nil {
+		// Another operation has recorded its evidence.
+		return true
+	}
 	return slices.ContainsFunc(op.findings, func(f events.Finding) bool {
 		// Creating moves no money, whether it works or is refused.
 		refusedCreate := op.twoStep() && f.Status == events.StatusFailed && f.PaymentReference() == ""

@@ -37,8 +37,6 @@ func (c StartAttempt) decide(d *Decision) error {
 		return err
 	}
 	switch call := op.Call(work.Call); {
-	case call.Step != events.StepClose && op.Attempts() == 0 && d.order.ranBefore(op):
-		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonMayHaveBeenSent})
 	case op.Overdue(d.policy(op), d.env.Now):
 		d.expire(op)
 	case d.tooLateToCancel(op, call):

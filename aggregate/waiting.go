@@ -262,6 +262,8 @@ func (d *Decision) releaseWaiting() bool {
 		}
 		refusal, refused := errors.AsType[*RefusalError](d.admit(intent))
 		switch {
+		case refused && d.order.awaitsEarlier(intent, refusal) && d.order.awaitsLaterPayment(op):
+			// That payment may be waiting for a cancel, which must then not wait for this one.
 		case !refused, d.order.awaitsEarlier(intent, refusal):
 			ahead = append(ahead, op)
 		case !d.mayBeForgotten(intent, refusal):
@@ -276,6 +278,12 @@ func (d *Decision) releaseWaiting() bool {
 		}
 	}
 	return false
+}
+
+// awaitsLaterPayment reports whether a waiting change would act on a payment that came after it, and is waiting too.
+func (o *Order) awaitsLaterPayment(op *Operation) bool {
+	payment := o.likelyPayment(op.asSubmitted())
+	return payment != nil && payment.Waits() && payment.position > op.position
 }
 
 // follows reports whether a waiting operation must let an earlier one go first.

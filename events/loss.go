@@ -110,6 +110,16 @@ func (AccountFound) eventType() Type { return "account.found" }
 
 var _ = register[AccountFound]()
 
+// PaymentFound moves a capture, cancel or refund to the payment on which it ran before a loss.
+type PaymentFound struct {
+	Payment OperationID `json:"payment"`
+	Account AccountName `json:"account"`
+}
+
+func (PaymentFound) eventType() Type { return "payment.found" }
+
+var _ = register[PaymentFound]()
+
 // SendingBarred says that the operation may have run in a way that no recovery
 // can rule out. It is never sent, and is unknown until evidence or a person ends that.
 type SendingBarred struct {
@@ -128,4 +138,6 @@ const (
 	ReasonSuperseded Reason = "superseded_before_loss"
 	// ReasonOtherAccount means that another account's provider has the operation.
 	ReasonOtherAccount Reason = "sent_to_other_account"
+	// ReasonOtherPayment means that the provider shows a capture, cancel or refund on another payment than the one it came back for.
+	ReasonOtherPayment Reason = "sent_for_other_payment"
 )

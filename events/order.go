@@ -63,6 +63,7 @@ const (
 	DiscrepancyUnrecognized    DiscrepancyKind = "unrecognized_evidence"
 	DiscrepancyForeignWebhook  DiscrepancyKind = "foreign_webhook"
 	DiscrepancyShared          DiscrepancyKind = "shared_payment"
+	DiscrepancyOtherPayment    DiscrepancyKind = "other_payment"
 )
 
 var _ = enumerate(
@@ -78,6 +79,7 @@ var _ = enumerate(
 	DiscrepancyUnrecognized,
 	DiscrepancyForeignWebhook,
 	DiscrepancyShared,
+	DiscrepancyOtherPayment,
 )
 
 // DiscrepancyRaised asks a person to look. Each pair of kind and reference is

@@ -221,6 +221,8 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		}
 		o.State, o.Reason, o.MayPayAgain = e.To, e.Reason, e.MayPayAgain
 		b.learn(o, e.ProviderReference)
+	case events.PaymentFound:
+		o.Payment, o.Account = e.Payment, e.Account
 	case events.AccountFound:
 		o.Account = e.Account
 	case events.ReasonChanged:

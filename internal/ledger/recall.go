@@ -21,11 +21,11 @@ const (
 	maxRecalls = 8
 )
 
-// recall brings an order up to date with the recoveries, and with what was kept for the operations that may still be sent.
+// recall brings an order up to date with the recoveries, and with what was kept for the operations that have no outcome.
 func (l *Ledger) recall(ctx context.Context, d *aggregate.Decision) (err error) {
 	kept := map[events.OperationID]aggregate.Kept{}
 	for _, op := range d.Order().All() {
-		if op.State != events.StatePending && !op.Doubted() && op.Wait == nil {
+		if op.State != events.StatePending && op.State != events.StateUnknown && op.Wait == nil {
 			continue
 		}
 		if kept[op.ID], err = l.keptFor(ctx, op.Intent, op.Generation, false); err != nil {
@@ -80,7 +80,7 @@ func (l *Ledger) keptFor(ctx context.Context, intent events.Intent, generation i
 		}
 		all, _ := keptIn(history)
 		for _, e := range all {
-			kept.Evidence = append(kept.Evidence, aggregate.KeptEvidence{Account: e.account, Receipt: e.receipt, Event: e.event()})
+			kept.Evidence = append(kept.Evidence, e.kept())
 		}
 	}
 	return kept, nil

@@ -65,10 +65,10 @@ func (l *Ledger) take(ctx context.Context, e evidence) error {
 	}
 }
 
-// keepForgotten keeps evidence for each operation that it names and the order, which may be nil, lacks.
+// keepForgotten keeps evidence for each operation that it names and the order, which may be nil, lacks at that account.
 func (l *Ledger) keepForgotten(ctx context.Context, e evidence, order *aggregate.Order) error {
 	for _, id := range e.operations() {
-		if admitted(order, id) {
+		if admitted(order, id) && order.Find(id).Account == e.account {
 			continue
 		}
 		named := e
@@ -79,7 +79,8 @@ func (l *Ledger) keepForgotten(ctx context.Context, e evidence, order *aggregate
 		if len(e.receipt.Findings) == 0 {
 			continue
 		}
-		_, err := l.change(ctx, id, e.caller(), aggregate.FoundElsewhere{Operation: id, Account: e.account})
+		// The operation may be back, with another account.
+		_, err := l.change(ctx, id, e.caller(), aggregate.Recall{Kept: map[events.OperationID]aggregate.Kept{id: {Evidence: []aggregate.KeptEvidence{named.kept()}}}})
 		if err != nil && !notFound(err) && !Quarantined(err) {
 			return err
 		}
@@ -130,6 +131,10 @@ func (e evidence) command() aggregate.Command {
 		return aggregate.MatchReport{Account: e.account, Receipt: e.receipt}
 	}
 	return aggregate.ReceiveWebhook{Account: e.account, Receipt: e.receipt}
+}
+
+func (e evidence) kept() aggregate.KeptEvidence {
+	return aggregate.KeptEvidence{Account: e.account, Receipt: e.receipt, Event: e.event()}
 }
 
 func (e evidence) event() events.Event {

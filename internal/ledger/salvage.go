@@ -61,6 +61,8 @@ func (s *remains) visit(stored streams.Stored) error {
 				r.Payment, r.Account, r.Amount, r.Currency, r.OfRest = event.Payment, event.Account, event.Amount, event.Currency, event.OfRest
 				r.DrawnOn = event.DrawnOn
 			})
+		case events.PaymentFound:
+			s.amend(id, func(r *events.OperationRequested) { r.Payment, r.Account = event.Payment, event.Account })
 		case events.AccountFound:
 			s.amend(id, func(r *events.OperationRequested) { r.Account = event.Account })
 		default:

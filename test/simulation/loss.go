@@ -276,6 +276,8 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 		}
 	case events.AccountFound:
 		op.intent.Account = event.Account
+	case events.PaymentFound:
+		op.intent.Account, op.payment = event.Account, w.operations[event.Payment]
 	case events.WaitEnded:
 		if op.intent.Account = event.Account; event.Payment != "" {
 			op.payment = w.operations[event.Payment]

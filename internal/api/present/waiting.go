@@ -29,6 +29,8 @@ func waiting(event events.Event) string {
 		return "No longer in doubt: the account has recovered"
 	case events.CreateForgotten:
 		return "The provider has it from a call that the log has lost"
+	case events.PaymentFound:
+		return fmt.Sprintf("Moved to the payment %s, on which it ran before the loss", e.Payment)
 	case events.AccountFound:
 		return fmt.Sprintf("Moved to %s, which has it from before the loss", e.Account)
 	case events.OrderSalvaged:
