@@ -2,6 +2,8 @@
 package present
 
 import (
+	"cmp"
+
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
@@ -22,7 +24,8 @@ func Operation(order *aggregate.Order, op *aggregate.Operation, outlook Outlook)
 		ID: op.ID, OrderID: op.OrderID, Type: op.Type, Reference: op.Reference, Account: op.Account,
 		Amount: op.Amount, Currency: op.Currency, Capture: op.Capture, State: op.State, Reason: op.Reason,
 		IdempotencyKey: op.Key, Fingerprint: op.Fingerprint, ProviderReference: op.ProviderReference(), Attempts: op.Attempts(),
-		PaymentID: op.Payment, Supersedes: op.Supersedes, SupersededBy: op.SupersededBy,
+		Destination: op.Destination, Transfer: op.Transfer, MoneyOut: op.MoneyOut,
+		PaymentID: cmp.Or(op.Payment, op.DrawnOn), Supersedes: op.Supersedes, SupersededBy: op.SupersededBy,
 		CustomerMessage: aggregate.CustomerMessage(op.Type, op.State, mayPayAgain), MayPayAgain: mayPayAgain,
 		OrderAmount: op.OrderAmount, SavedPaymentMethod: op.SavedPaymentMethod(), HoldExpiresAt: op.HoldExpiresAt(outlook.Policy),
 		NextStep: nextStep(order, op, outlook), OverrideProposedBy: op.ProposedBy,
@@ -36,6 +39,9 @@ func Operation(order *aggregate.Order, op *aggregate.Operation, outlook Outlook)
 		reply.Cause, reply.SendBy = op.Trouble.Cause, op.SendBy
 	}
 	reply.InDoubt, reply.Waiting, reply.Refusal = op.Doubted(), op.Waits(), op.Refusal
+	if reference, amount := order.ReversalBy(op); reference != "" {
+		reply.TransferReversal = &client.TransferReversal{ProviderReference: reference, Amount: amount}
+	}
 	if a := op.Adoption; a != nil {
 		reply.Adoption = &client.Adoption{PaidAt: a.PaidAt, Confirmed: a.Confirmed || !a.Stated}
 	}

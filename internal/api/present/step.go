@@ -14,6 +14,10 @@ func nextStep(order *aggregate.Order, op *aggregate.Operation, outlook Outlook) 
 		// Evidence came before the attempt's reply, which can add nothing.
 		work = aggregate.Work{}
 	}
+	if work.Kind == aggregate.WorkQuery && op.Type == events.KindPayout && op.State == events.StateSucceeded {
+		// Its last look is a precaution, for which nobody needs to wait.
+		work = aggregate.Work{}
+	}
 	step := func(code client.StepCode, what string) *client.NextStep {
 		return &client.NextStep{Code: code, What: what, At: work.At}
 	}

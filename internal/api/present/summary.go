@@ -43,12 +43,14 @@ func summary(op *aggregate.Operation, event events.Event) string {
 		return fmt.Sprintf("Superseded by %s", e.By)
 	case events.TotalsChanged:
 		return totals(e.Totals, op.Currency)
+	case events.MoneyOutChanged:
+		return moneyOut(e.MoneyOut, op.Currency)
 	case events.ReasonChanged:
 		return "The reason is now " + string(e.Reason)
 	case events.DisputesChanged:
 		return disputes(e.Disputes)
 	case events.OrderOpened:
-		return fmt.Sprintf("Opened order %q, to be paid in parts", e.OrderID)
+		return fmt.Sprintf("Opened order %q, which has no plain payment", e.OrderID)
 	case events.OrderChanged:
 		return "Announced the order's totals: " + events.Money{Amount: e.Net(), Currency: e.Currency}.String() + " net"
 	case events.FulfilmentDecided:
@@ -103,6 +105,9 @@ func requested(e events.OperationRequested) string {
 		text += " of " + e.Money().String()
 	}
 	text += fmt.Sprintf(" for order %q on %s", e.OrderID, e.Account)
+	if e.Destination != "" {
+		text += ", with the destination " + e.Destination
+	}
 	if e.Supersedes != "" {
 		text += ", superseding " + string(e.Supersedes)
 	}
@@ -156,22 +161,29 @@ func grounds(r events.Resolution) string {
 }
 
 func totals(t events.Totals, currency events.Currency) string {
-	var parts []string
 	names := []string{
 		"authorized", "held", "released", "captured", "refunded", "disputed", "reserved for captures", "reserved for refunds",
 		"taken by duplicates", "of duplicates returned",
 	}
-	for i, amount := range []events.Amount{
+	return "Totals: " + cmp.Or(amounts(currency, names,
 		t.Authorized, t.Held, t.Released, t.Captured, t.Refunded, t.Disputed, t.Capturing, t.Refunding, t.Duplicated, t.DuplicatesReturned,
-	} {
+	), "nothing held or taken")
+}
+
+func moneyOut(m events.MoneyOut, currency events.Currency) string {
+	names := []string{"transferred", "reversed", "paid out", "reserved for the transfer", "reserved for reversals", "reserved for the payout"}
+	return "Money out: " + cmp.Or(amounts(currency, names, m.Transferred, m.TransfersReversed, m.PaidOut, m.Transferring, m.Reversing, m.PayingOut), "none")
+}
+
+// amounts lists those that are not zero, each with its name.
+func amounts(currency events.Currency, names []string, all ...events.Amount) string {
+	var parts []string
+	for i, amount := range all {
 		if amount != 0 {
 			parts = append(parts, events.Money{Amount: amount, Currency: currency}.String()+" "+names[i])
 		}
 	}
-	if len(parts) == 0 {
-		return "Totals: nothing held or taken"
-	}
-	return "Totals: " + strings.Join(parts, ", ")
+	return strings.Join(parts, ", ")
 }
 
 func disputes(all []events.Dispute) string {

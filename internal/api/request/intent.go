@@ -13,7 +13,7 @@ var (
 	paymentOnly  = []string{"order_amount", "customer", "payment_method", "destination", "return_url", "capture", "send_within"}
 	intentFields = slices.Concat(
 		[]string{"order_id", "type", "reference", "account", "amount", "currency"},
-		paymentOnly, []string{"payment_id", "supersedes", "provider_params", "wait"})
+		paymentOnly, []string{"payment_id", "transfer", "supersedes", "provider_params", "wait"})
 )
 
 // IntentFields names what a caller may give of an intent. The ledger fills in the rest.
@@ -40,7 +40,7 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 	f.Require("order_id", "type")
 	intent := events.Intent{
 		OrderID:        events.OrderID(f.Text("order_id", maxToken)),
-		Type:           OneOf(f, "type", events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund),
+		Type:           OneOf(f, "type", events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund, events.KindTransfer, events.KindTransferReversal, events.KindPayout),
 		Reference:      f.CallersID("reference"),
 		Account:        events.AccountName(f.Token("account")),
 		Amount:         events.Amount(f.Count("amount", 1, int64(events.MaxAmount), "minor units")),
@@ -53,11 +53,12 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 		Supersedes:     f.OperationID("supersedes"),
 		OrderAmount:    events.Amount(f.Count("order_amount", 1, int64(events.MaxAmount), "minor units")),
 		PaymentID:      f.OperationID("payment_id"),
+		Transfer:       f.OperationID("transfer"),
 		ProviderParams: f.Object("provider_params"),
 		SendWithin:     f.sendWithin(),
 	}
 	// An order that exists stays refundable, whatever its id holds.
-	if intent.Type == events.KindPayment {
+	if !intent.Type.ChangesPayment() {
 		intent.OrderID = events.OrderID(f.CallersID("order_id"))
 	}
 	wait := f.Wait(0)
@@ -83,13 +84,29 @@ func (f *Fields) checkShape(kind events.Kind) {
 		f.Require("reference", "amount")
 	case events.KindCancel:
 		foreign = append([]string{"amount"}, paymentOnly...)
+	case events.KindTransfer:
+		foreign = without(paymentOnly, "destination")
+		f.Require("reference", "account", "amount", "currency", "destination")
+	case events.KindTransferReversal:
+		foreign = append([]string{"payment_id"}, paymentOnly...)
+		f.Require("transfer")
+	case events.KindPayout:
+		foreign = append([]string{"payment_id"}, without(paymentOnly, "destination")...)
+		f.Require("account", "amount", "currency")
 	case events.KindCapture, events.KindDispute:
+	}
+	if kind != events.KindTransferReversal && f.Has("transfer") {
+		f.Refuse("transfer", "does not apply to a "+string(kind))
 	}
 	for _, name := range foreign {
 		if f.Has(name) {
 			f.Refuse(name, "does not apply to a "+string(kind))
 		}
 	}
+}
+
+func without(names []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(each string) bool { return each == name })
 }
 
 func (f *Fields) currency(name string) events.Currency {
