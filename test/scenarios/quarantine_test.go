@@ -167,7 +167,6 @@ func (s *shop) reinstate(backup string) []ledger.Reinstated {
 }
 
 func TestABackupBringsBackTheOneOfTwoDamagedOrdersThatItHas(t *testing.T) {
-	t.Parallel()
 	s := open(t, stripe)
 	early, late := filepath.Join(t.TempDir(), "early"), filepath.Join(t.TempDir(), "late")
 	a := s.expect(s.payment(), events.StateSucceeded)
@@ -193,7 +192,6 @@ func TestABackupBringsBackTheOneOfTwoDamagedOrdersThatItHas(t *testing.T) {
 }
 
 func TestABackupDoesNotTakeAnOrderBackToAnEarlierState(t *testing.T) {
-	t.Parallel()
 	s := open(t, stripe)
 	backup := filepath.Join(t.TempDir(), "backup")
 	paid := s.expect(s.hold(), events.StateAuthorized)
