@@ -7,13 +7,13 @@ import "math/bits"
 type MoneyOut struct {
 	// Transferred includes what has been reversed since.
 	Transferred       Amount `json:"transferred,omitempty"`
-	TransfersReversed Amount `json:"transfers_reversed,omitempty"`
+	TransfersReversed Amount `json:"transfers_reversed,omitempty" db:"transfers_reversed"`
 	// PaidOut has reached a bank, and has not come back.
-	PaidOut Amount `json:"paid_out,omitempty"`
+	PaidOut Amount `json:"paid_out,omitempty" db:"paid_out"`
 	// Transferring, Reversing and PayingOut are reserved by what is in flight or unknown.
 	Transferring Amount `json:"transferring,omitempty"`
 	Reversing    Amount `json:"reversing,omitempty"`
-	PayingOut    Amount `json:"paying_out,omitempty"`
+	PayingOut    Amount `json:"paying_out,omitempty" db:"paying_out"`
 }
 
 // Plus returns the sum of two in one currency.

@@ -22,10 +22,13 @@ const (
 	// LineUnrecognized names a payment under a type that its reader does not know.
 	LineUnrecognized LineType = "unrecognized"
 
-	// LineFee, LinePayout and LineOther move the account's own money.
-	LineFee    LineType = "fee"
-	LinePayout LineType = "payout"
-	LineOther  LineType = "other"
+	// These move the account's own money. LinePayoutReversal is a payout that came back.
+	LineFee              LineType = "fee"
+	LineTransfer         LineType = "transfer"
+	LineTransferReversal LineType = "transfer_reversal"
+	LinePayout           LineType = "payout"
+	LinePayoutReversal   LineType = "payout_reversal"
+	LineOther            LineType = "other"
 
 	// These move none. LineAttempt is a payment that reached the provider.
 	LineAttempt LineType = "attempt"
@@ -46,7 +49,10 @@ var _ = enumerate(
 	LineUncaptured,
 	LineUnrecognized,
 	LineFee,
+	LineTransfer,
+	LineTransferReversal,
 	LinePayout,
+	LinePayoutReversal,
 	LineOther,
 	LineAttempt,
 	LineHold,
@@ -61,13 +67,19 @@ func (t LineType) OfPayment() bool {
 	case LineCharge, LineCapture, LineChargeReversal, LineRefund, LineRefundReversal, LineDispute, LineDisputeReversal,
 		LineUncaptured, LineUnrecognized:
 		return true
-	case LineFee, LinePayout, LineOther, LineAttempt, LineHold, LineDecline, LineRelease, LineNote:
+	case LineFee, LineTransfer, LineTransferReversal, LinePayout, LinePayoutReversal,
+		LineOther, LineAttempt, LineHold, LineDecline, LineRelease, LineNote:
 	}
 	return false
 }
 
 // OfAccount reports whether the line moves money that belongs to no payment.
-func (t LineType) OfAccount() bool { return t == LineFee || t == LinePayout || t == LineOther }
+func (t LineType) OfAccount() bool { return t == LineFee || t == LineOther || t.OfMoneyOut() }
+
+// OfMoneyOut reports whether the line is a transfer or a payout, or takes one back.
+func (t LineType) OfMoneyOut() bool {
+	return t == LineTransfer || t == LineTransferReversal || t == LinePayout || t == LinePayoutReversal
+}
 
 type (
 	// LineID is the same, within an account, in every report that lists the line.
@@ -88,9 +100,13 @@ type ReportLine struct {
 	// dispute it may be the payment's.
 	Operation OperationID `json:"operation,omitempty"`
 	// Payment is the provider's id for the payment, and Reference for the
-	// charge, capture, refund, dispute or payout.
+	// charge, capture, refund, dispute, transfer, reversal or payout.
 	Payment   Reference `json:"payment,omitempty"`
 	Reference Reference `json:"reference,omitempty"`
+	// Transfer is the provider's id for the transfer that a reversal takes back.
+	Transfer Reference `json:"transfer,omitempty"`
+	// Outside marks a transfer or reversal that has no id of ours, and that no charge or refund made.
+	Outside bool `json:"outside,omitempty"`
 	// Gross is in the shopper's currency. It is empty where the report omits it.
 	Gross Money `json:"gross,omitzero"`
 	// Booked is the line in the settlement currency, before Fee is taken off.
@@ -106,7 +122,7 @@ type ReportLine struct {
 	Restated bool `json:"restated,omitempty"`
 	// Final marks a dispute that cannot be contested again.
 	Final bool `json:"final,omitempty"`
-	// Reason says why a hold was released.
+	// Reason says why a hold was released, or a payout came back.
 	Reason Reason `json:"reason,omitempty"`
 	// Unnamed means that the report has no column that could say whose payment this is.
 	Unnamed bool `json:"unnamed,omitempty"`

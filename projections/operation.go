@@ -68,6 +68,11 @@ type Operation struct {
 	// Waiting means that its work goes on once its account is up, or has recovered from a loss.
 	Waiting    bool
 	Milestones Milestones
+
+	// DrawnOn is the payment that a transfer comes out of, and Transfer the one that a reversal takes back.
+	DrawnOn  events.OperationID `db:"drawn_on"`
+	Transfer events.OperationID `db:"transfer_id"`
+	events.MoneyOut
 }
 
 var operationsTable = &table{

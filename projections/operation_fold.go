@@ -11,7 +11,7 @@ import (
 )
 
 var operationsView = view{
-	tables:  []*table{operationsTable, duplicatesTable, objectsTable, hoursTable, countsPerMinute, countsPerHour, countsTotal, attemptsPerMinute, attemptsPerHour},
+	tables:  []*table{operationsTable, duplicatesTable, objectsTable, hoursTable, countsPerMinute, countsPerHour, countsTotal, attemptsPerMinute, attemptsPerHour, sellersTable},
 	derived: []derived{orders},
 	fold:    foldOperations,
 }
@@ -50,10 +50,11 @@ func foldOperations(ctx context.Context, db session, batch []streams.Stored) err
 		return err
 	}
 	touched := operationBatch{byID: make(map[events.OperationID]*Operation, len(batch)/2), attempts: attemptCounts{}}
-	changes := counts{}
+	changes, sellers := counts{}, sellerChanges{}
 	for i := range known {
 		touched.add(&known[i])
 		changes.add(&known[i], -1)
+		sellers.add(&known[i], -1)
 	}
 	for i := range batch {
 		if batch[i].Record.Entity.Kind() == events.EntityOperation {
@@ -63,6 +64,7 @@ func foldOperations(ctx context.Context, db session, batch []streams.Stored) err
 	touched.fulfilParts()
 	for _, operation := range touched.rows {
 		changes.add(operation, 1)
+		sellers.add(operation, 1)
 	}
 	for _, sequence := range touched.reinstated { // Replacing would leave the key that the damage had hidden empty.
 		if err := db.exec(ctx, "DELETE FROM operations WHERE sequence = ?", sequence); err != nil {
@@ -84,10 +86,13 @@ func foldOperations(ctx context.Context, db session, batch []streams.Stored) err
 	if err := touched.attempts.save(ctx, db); err != nil {
 		return err
 	}
+	if err := sellers.save(ctx, db); err != nil {
+		return err
+	}
 	return changes.save(ctx, db)
 }
 
-// continuedOperations lists those whose history began before the batch.
+// continuedOperations lists those whose history began before the batch, and those that its events refer to.
 func continuedOperations(batch []streams.Stored) []events.EntityID {
 	var continued []events.EntityID
 	seen := make(map[events.EntityID]bool, len(batch)/2)
@@ -102,13 +107,24 @@ func continuedOperations(batch []streams.Stored) []events.EntityID {
 	}
 	for i := range batch {
 		for _, event := range batch[i].Record.Events {
-			if decided, ok := event.(events.FulfilmentDecided); ok && !seen[decided.Operation.Entity()] {
-				seen[decided.Operation.Entity()] = true
-				continued = append(continued, decided.Operation.Entity())
+			if other := referredTo(event).Entity(); other != "" && !seen[other] {
+				seen[other] = true
+				continued = append(continued, other)
 			}
 		}
 	}
 	return continued
+}
+
+func referredTo(event events.Event) events.OperationID {
+	switch e := event.(type) {
+	case events.FulfilmentDecided:
+		return e.Operation
+	case events.OperationRequested:
+		return e.Transfer
+	default:
+		return ""
+	}
 }
 
 func (b *operationBatch) add(operation *Operation) {
@@ -212,6 +228,14 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 		o.Key, o.Fingerprint, o.Capture = e.Key, e.Fingerprint, e.Capture
 		o.Customer, o.Destination, o.OrderAmount = e.Customer, e.Destination, e.OrderAmount
 		o.Payment, o.Generation, o.Supersedes = e.Payment, e.Generation, e.Supersedes
+		o.DrawnOn, o.Transfer = e.DrawnOn, e.Transfer
+		if transfer := b.byID[e.Transfer]; transfer != nil {
+			o.Destination = transfer.Destination
+		}
+	case events.WaitEnded:
+		o.Payment, o.DrawnOn, o.Account, o.Money = e.Payment, e.DrawnOn, e.Account, e.Money
+	case events.MoneyOutChanged:
+		o.MoneyOut = e.MoneyOut
 	case events.StateChanged:
 		if o.OrderID == "" { // The first record is damaged, and this one repeats its gist.
 			o.OrderID, o.Type, o.Reference, o.Account, o.Money = e.OrderID, e.Kind, e.Reference, e.Account, e.Money

@@ -50,6 +50,8 @@ type ReportAccount struct {
 	// FailedReport is the last announced report that could not be imported, until it has been. Failure says why.
 	FailedReport string `db:"failed_report"`
 	Failure      string
+	// TransfersFrom is when the ledger was first asked for a transfer. From then on, one that has no operation is a break.
+	TransfersFrom time.Time `db:"transfers_from"`
 }
 
 var (
@@ -59,7 +61,7 @@ var (
 	reportAccountsTable  = &table{name: "report_accounts", columns: columnsOf[ReportAccount](), key: []string{"account"}}
 )
 
-// ReportAccounts returns the accounts of which a report has come, or whose start is stated.
+// ReportAccounts returns the accounts of which a report has come, that have a transfer, or whose start is stated.
 func (s *Store) ReportAccounts(ctx context.Context) (found []ReportAccount, err error) {
 	err = s.read(ctx, func(db session) error {
 		found, err = list[ReportAccount](ctx, db, reportAccountsTable.selectAll()+"ORDER BY account")
@@ -81,13 +83,15 @@ func loadCoverage(ctx context.Context, db session) ([]reconcile.Coverage, error)
 }
 
 func loadRules(ctx context.Context, db session) (reconcile.Rules, error) {
-	rules := reconcile.Rules{Starts: map[events.AccountName]time.Time{}, Omitted: map[events.OperationID]bool{}}
+	rules := reconcile.Rules{
+		Starts: map[events.AccountName]time.Time{}, Transferring: map[events.AccountName]time.Time{}, Omitted: map[events.OperationID]bool{},
+	}
 	accounts, err := list[ReportAccount](ctx, db, reportAccountsTable.selectAll())
 	if err != nil {
 		return rules, err
 	}
 	for _, account := range accounts {
-		rules.Starts[account.Account] = account.StartsAt
+		rules.Starts[account.Account], rules.Transferring[account.Account] = account.StartsAt, account.TransfersFrom
 	}
 	omitted, err := list[events.OperationID](ctx, db, "SELECT operation_id FROM omitted_operations")
 	if err != nil {
@@ -96,8 +100,25 @@ func loadRules(ctx context.Context, db session) (reconcile.Rules, error) {
 	for _, id := range omitted {
 		rules.Omitted[id] = true
 	}
+	if rules.Pulled, err = loadPulled(ctx, db); err != nil {
+		return rules, err
+	}
 	rules.Coverage, err = loadCoverage(ctx, db)
 	return rules, err
+}
+
+// loadPulled returns the unbroken periods that pulls have read.
+func loadPulled(ctx context.Context, db session) (runs []reconcile.Coverage, err error) {
+	var run reconcile.Coverage
+	err = db.each(ctx, []any{&run.Account, &run.From, &run.To}, func() error {
+		if last := len(runs) - 1; last < 0 || runs[last].Account != run.Account || runs[last].To.Before(run.From) {
+			runs = append(runs, run)
+		} else if run.To.After(runs[last].To) {
+			runs[last].To = run.To
+		}
+		return nil
+	}, "SELECT account, starts_at, ends_at FROM coverage_history WHERE origin = ? AND action = ? ORDER BY account, starts_at", events.OriginPulled, report.CoverageGranted)
+	return runs, err
 }
 
 // foldCoverage folds a record that bears on when operations fall due, and notes the scopes that it bears on.
@@ -204,14 +225,14 @@ func (b *reportBatch) restate(ctx context.Context, db session, account events.Ac
 	return insert(ctx, db, coverageTable, "", periods)
 }
 
-// saveAccounts notes, for an account whose start has moved, the lines between the old start and the new.
+// saveAccounts notes the lines that are judged anew because an account's start has moved, or its transfers have begun.
 func (b *reportBatch) saveAccounts(ctx context.Context, db session, rebuilding bool) error {
 	for name, changes := range b.accounts {
 		account, _, err := first[ReportAccount](ctx, db, reportAccountsTable.selectAll()+"WHERE account = ?", name)
 		if err != nil {
 			return err
 		}
-		before := account.StartsAt
+		before := account
 		account.Account = name
 		for _, change := range changes {
 			change(&account)
@@ -219,19 +240,26 @@ func (b *reportBatch) saveAccounts(ctx context.Context, db session, rebuilding b
 		if err := db.put(ctx, reportAccountsTable, &account); err != nil {
 			return err
 		}
-		if rebuilding || account.StartsAt.Equal(before) {
-			continue
+		if !rebuilding && !account.StartsAt.Equal(before.StartsAt) {
+			ends := []time.Time{before.StartsAt, account.StartsAt}
+			slices.SortFunc(ends, time.Time.Compare)
+			err = b.noteLines(ctx, db, report.Selection{Account: name, From: ends[0], To: ends[1]})
 		}
-		ends := []time.Time{before, account.StartsAt}
-		slices.SortFunc(ends, time.Time.Compare)
-		where, args := selected(report.Selection{Account: name, From: ends[0], To: ends[1]}, "booked_at")
-		scopes, err := list[scope](ctx, db, "SELECT DISTINCT scope FROM report_lines "+where, args...)
+		if err == nil && !rebuilding && !account.TransfersFrom.Equal(before.TransfersFrom) {
+			err = b.noteLines(ctx, db, report.Selection{Account: name, From: account.TransfersFrom})
+		}
 		if err != nil {
 			return err
 		}
-		b.scopes.add(scopes...)
 	}
 	return nil
+}
+
+func (b *reportBatch) noteLines(ctx context.Context, db session, booked report.Selection) error {
+	where, args := selected(booked, "booked_at")
+	scopes, err := list[scope](ctx, db, "SELECT DISTINCT scope FROM report_lines "+where, args...)
+	b.scopes.add(scopes...)
+	return err
 }
 
 // noteDue adds the orders that may now lack a line: those of the periods, and those that were waiting.

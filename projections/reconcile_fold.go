@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -127,7 +128,9 @@ func (b *reportBatch) readOperation(record *events.Record, event events.Event, b
 	id := events.OperationID(record.Entity)
 	switch e := event.(type) {
 	case events.OperationRequested:
-		b.operations.add(id)
+		if b.operations.add(id); e.Type == events.KindTransfer {
+			b.accounts[e.Account] = append(b.accounts[e.Account], func(account *ReportAccount) { account.TransfersFrom = cmp.Or(account.TransfersFrom, record.Time) })
+		}
 	case events.AttemptClassified:
 		if e.Method != "" {
 			b.operations.add(id)

@@ -10,7 +10,7 @@ import (
 	"github.com/opledger/opledger/projections/reconcile"
 )
 
-// scope is what is reconciled together: an order, or the lines of a payment that no order has.
+// scope is what is reconciled together: an order, or the lines of a payment, transfer or payout that no order has.
 type scope string
 
 const orderPrefix = "order "
@@ -23,7 +23,7 @@ func strayScope(account events.AccountName, payment events.Reference) scope {
 
 // These select a reconcile.Operation.
 const (
-	reconciledColumns = "o.sequence, o.id, o.payment_id, o.order_id, o.type, o.reference, o.account, o.amount, o.currency, o.capture, " +
+	reconciledColumns = "o.sequence, o.id, o.payment_id, o.transfer_id, o.destination, o.order_id, o.type, o.reference, o.account, o.amount, o.currency, o.capture, " +
 		"o.state, o.reason, o.created_at, o.state_since, o.method, o.adopted, o.paid_at, "
 	selectOperations = "SELECT " + reconciledColumns + "o.provider_reference FROM operations o "
 	selectDuplicates = "SELECT " + reconciledColumns + "d.provider_reference FROM duplicate_references d JOIN operations o ON o.id = d.operation_id "
@@ -31,7 +31,7 @@ const (
 
 // movesMoney is reconcile.Operation.Moves in SQL.
 const movesMoney = "(state = 'succeeded' OR state = 'reversed' AND reason IN ('disputed', 'review_rejected')) AND " +
-	"(type IN ('capture', 'refund') OR type = 'payment' AND capture <> 'manual')"
+	"(type IN ('capture', 'refund', 'transfer', 'transfer_reversal') OR type = 'payment' AND capture <> 'manual' OR type = 'payout' AND destination = '')"
 
 var resultsTable = &table{
 	name:    "reconciled_operations",

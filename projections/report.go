@@ -118,7 +118,7 @@ func addTheirs(ctx context.Context, db session, r *report.Summary) error {
 		r.Theirs[len(r.Theirs)-1].Add(lineType, lines, booked, fee)
 		return nil
 	}, "SELECT account, currency, type, count(*), CAST(sum(booked) AS BIGINT), CAST(sum(fee) AS BIGINT) FROM report_lines "+
-		where+"AND currency <> '' AND type <> 'payout' GROUP BY 1, 2, 3 ORDER BY 1, 2", args...)
+		where+"AND currency <> '' AND type NOT IN ('payout', 'payout_reversal') GROUP BY 1, 2, 3 ORDER BY 1, 2", args...)
 }
 
 func addCoverage(ctx context.Context, db session, r *report.Summary) error {

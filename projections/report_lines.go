@@ -19,6 +19,7 @@ type lineRow struct {
 	Operation     events.OperationID `db:"operation_id"`
 	Payment       events.Reference   `db:"payment_reference"`
 	Reference     events.Reference
+	Transfer      events.Reference `db:"transfer_reference"`
 	Gross         events.Amount
 	GrossCurrency events.Currency `db:"gross_currency"`
 	Booked        events.Amount
@@ -28,6 +29,7 @@ type lineRow struct {
 	Order         events.OrderID  `db:"order_id"`
 	Installment   bool
 	Unnamed       bool
+	Outside       bool
 	Scope         scope
 }
 
@@ -52,7 +54,7 @@ func linesOf(rows []lineRow) []reconcile.Line {
 		lines[i] = reconcile.Line{Account: r.Account, Order: r.Order, ReportLine: events.ReportLine{
 			ID: r.ID, Type: r.Type, Name: r.Name, At: r.At, Operation: r.Operation, Payment: r.Payment, Reference: r.Reference,
 			Gross: events.Money{Amount: r.Gross, Currency: r.GrossCurrency}, Booked: events.Money{Amount: r.Booked, Currency: r.Currency},
-			Fee: r.Fee, Payout: r.Payout, Installment: r.Installment, Unnamed: r.Unnamed,
+			Fee: r.Fee, Payout: r.Payout, Installment: r.Installment, Unnamed: r.Unnamed, Transfer: r.Transfer, Outside: r.Outside,
 		}}
 	}
 	return lines
@@ -69,22 +71,22 @@ func writeLines(ctx context.Context, db session, lines []*reconcile.Line) error 
 		rows[i] = &lineRow{
 			ID: l.ID, Account: l.Account, Type: l.Type, Name: l.Name, At: l.At, Operation: l.Operation, Payment: l.Payment, Reference: l.Reference,
 			Gross: l.Gross.Amount, GrossCurrency: l.Gross.Currency, Booked: l.Booked.Amount, Currency: l.Booked.Currency,
-			Fee: l.Fee, Payout: l.Payout, Order: l.Order, Installment: l.Installment, Unnamed: l.Unnamed, Scope: scopeOf(l),
+			Fee: l.Fee, Payout: l.Payout, Order: l.Order, Installment: l.Installment, Unnamed: l.Unnamed, Transfer: l.Transfer, Outside: l.Outside, Scope: scopeOf(l),
 		}
 	}
 	return insert(ctx, db, linesTable, linesTable.replacing(), rows)
 }
 
-// scopeOf puts a line with its order's or, without one, with its payment's other lines.
+// scopeOf puts a line with its order's or, without one, with the other lines of its payment, transfer or payout.
 // A line that could be anybody's is in no scope until another report says whose it is.
 func scopeOf(l *reconcile.Line) scope {
 	switch {
-	case !l.Type.OfPayment() || l.Unnamed:
+	case !l.Type.OfPayment() && !l.Type.OfMoneyOut() || l.Unnamed:
 		return ""
 	case l.Order != "":
 		return orderScope(l.Order)
 	default:
-		return strayScope(l.Account, cmp.Or(l.Payment, events.Reference(l.ID)))
+		return strayScope(l.Account, cmp.Or(l.Subject(), events.Reference(l.ID)))
 	}
 }
 
@@ -179,19 +181,19 @@ func placeByOperation(ctx context.Context, db session, lines []*reconcile.Line) 
 	}
 	for _, l := range lines {
 		l.Order = ""
-		if op := byID[l.Operation]; op != nil && op.Account == l.Account && l.Type.OfPayment() {
+		if op := byID[l.Operation]; op != nil && op.Account == l.Account && (l.Type.OfPayment() || l.Type.OfMoneyOut()) {
 			l.Order = op.Order
 		}
 	}
 	return nil
 }
 
-// placeByPayment finds an order for the lines that have none, by the provider's id for their payment.
+// placeByPayment finds an order for the lines that have none, by the provider's id for what they are about.
 func placeByPayment(ctx context.Context, db session, lines []*reconcile.Line) error {
 	var references orderedSet[events.Reference]
 	for _, l := range lines {
 		if l.Order == "" {
-			references.add(l.Payment)
+			references.add(l.Subject())
 		}
 	}
 	owners, err := listIn[reconcile.Operation](ctx, db, selectOperations+"WHERE provider_reference IN", references.members)
@@ -205,7 +207,7 @@ func placeByPayment(ctx context.Context, db session, lines []*reconcile.Line) er
 	byScope := map[scope]reconcile.Operation{}
 	for _, op := range append(owners, further...) {
 		stray := strayScope(op.Account, op.ProviderReference)
-		if first, taken := byScope[stray]; op.Kind == events.KindPayment && (!taken || op.Sequence < first.Sequence) {
+		if first, taken := byScope[stray]; !op.Kind.ChangesPayment() && (!taken || op.Sequence < first.Sequence) {
 			byScope[stray] = op
 		}
 	}

@@ -102,7 +102,8 @@ func (u *unlisted) read(record *events.Record) {
 	id := events.OperationID(record.Entity)
 	for _, event := range record.Events {
 		e, requested := event.(events.OperationRequested)
-		if requested && e.Account == u.account && u.due.holds(record.Time) && !u.has(string(id)) && len(u.operations) < maxUnlisted {
+		// A file need not list money out, nor say whose it is.
+		if requested && !e.Type.IsMoneyOut() && e.Account == u.account && u.due.holds(record.Time) && !u.has(string(id)) && len(u.operations) < maxUnlisted {
 			u.operations[id] = &reconcile.Operation{
 				ID: id, Payment: e.Payment, Kind: e.Type, Account: e.Account, Money: e.Money(), Capture: e.Capture, CreatedAt: record.Time,
 			}

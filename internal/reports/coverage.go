@@ -67,6 +67,10 @@ func (s *Service) Covers(ctx context.Context, name events.AccountName, from, to 
 // CoversOperation reports whether an operation would by now have shown up, had it taken effect.
 func (s *Service) CoversOperation(ctx context.Context, view ledger.View) (bool, error) {
 	op := view.Operation
+	// A file may lack payouts and not say whose a transfer is, and a connected account's balance is never read.
+	if op.Type.IsMoneyOut() {
+		return false, nil
+	}
 	method, err := s.methodOf(ctx, view.Order.SubjectOf(op).ID)
 	if err != nil {
 		return false, err

@@ -46,7 +46,18 @@ func findings(line events.ReportLine, basis events.Basis) []events.Finding {
 		return l.dated(l.payment(events.StatusCanceled, line.Reason))
 	case events.LineUnrecognized:
 		return []events.Finding{unrecognized(line)}
-	case events.LineFee, events.LinePayout, events.LineOther, events.LineAttempt, events.LineNote:
+	case events.LineTransfer:
+		return l.moneyOut(events.KindTransfer, done)
+	case events.LineTransferReversal:
+		return l.moneyOut(events.KindTransferReversal, done)
+	case events.LinePayout:
+		return l.moneyOut(events.KindPayout, done)
+	case events.LinePayoutReversal:
+		if line.Reason == events.ReasonCancelRequested {
+			return l.moneyOut(events.KindPayout, events.StatusCanceled)
+		}
+		return l.moneyOut(events.KindPayout, events.StatusUndone)
+	case events.LineFee, events.LineOther, events.LineAttempt, events.LineNote:
 	}
 	return nil
 }
@@ -104,6 +115,14 @@ func (l statement) change(kind events.Kind, status events.Status, reason events.
 		found.At = l.At
 	}
 	return []events.Finding{found}
+}
+
+// moneyOut says nothing of a line without our id, such as a payout on the provider's own schedule.
+func (l statement) moneyOut(kind events.Kind, status events.Status) []events.Finding {
+	if l.Operation == "" || l.Reference == "" {
+		return nil
+	}
+	return []events.Finding{{Kind: kind, Status: status, Operation: l.Operation, Reference: l.Reference, Money: l.money, Reason: l.Reason}}
 }
 
 func (l statement) dispute() []events.Finding {

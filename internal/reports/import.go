@@ -225,7 +225,7 @@ func malformed(line events.ReportLine) bool {
 			return true
 		}
 	}
-	for _, text := range []string{string(line.ID), line.Name, string(line.Payment), string(line.Reference), string(line.Payout), string(line.Reason), line.PayoutStatus} {
+	for _, text := range []string{string(line.ID), line.Name, string(line.Payment), string(line.Reference), string(line.Transfer), string(line.Payout), string(line.Reason), line.PayoutStatus} {
 		if len(text) > maxText || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			return true
 		}

@@ -49,6 +49,10 @@ func (s *Service) record(ctx context.Context, actor events.Actor, chunk events.L
 // a duplicate or a reversal. On a repeat only those can that need attention,
 // or that have since adopted the payment.
 func (s *Service) match(ctx context.Context, chunk events.LinesRecorded, repeat bool) error {
+	// A line finds its order through the follower's index, and is not matched again.
+	if err := s.config.Ledger.AwaitFollower(ctx); err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(matchers)
 	mayBeNews := func(line events.ReportLine) bool {
@@ -102,7 +106,7 @@ func (s *Service) matchPayment(ctx context.Context, chunk events.LinesRecorded, 
 	for _, line := range lines {
 		// A line that names an operation and states no outcome must still keep it from being declared "not charged".
 		stated := slices.ContainsFunc(receipt.Findings, func(f events.Finding) bool { return f.Operation == line.Operation })
-		if line.Operation == "" || stated {
+		if line.Operation == "" || stated || line.Type.OfMoneyOut() {
 			continue
 		}
 		inDoubt, err := s.inDoubt(ctx, line)

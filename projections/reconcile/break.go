@@ -12,19 +12,20 @@ type BreakKind string
 
 // The kinds of break. docs/reconciliation.md says when each is raised.
 const (
-	BreakOursOnly        BreakKind = "ours_only"
-	BreakTheirsOnly      BreakKind = "theirs_only"
-	BreakDuplicateCharge BreakKind = "duplicate_charge"
-	BreakAmount          BreakKind = "amount"
-	BreakCurrency        BreakKind = "currency"
-	BreakState           BreakKind = "state"
-	BreakPayout          BreakKind = "payout"
-	BreakUnrecognized    BreakKind = "unrecognized"
+	BreakOursOnly          BreakKind = "ours_only"
+	BreakTheirsOnly        BreakKind = "theirs_only"
+	BreakDuplicateCharge   BreakKind = "duplicate_charge"
+	BreakDuplicateMoneyOut BreakKind = "duplicate_money_out"
+	BreakAmount            BreakKind = "amount"
+	BreakCurrency          BreakKind = "currency"
+	BreakState             BreakKind = "state"
+	BreakPayout            BreakKind = "payout"
+	BreakUnrecognized      BreakKind = "unrecognized"
 )
 
 // BreakKinds lists every kind.
 func BreakKinds() []BreakKind {
-	return []BreakKind{BreakOursOnly, BreakTheirsOnly, BreakDuplicateCharge, BreakAmount, BreakCurrency, BreakState, BreakPayout, BreakUnrecognized}
+	return []BreakKind{BreakOursOnly, BreakTheirsOnly, BreakDuplicateCharge, BreakDuplicateMoneyOut, BreakAmount, BreakCurrency, BreakState, BreakPayout, BreakUnrecognized}
 }
 
 // Break is one difference between the ledger and a provider's reports. Its

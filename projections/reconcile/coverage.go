@@ -13,6 +13,10 @@ type Coverage events.CoverageRecorded
 // Rules are what decides whether an operation must have a line, and a line an operation.
 type Rules struct {
 	Coverage []Coverage
+	// Pulled are the periods that were read from the provider's own list. Only they are sure to have all money out.
+	Pulled []Coverage
+	// Transferring has the time of each account's first transfer through the ledger.
+	Transferring map[events.AccountName]time.Time
 	// Starts are the times before which an account's money needs no operation.
 	Starts map[events.AccountName]time.Time
 	// Omitted are operations that were missing from reports which were said to be complete.
@@ -28,7 +32,8 @@ func (r Rules) Reaches(op *Operation) bool {
 // With due, they must by now show the operation as it stands.
 func (r Rules) expects(op *Operation, method events.Method, due bool) bool {
 	return slices.ContainsFunc(r.Coverage, func(period Coverage) bool {
-		return period.holds(op) && !slices.Contains(period.Except, method) && (!due || op.Since.Before(period.DueBefore))
+		return period.holds(op) && !slices.Contains(period.Except, method) && (!due || op.Since.Before(period.DueBefore)) &&
+			(!op.Kind.IsMoneyOut() || r.pulled(op, period, due))
 	})
 }
 

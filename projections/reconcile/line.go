@@ -48,11 +48,23 @@ func (l *Line) Complete(other events.ReportLine) (changed bool, conflict *Break)
 	}
 	l.Operation, l.Payment = cmp.Or(l.Operation, other.Operation), cmp.Or(l.Payment, other.Payment)
 	l.Reference, l.Gross = cmp.Or(l.Reference, other.Reference), cmp.Or(l.Gross, other.Gross)
-	l.Payout = cmp.Or(l.Payout, other.Payout)
+	l.Payout, l.Outside = cmp.Or(l.Payout, other.Payout), l.Outside || other.Outside
+	if l.Transfer == "" && other.Transfer != "" {
+		// A file may have had the transfer's id in place of the reversal's.
+		l.Transfer, l.Reference = other.Transfer, other.Reference
+	}
 	return l.ReportLine != before, nil
 }
 
-// kind says what a payment's line is about. A charge and a capture are the same money.
+// Subject returns the provider's id for the payment, transfer or payout that the line is about.
+func (l *Line) Subject() events.Reference {
+	if l.isMoneyOut() {
+		return cmp.Or(l.Transfer, l.Reference)
+	}
+	return l.Payment
+}
+
+// kind says what a line is about. A charge and a capture are the same money.
 func (l *Line) kind() events.Kind {
 	switch l.Type {
 	case events.LineRefund, events.LineRefundReversal:
@@ -61,14 +73,21 @@ func (l *Line) kind() events.Kind {
 		return events.KindDispute
 	case events.LineCharge, events.LineCapture, events.LineChargeReversal, events.LineUncaptured:
 		return events.KindCapture
-	case events.LineUnrecognized, events.LineFee, events.LinePayout, events.LineOther,
+	case events.LineTransfer:
+		return events.KindTransfer
+	case events.LineTransferReversal:
+		return events.KindTransferReversal
+	case events.LinePayout, events.LinePayoutReversal:
+		return events.KindPayout
+	case events.LineUnrecognized, events.LineFee, events.LineOther,
 		events.LineAttempt, events.LineHold, events.LineDecline, events.LineRelease, events.LineNote:
 	}
 	return ""
 }
 
 func (l *Line) undoes() bool {
-	return l.Type == events.LineChargeReversal || l.Type == events.LineRefundReversal || l.Type == events.LineDisputeReversal
+	return l.Type == events.LineChargeReversal || l.Type == events.LineRefundReversal || l.Type == events.LineDisputeReversal ||
+		l.Type == events.LinePayoutReversal
 }
 
 func (l *Line) charges() bool { return l.Type == events.LineCharge || l.Type == events.LineCapture }

@@ -22,7 +22,18 @@ type matcher struct {
 
 // MatchOrder compares an order's operations, in order of creation, with its lines, in order of time.
 func (r Rules) MatchOrder(operations []*Operation, lines []*Line) Outcome {
-	m, a := &matcher{Rules: r}, assign(operations, lines)
+	m := &matcher{Rules: r}
+	operations, sent := split(operations, func(op *Operation) bool { return op.Kind.IsMoneyOut() })
+	lines, booked := split(lines, (*Line).isMoneyOut)
+	m.matchPayments(operations, lines)
+	if len(sent)+len(booked) > 0 {
+		m.matchMoneyOut(sent, booked)
+	}
+	return m.Outcome
+}
+
+func (m *matcher) matchPayments(operations []*Operation, lines []*Line) {
+	a := assign(operations, lines)
 	// paid holds the payment that paid each part of the order.
 	paid := map[string]*Operation{}
 	for _, op := range operations {
@@ -53,12 +64,13 @@ func (r Rules) MatchOrder(operations []*Operation, lines []*Line) Outcome {
 		}
 	}
 	m.raiseOutside(a.outside)
-	return m.Outcome
 }
 
-// MatchStrays returns the breaks among the lines of one payment that no order has, in order of time.
+// MatchStrays returns the breaks among the lines of one payment, transfer or payout that no order has, in order of time.
 func (r Rules) MatchStrays(lines []*Line) []Break {
 	m := &matcher{Rules: r}
+	lines, booked := split(lines, (*Line).isMoneyOut)
+	m.raiseOutside(r.strayMoneyOut(booked))
 	understood := slices.DeleteFunc(slices.Clone(lines), func(l *Line) bool { return l.Type == events.LineUnrecognized })
 	m.raiseOutside(whole(understood, func(*Line) events.OperationID { return "" }))
 	return m.Breaks
@@ -75,6 +87,8 @@ func (m *matcher) compare(op *Operation, method events.Method, theirs *movement)
 		return NotDue
 	case theirs == nil:
 		return ""
+	case theirs.standing() > 1 && op.Kind.IsMoneyOut():
+		return m.raise(BreakDuplicateMoneyOut, op, theirs, ours, fmt.Sprintf("the provider booked the %s %d times", op.Kind, theirs.standing()))
 	case theirs.standing() > 1:
 		return m.raise(BreakDuplicateCharge, op, theirs, ours, fmt.Sprintf("the provider booked the %s %d times", op.Kind, theirs.standing()))
 	case op.Moves() != (theirs.standing() == 1):

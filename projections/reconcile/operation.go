@@ -15,16 +15,19 @@ type Operation struct {
 	Sequence uint64
 	ID       events.OperationID
 	Payment  events.OperationID `db:"payment_id"`
+	// Transfer is the one that a reversal takes back.
+	Transfer events.OperationID `db:"transfer_id"`
 	Order    events.OrderID     `db:"order_id"`
 	Kind     events.Kind        `db:"type"`
 	// Reference is the caller's. On a payment it names a part of the order.
 	Reference string
 	Account   events.AccountName
 	events.Money
-	Capture   events.CaptureMode
-	State     events.State
-	Reason    events.Reason
-	CreatedAt time.Time `db:"created_at"`
+	Destination string
+	Capture     events.CaptureMode
+	State       events.State
+	Reason      events.Reason
+	CreatedAt   time.Time `db:"created_at"`
 	// Since is when the operation entered its state.
 	Since             time.Time        `db:"state_since"`
 	ProviderReference events.Reference `db:"provider_reference"`
@@ -38,9 +41,10 @@ type Operation struct {
 }
 
 // Moves reports whether the operation should have a line that stands. A
-// dispute has lines of its own, and a hold's money moves with its captures.
+// dispute has lines of its own, a hold's money moves with its captures, and a
+// connected account's payout leaves that account's balance.
 func (op *Operation) Moves() bool {
-	return Done(op.State, op.Reason) && op.Kind != events.KindCancel && !op.manual()
+	return Done(op.State, op.Reason) && op.Kind != events.KindCancel && !op.manual() && (op.Kind != events.KindPayout || op.Destination == "")
 }
 
 // Done reports whether an operation in this state took effect, and the provider has not undone it.
@@ -62,7 +66,7 @@ func (op *Operation) inherited(l *Line) bool { return op.Adopted && !l.At.After(
 
 // Signed gives an operation's money the sign that its line has.
 func Signed(kind events.Kind, money events.Money) events.Money {
-	if kind == events.KindRefund {
+	if kind == events.KindRefund || kind == events.KindTransfer || kind == events.KindPayout {
 		money.Amount = -money.Amount
 	}
 	return money

@@ -46,7 +46,7 @@ func (t *TieOut) Add(lineType events.LineType, lines int64, booked, fee events.A
 		t.Disputes += booked
 	case events.LineFee:
 		t.Fees += booked
-	case events.LineUnrecognized, events.LinePayout, events.LineOther,
+	case events.LineUnrecognized, events.LineTransfer, events.LineTransferReversal, events.LinePayout, events.LinePayoutReversal, events.LineOther,
 		events.LineAttempt, events.LineHold, events.LineDecline, events.LineRelease, events.LineNote:
 		t.Other += booked
 	}

@@ -49,7 +49,7 @@ func (r *reportReader) accountingLine(string) events.ReportLine {
 		line.Gross.Amount = -line.Gross.Amount
 	case events.LineHold:
 		line.Gross = r.register(columnAuthorised)
-	case events.LineFee, events.LinePayout:
+	case events.LineFee, events.LineTransfer, events.LineTransferReversal, events.LinePayout, events.LinePayoutReversal:
 		line.Type = events.LineNote
 	case events.LineUncaptured, events.LineUnrecognized, events.LineOther, events.LineAttempt, events.LineDecline, events.LineRelease, events.LineNote:
 	}

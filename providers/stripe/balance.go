@@ -128,7 +128,11 @@ func (t balanceTransaction) line() (events.ReportLine, bool) {
 	var source object
 	expanded := json.Unmarshal(t.Source, &source) == nil
 	payment := source.payment()
-	if line.Type = lineType(t.Category, payment != ""); !line.Type.OfPayment() || sourceID == "" {
+	if line.Type = lineType(t.Category, payment != ""); line.Type.OfMoneyOut() && sourceID != "" {
+		named := nameMoneyOut(&line, t.Source)
+		return line, named
+	}
+	if !line.Type.OfPayment() || sourceID == "" {
 		return line, true
 	}
 	// Without its source the line would name nobody, and its operation would seem absent.

@@ -20,24 +20,25 @@ func (p *Provider) Reports() providers.Reports {
 
 // The columns of the exports under Reports.
 const (
-	columnID               reportcsv.Column = "balance_transaction_id"
-	columnCreated          reportcsv.Column = "created"
-	columnCreatedUTC       reportcsv.Column = "created_utc"
-	columnCurrency         reportcsv.Column = "currency"
-	columnGross            reportcsv.Column = "gross"
-	columnFee              reportcsv.Column = "fee"
-	columnNet              reportcsv.Column = "net"
-	columnCategory         reportcsv.Column = "reporting_category"
-	columnSource           reportcsv.Column = "source_id"
-	columnCharge           reportcsv.Column = "charge_id"
-	columnIntent           reportcsv.Column = "payment_intent_id"
-	columnShopperAmount    reportcsv.Column = "customer_facing_amount"
-	columnShopperCurrency  reportcsv.Column = "customer_facing_currency"
-	columnPaymentOperation reportcsv.Column = "payment_metadata[" + metadataOperation + "]"
-	columnRefundOperation  reportcsv.Column = "refund_metadata[" + metadataOperation + "]"
-	columnPayout           reportcsv.Column = "automatic_payout_id"
-	columnPayoutAt         reportcsv.Column = "automatic_payout_effective_at"
-	columnPayoutAtUTC      reportcsv.Column = "automatic_payout_effective_at_utc"
+	columnID                reportcsv.Column = "balance_transaction_id"
+	columnCreated           reportcsv.Column = "created"
+	columnCreatedUTC        reportcsv.Column = "created_utc"
+	columnCurrency          reportcsv.Column = "currency"
+	columnGross             reportcsv.Column = "gross"
+	columnFee               reportcsv.Column = "fee"
+	columnNet               reportcsv.Column = "net"
+	columnCategory          reportcsv.Column = "reporting_category"
+	columnSource            reportcsv.Column = "source_id"
+	columnCharge            reportcsv.Column = "charge_id"
+	columnIntent            reportcsv.Column = "payment_intent_id"
+	columnShopperAmount     reportcsv.Column = "customer_facing_amount"
+	columnShopperCurrency   reportcsv.Column = "customer_facing_currency"
+	columnPaymentOperation  reportcsv.Column = "payment_metadata[" + metadataOperation + "]"
+	columnRefundOperation   reportcsv.Column = "refund_metadata[" + metadataOperation + "]"
+	columnTransferOperation reportcsv.Column = "transfer_metadata[" + metadataOperation + "]"
+	columnPayout            reportcsv.Column = "automatic_payout_id"
+	columnPayoutAt          reportcsv.Column = "automatic_payout_effective_at"
+	columnPayoutAtUTC       reportcsv.Column = "automatic_payout_effective_at_utc"
 )
 
 var itemizedReport = &reportcsv.Format{
@@ -45,7 +46,7 @@ var itemizedReport = &reportcsv.Format{
 	Required: []reportcsv.Column{columnID, columnCurrency, columnGross, columnFee, columnNet, columnCategory},
 	Optional: []reportcsv.Column{
 		columnCreated, columnCreatedUTC, columnSource, columnCharge, columnIntent, columnShopperAmount, columnShopperCurrency,
-		columnPaymentOperation, columnRefundOperation, columnPayout, columnPayoutAt, columnPayoutAtUTC,
+		columnPaymentOperation, columnRefundOperation, columnTransferOperation, columnPayout, columnPayoutAt, columnPayoutAtUTC,
 	},
 	Amounts: []reportcsv.Column{columnGross, columnFee, columnNet, columnShopperAmount},
 	Times:   []reportcsv.Column{columnCreated, columnCreatedUTC, columnPayoutAt, columnPayoutAtUTC},
@@ -161,6 +162,7 @@ func (r *reportReader) itemizedLine() events.ReportLine {
 		line.Gross = r.shopperMoney(line.Booked)
 		r.name(&line)
 	}
+	r.nameMoneyOut(&line)
 	return line
 }
 

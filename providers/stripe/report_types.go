@@ -6,7 +6,7 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
-// categories are the reporting categories that move a payment's money, or are a fee or a payout.
+// categories are the reporting categories that move a payment's money, or are a fee or money out.
 var categories = map[string]events.LineType{
 	"charge":                   events.LineCharge,
 	"charge_failure":           events.LineChargeReversal,
@@ -19,6 +19,9 @@ var categories = map[string]events.LineType{
 	"network_cost":             events.LineFee,
 	"tax":                      events.LineFee,
 	"payout":                   events.LinePayout,
+	"payout_reversal":          events.LinePayoutReversal,
+	"transfer":                 events.LineTransfer,
+	"transfer_reversal":        events.LineTransferReversal,
 }
 
 // Why a line moves the balance and leaves every payment as it was.
@@ -27,7 +30,6 @@ const (
 	ofIssuing  = "spending on a card that the account issued"
 	ofFunding  = "money that the account borrowed, added or repaid"
 	ofReserve  = "money that Stripe holds back or releases, and that stays the account's"
-	ofPayout   = "a payout that came back"
 	ofPurchase = "something that the account bought with its balance"
 	ofCustomer = "money in a customer's cash balance that no payment has used"
 )
@@ -35,12 +37,11 @@ const (
 // otherCategories are the remaining reporting categories, each with the reason why it changes no payment.
 var otherCategories = map[string]string{
 	"connect_collection_transfer": ofConnect, "connect_reserved_funds": ofConnect, "platform_earning": ofConnect,
-	"platform_earning_refund": ofConnect, "transfer": ofConnect, "transfer_reversal": ofConnect,
+	"platform_earning_refund":    ofConnect,
 	"issuing_authorization_hold": ofIssuing, "issuing_authorization_release": ofIssuing, "issuing_dispute": ofIssuing, "issuing_transaction": ofIssuing,
 	"advance": ofFunding, "advance_funding": ofFunding, "anticipation_repayment": ofFunding, "topup": ofFunding, "topup_reversal": ofFunding,
 	"risk_reserved_funds": ofReserve, "payment_network_reserve_hold": ofReserve, "payment_network_reserve_release": ofReserve,
 	"payout_minimum_balance_hold": ofReserve, "payout_minimum_balance_release": ofReserve,
-	"payout_reversal":        ofPayout,
 	"climate_order_purchase": ofPurchase, "climate_order_refund": ofPurchase, "contribution": ofPurchase,
 	"stripe_balance_payment_debit": ofPurchase, "stripe_balance_payment_debit_reversal": ofPurchase,
 	"unreconciled_customer_funds": ofCustomer,

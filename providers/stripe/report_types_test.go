@@ -37,7 +37,7 @@ func TestOnlyAnUnknownCategoryThatNamesAPaymentIsFlagged(t *testing.T) {
 	assert.Equal(t, events.LineUnrecognized, lineType("novelty", true))
 	assert.Equal(t, events.LineUnrecognized, lineType(categoryAdjustment, true))
 	assert.Equal(t, events.LineOther, lineType("novelty", false))
-	assert.Equal(t, events.LineOther, lineType("transfer", true))
+	assert.Equal(t, events.LineOther, lineType("platform_earning", true))
 	assert.Equal(t, "dispute", categoryOf("adjustment", "du_1", -100))
 	assert.Equal(t, "dispute_reversal", categoryOf("adjustment", "dp_1", 100))
 }
