@@ -29,7 +29,7 @@ func (a *audit) checkClosing(op *Operation, event events.ClosingRequested) {
 	execute := op.Call(events.CallID{Step: events.StepExecute})
 	sent, handedOut := execute != nil && execute.MayHaveRun(), op.inBrowser() && op.providerReference != ""
 	if op.hosted() {
-		handedOut = op.Checkout().ID != ""
+		sent, handedOut = false, op.Checkout().ID != ""
 	}
 	if event.Unsent && (op.doubt != nil || op.barred != "") {
 		a.flag(op.ID, ruleLoss, "it is closed as never sent, though the log may have lost its attempts")

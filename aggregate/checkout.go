@@ -11,6 +11,8 @@ import (
 // A hosted payment has one call, which opens a checkout and moves no money. The shopper's tries
 // follow without the ledger. Once one is authorised the payment is like any other. Until then the
 // checkout decides its state, and that state is void only when the checkout can take no money.
+//
+// That call has the key of any payment's first call, so a payment that comes back after a loss with another flow meets it.
 
 func (op *Operation) hosted() bool { return op.Flow == events.FlowHosted }
 

@@ -21,6 +21,9 @@ func (paymentRules) withDefaults(intent events.Intent, _ *Operation) events.Inte
 }
 
 func (r paymentRules) submit(d *Decision, intent events.Intent, predecessor *Operation) error {
+	if intent.Flow == events.FlowHosted && intent.PaymentMethod != "" {
+		return refuse(CodeInvalidRequest, "payment_method", "a hosted payment names no payment_method: its shopper chooses one")
+	}
 	if err := d.order.checkPart(intent, predecessor); err != nil {
 		return err
 	}

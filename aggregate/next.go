@@ -80,9 +80,7 @@ func (op *Operation) nextCall(policy Policy) Work {
 	}
 	if op.State == events.StatePending && !op.late() {
 		step := events.StepExecute
-		if op.hosted() {
-			step = events.StepCreate
-		} else if len(op.Calls) == 0 {
+		if len(op.Calls) == 0 || op.hosted() {
 			step = op.rules().firstStep(policy)
 		}
 		return Work{Kind: WorkPrepare, At: op.CreatedAt, Call: events.CallID{Step: step}}

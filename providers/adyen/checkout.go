@@ -69,7 +69,7 @@ func (p *Provider) checkSession(intent events.Intent, params adapter.Value) erro
 }
 
 func (p *Provider) prepareSession(call providers.Call) (events.Request, error) {
-	if call.Step != events.StepCreate {
+	if call.Step != events.StepExecute {
 		return events.Request{}, fmt.Errorf("an Adyen checkout has no %s step", call.Step)
 	}
 	params, err := adapter.ParseParams(call.Intent)
