@@ -60,6 +60,9 @@ func (transferRules) audit(o *Order, requested events.OperationRequested) error 
 // checkTransfer keeps the transfers that are drawn on a payment within what the merchant has of it (rule 11).
 func (o *Order) checkTransfer(payment *Operation, intent events.Intent) error {
 	switch {
+	case intent.Account != payment.Account:
+		return refuse(CodeInvalidRequest, "account", fmt.Sprintf(
+			"the order's payment was made on account %s: to transfer out of another's balance, use an order id of its own", payment.Account))
 	case intent.Currency != payment.Currency:
 		return refuse(CodeInvalidRequest, "currency", fmt.Sprintf(
 			"the order's payment is in %s: to transfer another currency out of the balance, use an order id of its own", payment.Currency))
@@ -91,10 +94,10 @@ func (o *Order) drawnOn(payment *Operation) events.Amount {
 }
 
 // ChargeOf returns the provider's id for the charge that a transfer's money comes from. It is empty if that
-// is not known, is at another account, or was captured in several steps: the money then comes from the balance.
+// is not known, or was captured in several steps: the money then comes from the balance.
 func (o *Order) ChargeOf(transfer *Operation) events.Reference {
 	payment := o.Find(transfer.DrawnOn)
-	if payment == nil || payment.Account != transfer.Account || payment.Totals.Held > 0 {
+	if payment == nil || payment.Totals.Held > 0 {
 		return ""
 	}
 	f := o.family(payment)

@@ -21,7 +21,7 @@ func (moneyOutRules) movesMoney() bool { return true }
 // plain payment, so after a loss it must not overtake one that the log has forgotten (rule 16).
 func (d *Decision) submitAlone(intent events.Intent, predecessor *Operation) error {
 	recovery, payment := d.env.Policy(intent.Account).Recovery, d.kept[RootID(d.env.Namespace, intent.OrderID)]
-	if d.order.Root() == nil && (recovery.UnderWay || recovery.Elsewhere || len(payment.Evidence) > 0 || payment.Superseded) {
+	if d.order.Root() == nil && (recovery.UnderWay || len(payment.Evidence) > 0 || payment.Superseded) {
 		return refuse(CodeNotFound, "order_id", "the log has lost this order's payment: submit that again first")
 	}
 	d.open(intent.OrderID)

@@ -56,7 +56,7 @@ func (a *Account) observe(ctx context.Context, id events.OperationID, began time
 func (a Account) troubleOf(reply providers.Reply, result events.Classification) events.Trouble {
 	trouble := reply.TroubleAt(a.Provider)
 	refused := result.Class == events.ClassRejected && result.Advice != events.AdviceRetry
-	if result.Class.Answered() || (refused && trouble.Cause == events.CauseServerError) {
+	if result.Class.Answered() || result.Reason == events.ReasonDestinationUnavailable || (refused && trouble.Cause == events.CauseServerError) {
 		return events.Trouble{}
 	}
 	return trouble
