@@ -149,6 +149,10 @@ func (op *Operation) noSendKnown() bool {
 
 // heardOfSend is true even without an attempt if a loss has made the log forget one.
 func (op *Operation) heardOfSend() bool {
+	if !op.hosted() && weighCheckouts(op.findings).current().Status == events.CheckoutOpen {
+		// It was hosted before the loss, and came back with another flow.
+		return true
+	}
 	if op.Type == events.KindPayment && op.providerReference != "" && len(op.Calls)+len(op.findings) == 0 && op.verdict == nil {
 		// Another operation has recorded its evidence.
 		return true
