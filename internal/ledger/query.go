@@ -47,5 +47,8 @@ func (l *Ledger) NextAction(ctx context.Context, op *aggregate.Operation) (event
 	if err != nil {
 		return "", err
 	}
+	if reader, ok := account.Provider.(providers.CheckoutReader); ok && op.Flow == events.FlowHosted {
+		return reader.CheckoutAction(ctx, account.Reads, providers.Payment{Operation: op.ID, Intent: op.Intent, Checkout: op.Checkout().ID})
+	}
 	return account.Provider.NextAction(ctx, account.Reads, op.ProviderReference())
 }
