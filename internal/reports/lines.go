@@ -136,5 +136,9 @@ func (s *Service) inDoubt(ctx context.Context, line events.ReportLine) (bool, er
 		return true, nil
 	}
 	watch := last.Record.Watch
+	if watch != nil && !watch.CheckoutExpiresAt.IsZero() {
+		// A shopper makes tries of which the ledger knows nothing.
+		return line.Type == events.LineAttempt, err
+	}
 	return watch != nil && (watch.State == events.StateUnknown || watch.State == events.StatePending), err
 }
