@@ -36,7 +36,8 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
-	goleak.VerifyTestMain(m)
+	// A NATS server that stops while it sets up the queue's source waits 30 s for its own reply.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/nats-io/nats-server/v2/server.(*stream).trySetupSourceConsumer.func3"))
 }
 
 // store is an embedded server with the ledger's own connection to it.

@@ -14,6 +14,7 @@ import (
 // Service answers requests, and the discovery of NATS's service protocol.
 // Package micro would do both, but it hides the message that Caller must measure.
 type Service struct {
+	conn          *nats.Conn
 	identity      micro.ServiceIdentity
 	description   string
 	started       time.Time
@@ -36,8 +37,8 @@ type endpoint struct {
 // in one of the processes that serve it. Of config it uses the name, version, description and metadata.
 func Serve(nc *nats.Conn, config micro.Config, endpoints ...Endpoint) (*Service, error) {
 	s := &Service{
-		identity:    micro.ServiceIdentity{Name: config.Name, ID: randomToken() + randomToken(), Version: config.Version, Metadata: map[string]string{}},
-		description: config.Description, started: time.Now().UTC(),
+		identity: micro.ServiceIdentity{Name: config.Name, ID: randomToken() + randomToken(), Version: config.Version, Metadata: map[string]string{}},
+		conn:     nc, description: config.Description, started: time.Now().UTC(),
 	}
 	maps.Copy(s.identity.Metadata, config.Metadata)
 	var failure error
@@ -69,13 +70,25 @@ func Serve(nc *nats.Conn, config micro.Config, endpoints ...Endpoint) (*Service,
 }
 
 // LimitWaiting bounds the memory of the requests that have arrived for one handler, and that it has yet to see.
-// NATS drops any more, and their callers ask again.
+// A connection WithBackpressure stops reading well before that. Any other drops the rest, and their callers ask again.
 func (s *Service) LimitWaiting(bytes int) error {
 	const messageBytes = 512 // What a short request takes, with its subjects and headers.
 	for _, subscription := range s.subscriptions {
 		if err := subscription.SetPendingLimits(bytes/messageBytes, bytes); err != nil {
 			return err
 		}
+	}
+	if valve, ok := s.conn.Opts.CustomDialer.(*valve); ok {
+		subscriptions := s.subscriptions
+		valve.behind.Store(new(func() bool {
+			waiting := 0
+			for _, subscription := range subscriptions {
+				if messages, size, err := subscription.Pending(); err == nil {
+					waiting += size + messages*messageBytes
+				}
+			}
+			return waiting > bytes/8
+		}))
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ func (s *Service) submit(ctx context.Context, caller ledger.Caller, r request.Su
 	if err := s.allowKind(caller, "submit", r.Type); err != nil {
 		return client.Operation{}, err
 	}
+	caller.Waits = r.Wait > 0
 	view, err := s.Engine.Accept(ctx, caller, r.Intent, time.Duration(r.Wait))
 	if err != nil {
 		return client.Operation{}, err

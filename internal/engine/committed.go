@@ -16,6 +16,7 @@ func (e *Engine) committed(commit ledger.Commit) {
 			j := jobFor(record.Entity, watch, sequence)
 			asked := commit.Caller.Actor != events.ActorLedger && !watch.Held && !watch.Due.After(record.Time)
 			j.background = commit.Caller.Background || (j.background && !asked)
+			j.awaited = asked && commit.Caller.Waits
 			e.timers.replace(j, watch.Due)
 		}
 		e.waiters.wake(record.Entity, sequence, commit.Order)

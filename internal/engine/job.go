@@ -15,6 +15,8 @@ type job struct {
 	sequence streams.Sequence
 	// background work yields to work that a caller may be waiting for.
 	background bool
+	// awaited work goes before that of callers who did not wait, of which a flood can leave a great deal.
+	awaited bool
 	// untried means that the operation waits for a call's first attempt, and held that the log says an outage keeps it waiting.
 	untried, held bool
 	// deadline is when the job must run even if its account is paused or down.

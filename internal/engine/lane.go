@@ -20,9 +20,32 @@ const (
 	maxBacklog = 250_000
 	// liveSeconds is how much of an account's rate may wait before callers are turned away.
 	liveSeconds = 60
-	// Every backlogTurn-th job comes from the backlog, so that it drains under any load.
-	backlogTurn = 4
 )
+
+// urgency says in which of a lane's queues a job waits.
+type urgency int
+
+const (
+	// awaited work has a request open that waits for its outcome.
+	awaited urgency = iota
+	live
+	backlog
+	urgencies
+)
+
+// turns says which queue goes first, job after job, so that each drains under any load.
+var turns = [...]urgency{awaited, awaited, live, backlog}
+
+func (j *job) urgency() urgency {
+	switch {
+	case j.background:
+		return backlog
+	case j.awaited:
+		return awaited
+	default:
+		return live
+	}
+}
 
 // lane paces one account, so that a slow provider holds up no other.
 type lane struct {
@@ -35,9 +58,9 @@ type lane struct {
 	gate        *gate.Gate
 	gateChanged chan struct{}
 
-	mu            sync.Mutex
-	live, backlog []events.EntityID
-	// queued holds the jobs in live and backlog. An entity missing here is skipped there.
+	mu     sync.Mutex
+	queues [urgencies][]events.EntityID
+	// queued holds the jobs in the queues. An entity missing here is skipped there.
 	queued map[events.EntityID]job
 	// running has each entity whose job is under way, with the job that is to follow it, if any.
 	running map[events.EntityID]*job
@@ -45,7 +68,7 @@ type lane struct {
 	parked   map[events.EntityID]job
 	paused   bool
 	pausedAt streams.Sequence
-	turns    int
+	taken    int
 }
 
 func newLane(perSecond, concurrency int) *lane {
@@ -72,16 +95,13 @@ func (l *lane) addLocked(j job) {
 		return
 	}
 	old, waiting := l.queued[j.entity]
-	switch {
-	case waiting && (j.background || !old.background):
-		j.background = old.background
-	case j.background:
-		l.backlog = append(l.backlog, j.entity)
-	default:
-		l.live = append(l.live, j.entity)
+	if waiting && old.urgency() <= j.urgency() {
+		j.background, j.awaited = old.background, old.awaited
+	} else {
+		l.queues[j.urgency()] = append(l.queues[j.urgency()], j.entity)
 	}
 	if old.sequence > j.sequence {
-		old.background = j.background
+		old.background, old.awaited = j.background, j.awaited
 		j = old
 	}
 	l.queued[j.entity] = j
@@ -106,22 +126,24 @@ func (l *lane) forget(entity events.EntityID, sequence streams.Sequence) {
 func (l *lane) take() (job, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.turns++
-	for len(l.live)+len(l.backlog) > 0 {
-		queue := &l.live
-		if len(l.live) == 0 || (len(l.backlog) > 0 && l.turns%backlogTurn == 0) {
-			queue = &l.backlog
-		}
-		entity := (*queue)[0]
-		*queue = (*queue)[1:]
-		if j, ok := l.queued[entity]; ok {
-			delete(l.queued, entity)
-			l.running[entity] = nil
-			return j, true
+	first := turns[l.taken%len(turns)]
+	l.taken++
+	for _, urgency := range [...]urgency{first, awaited, live, backlog} {
+		for queue := &l.queues[urgency]; len(*queue) > 0; {
+			entity := (*queue)[0]
+			*queue = (*queue)[1:]
+			if j, ok := l.queued[entity]; ok {
+				delete(l.queued, entity)
+				l.running[entity] = nil
+				return j, true
+			}
 		}
 	}
 	return job{}, false
 }
+
+// forCallers counts the jobs that are not of the backlog.
+func (l *lane) forCallers() int { return len(l.queues[awaited]) + len(l.queues[live]) }
 
 // finish ends the job that take returned.
 func (l *lane) finish(entity events.EntityID) {
@@ -168,7 +190,7 @@ func (l *lane) dispatch(ctx context.Context, run func(l *lane, j job, prepaid bo
 // tryStart takes a slot and a share of the rate, if that jumps no queue.
 func (l *lane) tryStart() bool {
 	l.mu.Lock()
-	free := !l.paused && len(l.live) == 0
+	free := !l.paused && l.forCallers() == 0
 	l.mu.Unlock()
 	if !free {
 		return false
@@ -227,7 +249,7 @@ func (l *lane) checkRoom(background bool) error {
 	waiting := l.waiting()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if waiting >= maxBacklog || (!background && !l.paused && len(l.live) >= liveSeconds*int(l.limiter.Limit())) {
+	if waiting >= maxBacklog || (!background && !l.paused && l.forCallers() >= liveSeconds*int(l.limiter.Limit())) {
 		return fmt.Errorf("the account has too much work waiting: %w", ErrOverloaded)
 	}
 	return nil

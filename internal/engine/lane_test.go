@@ -29,6 +29,19 @@ func TestLiveWorkGoesFirstAndTheBacklogKeepsItsTurn(t *testing.T) {
 	assert.Equal(t, "123a456bc", takeAll(l))
 }
 
+func TestACallerWhoWaitsPassesThoseWhoDidNot(t *testing.T) {
+	t.Parallel()
+	l := newLane(1, 1)
+	for _, name := range "abc" {
+		l.add(job{entity: events.EntityID(name)})
+	}
+	for _, name := range "12c34" {
+		l.add(job{entity: events.EntityID(name), awaited: true})
+	}
+	l.add(job{entity: "1", sequence: 1})
+	assert.Equal(t, "12ac34b", takeAll(l))
+}
+
 func TestAResumeReleasesParkedWorkInLogOrder(t *testing.T) {
 	t.Parallel()
 	l := newLane(1, 1)

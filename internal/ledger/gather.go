@@ -80,7 +80,7 @@ func (p paging) Send(ctx context.Context, request providers.Outgoing) providers.
 		sending, cancel := context.WithTimeout(ctx, p.account.Policy.Timeout)
 		reply := p.account.Reads.Send(sending, request)
 		cancel()
-		if reply.Trouble().Cause == "" || try == pageTries || p.clock.Sleep(ctx, p.account.InitialBackoff<<try) != nil {
+		if reply.TroubleAt(p.account.Provider).Cause == "" || try == pageTries || p.clock.Sleep(ctx, p.account.InitialBackoff<<try) != nil {
 			return reply
 		}
 	}

@@ -96,6 +96,8 @@ type Caller struct {
 	MoneyOut bool
 	// Background means that nobody is waiting for the outcome.
 	Background bool
+	// Waits means that the caller keeps its request open for the outcome.
+	Waits bool
 	// PublishedAt is when a published intent entered the queue. Its send_within counts from then.
 	PublishedAt time.Time
 }

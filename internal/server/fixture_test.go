@@ -29,7 +29,10 @@ const (
 var bothAccounts = []events.AccountName{stripe, adyen}
 
 // Every test stops its ledgers, so a goroutine that is left was leaked by Stop.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// A NATS server that stops while it sets up the queue's source waits 30 s for its own reply.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/nats-io/nats-server/v2/server.(*stream).trySetupSourceConsumer.func3"))
+}
 
 func options(settings config.Config) server.Options {
 	return server.Options{Config: settings, Logger: slog.New(slog.DiscardHandler)}

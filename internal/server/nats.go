@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/opledger/opledger/internal/memory"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/streams/embedded"
@@ -54,7 +56,7 @@ func (s *Server) dial() (err error) {
 			return err
 		}
 		local, err := embedded.Start(embedded.Options{
-			Listen: settings.Listen, DataDir: settings.DataDir, ConfigFile: settings.ConfigFile, Logger: logger,
+			Listen: settings.Listen, DataDir: settings.DataDir, ConfigFile: settings.ConfigFile, MaxPending: memory.Share(8, 64<<20), Logger: logger,
 		})
 		if err != nil {
 			return err
@@ -65,7 +67,10 @@ func (s *Server) dial() (err error) {
 	} else if err := s.options.Config.NeedConnection(); err != nil {
 		return err
 	}
-	if s.conn, err = streams.Connect(connection, options...); err != nil {
+	s.connect = func(more ...nats.Option) (*nats.Conn, error) {
+		return streams.Connect(connection, slices.Concat(options, more)...)
+	}
+	if s.conn, err = s.connect(); err != nil {
 		return err
 	}
 	s.onStop(func(context.Context) error { s.conn.Close(); return nil })
@@ -76,4 +81,12 @@ func (s *Server) dial() (err error) {
 		}
 	}
 	return nil
+}
+
+// dialForRequests gives the API a connection of its own, so that a flood of requests holds up no append, nor an append a refusal.
+func (s *Server) dialForRequests() (err error) {
+	if s.requests, err = s.connect(nats.Name("opledger api"), streams.WithBackpressure); err == nil {
+		s.onStop(func(context.Context) error { s.requests.Close(); return nil })
+	}
+	return err
 }

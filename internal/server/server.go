@@ -55,6 +55,9 @@ type Server struct {
 	listener net.Listener
 	http     *http.Server
 	ready    atomic.Bool
+	// connect makes another connection like conn. requests is the one on which the API is served.
+	connect  func(...nats.Option) (*nats.Conn, error)
+	requests *nats.Conn
 	// embedded and storeFailed are nil unless NATS is embedded.
 	embedded    *embedded.Server
 	storeFailed <-chan error
@@ -95,6 +98,12 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.setUp(ctx); err != nil {
 		return err
 	}
+	if err := s.moveIn(ctx); err != nil {
+		return err
+	}
+	if err := s.dialForRequests(); err != nil {
+		return err
+	}
 	if err := s.openSubscribers(); err != nil {
 		return err
 	}
@@ -128,7 +137,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	recoverer := &reports.Recoverer{Engine: s.engine, Reports: s.reports}
 	s.engine.Go(recoverer.Run)
 	s.api, err = api.Start(api.Options{
-		Conn: s.conn, Log: s.log, Engine: s.engine, Reports: s.reports, Recoverer: recoverer, Logger: s.options.Logger,
+		Conn: s.requests, Log: s.log, Engine: s.engine, Reports: s.reports, Recoverer: recoverer, Logger: s.options.Logger,
 		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers, Answered: s.metrics.Answered,
 	})
 	if err != nil {
@@ -155,10 +164,10 @@ func (s *Server) finishRequests(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 	defer cancel()
-	if err := s.api.Finish(ctx); err != nil || !s.conn.IsConnected() {
+	if err := s.api.Finish(ctx); err != nil || !s.requests.IsConnected() {
 		return err
 	}
-	return s.conn.FlushWithContext(ctx)
+	return s.requests.FlushWithContext(ctx)
 }
 
 func (s *Server) onStop(closer func(context.Context) error) { s.closers = append(s.closers, closer) }

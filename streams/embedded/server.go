@@ -26,6 +26,8 @@ const (
 	ledgerUser = "ledger"
 	// embeddedUser is how the process that embeds the server signs in to that account.
 	embeddedUser = "ledger-embedded"
+	// leastPending is twice what a backup has under way.
+	leastPending = 16 << 20
 )
 
 // ErrInUse marks a data directory that another server has.
@@ -38,6 +40,8 @@ type Options struct {
 	DataDir string
 	// ConfigFile optionally names a nats.conf, for its users and TLS.
 	ConfigFile string
+	// MaxPending, unless ConfigFile sets max_pending, bounds the bytes that wait for one connection. Senders are slowed as it nears.
+	MaxPending int64
 	Logger     *slog.Logger
 }
 
@@ -64,6 +68,9 @@ func Start(options Options) (*Server, error) {
 	s := &Server{account: server.DEFAULT_GLOBAL_ACCOUNT, noAuthUser: config.NoAuthUser, failed: make(chan error, 1)}
 	s.watch.freeOnDisk = func() (uint64, error) { return freeBytes(options.DataDir) }
 	if err := s.admitEmbedded(config); err != nil {
+		return nil, err
+	}
+	if err := refuseMoved(options.DataDir); err != nil {
 		return nil, err
 	}
 	if err := findMisplacedStore(options.DataDir, s.account); err != nil {
@@ -135,6 +142,9 @@ func (o Options) config() (*server.Options, error) {
 	// The server's own default is a share of what was free at its start, and stays so when room is made.
 	if config.JetStreamMaxStore <= 0 {
 		config.JetStreamMaxStore = math.MaxInt64 / 4
+	}
+	if config.MaxPending == 0 && o.MaxPending > 0 {
+		config.MaxPending = max(o.MaxPending, leastPending, int64(config.MaxPayload))
 	}
 	config.JetStream, config.StoreDir, config.SyncAlways, config.NoSigs = true, o.DataDir, true, true
 	return config, nil
