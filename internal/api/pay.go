@@ -35,7 +35,7 @@ func (s *Service) proceed(ctx context.Context, caller ledger.Caller, r continueR
 	if err != nil {
 		return client.Operation{}, err
 	}
-	if op := view.Operation; op.Type == events.KindPayment && s.Engine.Policy(op.Account).TakesDetails {
+	if op := view.Operation; op.Type == events.KindPayment && op.Flow != events.FlowHosted && s.Engine.Policy(op.Account).TakesDetails {
 		recording, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 		defer cancel()
 		view, err = s.Engine.Continue(recording, caller, r.ID, r.Details)

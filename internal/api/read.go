@@ -63,7 +63,7 @@ func (s *Service) refresh(ctx context.Context, caller ledger.Caller, r byID) (cl
 
 // cancelAdvice offers the cancel of an unknown payment only while the provider takes it.
 func (s *Service) cancelAdvice(op *aggregate.Operation) string {
-	if op.ProviderReference() != "" {
+	if op.ProviderReference() != "" || op.Flow == events.FlowHosted {
 		return " To end the wait, submit a cancel for the order."
 	}
 	deadline := op.MainCall().FirstAt.Add(s.Engine.Policy(op.Account).CancelWindow)
@@ -98,7 +98,7 @@ func (s *Service) showTo(ctx context.Context, caller ledger.Caller, view ledger.
 
 func (s *Service) showWithAction(ctx context.Context, view ledger.View) client.Operation {
 	reply := s.show(view)
-	if reply.State != events.StateRequiresAction {
+	if !view.Operation.OffersAction() {
 		return reply
 	}
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
