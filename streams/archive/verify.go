@@ -26,18 +26,20 @@ func (a *Archive) filesOf(ctx context.Context, segment Segment) ([]file, error) 
 	return append(files, file{m.keysName(), m.Keys}, file{segment.name(), segment.Digest}), nil
 }
 
-// Verify reads every byte of one segment, and checks it against its digest.
+// Verify reads every byte of one segment, and names each file that is missing or does not match its digest.
 func (a *Archive) Verify(ctx context.Context, segment Segment) error {
 	files, err := a.filesOf(ctx, segment)
 	if err != nil {
 		return err
 	}
 	for _, f := range files {
-		if _, err := a.get(ctx, f.name, f.digest); err != nil {
-			return err
+		_, fault := a.get(ctx, f.name, f.digest)
+		if errors.Is(fault, ErrUnavailable) {
+			return fault
 		}
+		err = errors.Join(err, fault)
 	}
-	return nil
+	return err
 }
 
 // CopyTo gives other files a verified copy of a segment and all before it. It
