@@ -126,6 +126,12 @@ func (l *Log) SaveCheckpointPart(ctx context.Context, data []byte) error {
 	return err
 }
 
+// DropCheckpointPart frees the room of a part that no checkpoint needs any more.
+func (l *Log) DropCheckpointPart(ctx context.Context, sum events.Hash) error {
+	_, err := l.wire.store(ctx, &nats.Msg{Subject: prefixParts + string(sum)})
+	return err
+}
+
 // LoadCheckpointPart returns the part that has a Sum, if it is there and whole.
 func (l *Log) LoadCheckpointPart(ctx context.Context, sum events.Hash) ([]byte, bool, error) {
 	msg, found, err := l.wire.get(ctx, streamCheckpoints, query{LastOf: prefixParts + string(sum)})

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	checkpointFormat = 1
+	checkpointFormat = 2
 	checkpointCheck  = 2 * time.Second
 	// A checkpoint is saved once a restart would replay this many records, or
 	// twice as many as the checkpoint has entries, so saving never costs more than it spares.
@@ -37,7 +37,7 @@ func (e *Engine) restoreCheckpoint(ctx context.Context) error {
 		e.options.Logger.Warn("the checkpoint is unusable, so the whole log is read", "format", saved.Format, "error", unreadable)
 		return nil
 	}
-	if whole, err := e.references.load(ctx, e.options.Log, saved.References); !whole {
+	if whole, err := e.references.load(ctx, e.options.Log, saved.References, e.references.Archived); !whole {
 		e.options.Logger.Warn("a part of the checkpoint cannot be read", "error", err)
 		return err
 	}
@@ -95,13 +95,11 @@ func (e *Engine) saveCheckpoint(ctx context.Context) error {
 			return err
 		}
 	}
-	references, err := e.references.save(ctx, e.options.Log)
-	if err != nil {
-		return err
-	}
-	data, err := json.Marshal(checkpoint{Format: checkpointFormat, Board: board, References: references})
-	if err != nil {
-		return err
-	}
-	return e.options.Log.SaveCheckpoint(ctx, through, data)
+	return e.references.save(ctx, e.options.Log, func(references savedReferences) error {
+		data, err := json.Marshal(checkpoint{Format: checkpointFormat, Board: board, References: references})
+		if err != nil {
+			return err
+		}
+		return e.options.Log.SaveCheckpoint(ctx, through, data)
+	})
 }

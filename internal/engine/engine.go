@@ -16,6 +16,7 @@ import (
 	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/archive"
 )
 
 // Account is a provider account and its limits. The engine makes its transports.
@@ -35,6 +36,8 @@ type Options struct {
 	Health   *health.Monitor
 	Accounts map[events.AccountName]Account
 	Log      *streams.Log
+	// Archive is the one that Log uses, or nil.
+	Archive *archive.Archive
 	// Keys and KeepPersonalData are as in ledger.Config.
 	Keys             ledger.KeyStore
 	KeepPersonalData time.Duration
@@ -98,7 +101,7 @@ func New(options Options) *Engine {
 	}
 	e := &Engine{
 		options: options, lanes: map[events.AccountName]*lane{}, chores: newLane(choreRate, choreConcurrency),
-		timers: newTimers(), board: newBoard(), references: newReferences(), failed: make(chan error, 1),
+		timers: newTimers(), board: newBoard(), references: newReferences(options.Archive), failed: make(chan error, 1),
 		announcements: make(chan ledger.Announcement, maxAnnouncements), slowLoads: make(chan events.OperationID, maxSlowLoads),
 	}
 	e.due = options.Health.RemoteLoop("due work")

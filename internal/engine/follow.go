@@ -74,7 +74,7 @@ func (e *Engine) digest(ctx context.Context, batch []streams.Stored, live bool) 
 	}
 	for i := range batch {
 		stored := &batch[i]
-		e.references.fold(&stored.Record)
+		e.references.fold(stored)
 		old, had := e.board.fold(stored)
 		if stored.Record.Entity.Kind() == events.EntityRecovery && stored.Damage == nil {
 			e.followRecovery(stored, live)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/archive"
 )
 
 const (
@@ -22,24 +22,42 @@ const (
 )
 
 // references finds a payment or a technical cancel by its provider reference. It is a fold of the
-// log. Its entries hold no pointer, so the collector never reads them; as
-// subjects of a stream they would be a quarter of its work.
+// records that are not archived yet, and asks the archive about the rest. Its entries hold no
+// pointer, so the collector never reads them; as subjects of a stream they would be a quarter of its work.
 type references struct {
+	archive *archive.Archive
+
 	mu    sync.RWMutex
-	byKey map[[keyBytes]byte][idBytes]byte
+	byKey map[[keyBytes]byte]owner
 	savedReferences
 	unsaved map[events.Hash][]byte
+	// dropped names the parts that the next checkpoint no longer needs.
+	dropped []events.Hash
 }
 
-// savedReferences is the index within a checkpoint. Older entries are in parts,
-// each of which begins with a line that names the one before it.
+// owner is an operation's id, and a sequence no earlier than the record that named it.
+type owner struct {
+	id [idBytes]byte
+	by streams.Sequence
+}
+
+// savedReferences is the fold within a checkpoint. All but the newest entries are in parts, which checkpoints share.
 type savedReferences struct {
-	LastPart events.Hash `json:"last_part"`
-	Newest   []byte      `json:"newest"`
+	// Archived is the segment up to which the archive answers instead.
+	Archived archive.Segment `json:"archived,omitzero"`
+	Parts    []referencePart `json:"parts"`
+	Newest   []byte          `json:"newest"`
+	// Through is the record of the last entry.
+	Through streams.Sequence `json:"through"`
 }
 
-func newReferences() *references {
-	return &references{byKey: map[[keyBytes]byte][idBytes]byte{}, unsaved: map[events.Hash][]byte{}}
+type referencePart struct {
+	Sum     events.Hash      `json:"sum"`
+	Through streams.Sequence `json:"through"`
+}
+
+func newReferences(a *archive.Archive) *references {
+	return &references{archive: a, byKey: map[[keyBytes]byte]owner{}, unsaved: map[events.Hash][]byte{}}
 }
 
 func referenceKey(account events.AccountName, ref events.Reference) [keyBytes]byte {
@@ -47,72 +65,123 @@ func referenceKey(account events.AccountName, ref events.Reference) [keyBytes]by
 	return [keyBytes]byte(sum[:])
 }
 
-func (r *references) fold(record *events.Record) {
+func (r *references) fold(stored *streams.Stored) {
+	record := &stored.Record
 	for account, reference := range record.IndexedReferences() {
 		// A record's entity is valid, and so is its shard and 32 more hexadecimal digits.
 		id, _ := hex.DecodeString(record.Entity.Shard() + string(record.Entity[len(record.Entity)-32:]))
-		r.add(referenceKey(account, reference), [idBytes]byte(id))
+		r.add(referenceKey(account, reference), owner{[idBytes]byte(id), stored.Sequence})
 	}
 }
 
-func (r *references) add(key [keyBytes]byte, id [idBytes]byte) {
+func (r *references) add(key [keyBytes]byte, o owner) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.byKey[key], r.Newest = id, append(append(r.Newest, key[:]...), id[:]...)
+	// A checkpoint's references may be ahead of the rest of it, so a start folds some records again.
+	if o.by < r.Through || uint64(o.by) <= r.Archived.Last {
+		return
+	}
+	r.byKey[key], r.Newest, r.Through = o, append(append(r.Newest, key[:]...), o.id[:]...), o.by
 	if len(r.Newest) >= entriesPerPart*entryBytes {
-		part := slices.Concat([]byte(r.LastPart+"\n"), r.Newest)
-		r.savedReferences = savedReferences{LastPart: events.Sum(part)}
-		r.unsaved[r.LastPart] = part
+		sum := events.Sum(r.Newest)
+		r.Parts, r.unsaved[sum], r.Newest = append(r.Parts, referencePart{sum, o.by}), r.Newest, nil
 	}
 }
 
-func (r *references) find(account events.AccountName, ref events.Reference) (events.OperationID, bool) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	id, ok := r.byKey[referenceKey(account, ref)]
-	if !ok {
-		return "", false
+// trim forgets what the archive has up to a segment.
+func (r *references) trim(archived archive.Segment) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if archived.Last <= r.Archived.Last {
+		return
 	}
-	return events.OperationID(fmt.Sprintf("%s_%x_%x", events.EntityOperation, id[:1], id[1:])), true
+	r.Archived = archived
+	end := streams.Sequence(archived.Last)
+	// A map never gives memory back, so it is made anew.
+	kept := map[[keyBytes]byte]owner{}
+	for key, o := range r.byKey {
+		if o.by > end {
+			kept[key] = o
+		}
+	}
+	if r.byKey = kept; r.Through <= end {
+		r.Newest = nil
+	}
+	for len(r.Parts) > 0 && r.Parts[0].Through <= end {
+		delete(r.unsaved, r.Parts[0].Sum)
+		r.dropped, r.Parts = append(r.dropped, r.Parts[0].Sum), r.Parts[1:]
+	}
 }
 
-// save stores the parts that are new. The result may be ahead of its checkpoint,
-// which does no harm: a replay only adds the same entries again.
-func (r *references) save(ctx context.Context, log *streams.Log) (savedReferences, error) {
+// find returns "" if no operation has a provider reference.
+func (r *references) find(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, error) {
 	r.mu.RLock()
-	saved, parts := r.savedReferences, maps.Clone(r.unsaved)
+	o, found := r.byKey[referenceKey(account, ref)]
+	archived := r.Archived
 	r.mu.RUnlock()
-	for hash, part := range parts {
+	switch {
+	case found:
+		return events.OperationID(fmt.Sprintf("%s_%x_%x", events.EntityOperation, o.id[:1], o.id[1:])), nil
+	case archived.Last == 0 || ref == "":
+		return "", nil
+	case r.archive == nil:
+		return "", fmt.Errorf("%w: older records are archived, and the settings have no [archive]", streams.ErrUnavailable)
+	}
+	entity, _, err := r.archive.Owner(ctx, archived, account, ref)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", streams.ErrUnavailable, err)
+	}
+	return events.OperationID(entity), nil
+}
+
+// save stores the parts that are new, and then a checkpoint. Once that has replaced the last one, it empties the parts that only that needed.
+func (r *references) save(ctx context.Context, log *streams.Log, checkpoint func(savedReferences) error) error {
+	r.mu.RLock()
+	saved, parts, dropped := r.savedReferences, maps.Clone(r.unsaved), slices.Clone(r.dropped)
+	r.mu.RUnlock()
+	for sum, part := range parts {
 		if err := log.SaveCheckpointPart(ctx, part); err != nil {
-			return saved, err
+			return err
 		}
 		r.mu.Lock()
-		delete(r.unsaved, hash)
+		delete(r.unsaved, sum)
 		r.mu.Unlock()
 	}
-	return saved, nil
+	if err := checkpoint(saved); err != nil {
+		return err
+	}
+	for _, sum := range dropped {
+		if err := log.DropCheckpointPart(ctx, sum); err != nil {
+			return err
+		}
+		r.mu.Lock()
+		r.dropped = slices.DeleteFunc(r.dropped, func(other events.Hash) bool { return other == sum })
+		r.mu.Unlock()
+	}
+	return nil
 }
 
-// load fills an empty index. It leaves it empty, and says so, if a part is missing.
-func (r *references) load(ctx context.Context, log *streams.Log, saved savedReferences) (whole bool, err error) {
-	parts := [][]byte{saved.Newest}
-	// Each part's name is its digest, so the chain cannot loop.
-	for hash := saved.LastPart; hash != ""; {
-		part, found, err := log.LoadCheckpointPart(ctx, hash)
+// load takes over a checkpoint's fold, less what has been archived since. It changes nothing, and says so, if a part is missing.
+func (r *references) load(ctx context.Context, log *streams.Log, saved savedReferences, archived archive.Segment) (whole bool, err error) {
+	loaded := newReferences(nil)
+	loaded.savedReferences = saved
+	loaded.trim(archived)
+	put := func(entries []byte, by streams.Sequence) {
+		for ; len(entries) >= entryBytes; entries = entries[entryBytes:] {
+			loaded.byKey[[keyBytes]byte(entries)] = owner{[idBytes]byte(entries[keyBytes:]), by}
+		}
+	}
+	for _, part := range loaded.Parts {
+		entries, found, err := log.LoadCheckpointPart(ctx, part.Sum)
 		if !found {
 			return false, err
 		}
-		previous, entries, _ := bytes.Cut(part, []byte("\n"))
-		hash, parts = events.Hash(previous), append(parts, entries)
+		put(entries, part.Through)
 	}
+	put(loaded.Newest, loaded.Through)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.savedReferences = saved
-	for _, entries := range slices.Backward(parts) {
-		for ; len(entries) >= entryBytes; entries = entries[entryBytes:] {
-			r.byKey[[keyBytes]byte(entries)] = [idBytes]byte(entries[keyBytes:])
-		}
-	}
+	r.savedReferences, r.byKey, r.dropped = loaded.savedReferences, loaded.byKey, loaded.dropped
 	return true, nil
 }
 
@@ -124,6 +193,6 @@ type index struct {
 
 func (i index) Watches(entity events.EntityID) bool { return i.board.has(entity) }
 
-func (i index) Lookup(account events.AccountName, ref events.Reference) (events.OperationID, bool) {
-	return i.references.find(account, ref)
+func (i index) Lookup(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, error) {
+	return i.references.find(ctx, account, ref)
 }

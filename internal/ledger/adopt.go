@@ -191,7 +191,9 @@ func (s *adoptionSubject) refuseTaken(ctx context.Context) error {
 				"the order %q has already adopted %s, as %s", claim.OrderID, reference, claim.Operation))
 		}
 	}
-	if owner, owned := s.ledger.config.Index.Lookup(s.command.Intent.Account, reference); owned {
+	if owner, err := s.ledger.config.Index.Lookup(ctx, s.command.Intent.Account, reference); err != nil {
+		return err
+	} else if owner != "" {
 		if free, err := s.ledger.withdrawn(ctx, owner); !free {
 			return cmp.Or(err, refuseAdoption(aggregate.CodeInvalidState, "provider_reference", "%s is the payment of %s, which is another order's", reference, owner))
 		}

@@ -22,8 +22,8 @@ func (*lagging) Existing(_ context.Context, _ providers.Transport, reference eve
 	return providers.Existing{Reference: reference}, nil
 }
 
-func (l *lagging) Lookup(events.AccountName, events.Reference) (events.OperationID, bool) {
-	return l.indexed, l.indexed != ""
+func (l *lagging) Lookup(context.Context, events.AccountName, events.Reference) (events.OperationID, error) {
+	return l.indexed, nil
 }
 
 func TestAStatedAdoptionWaitsForTheIndex(t *testing.T) {

@@ -76,8 +76,8 @@ func (b *bench) Latest(_ context.Context, entity events.EntityID) (streams.Store
 
 func (*bench) Watches(events.EntityID) bool { return false }
 
-func (*bench) Lookup(events.AccountName, events.Reference) (events.OperationID, bool) {
-	return "", false
+func (*bench) Lookup(context.Context, events.AccountName, events.Reference) (events.OperationID, error) {
+	return "", nil
 }
 
 func (*bench) Room(events.AccountName) error      { return nil }

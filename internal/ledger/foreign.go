@@ -12,7 +12,10 @@ import (
 // ReceiveForeign records a signed event of another merchant or mode on the
 // operation that it names. One that names none of ours is dropped.
 func (l *Ledger) ReceiveForeign(ctx context.Context, webhook events.ForeignWebhook) error {
-	byReference, _ := l.config.Index.Lookup(webhook.Account, webhook.Payment)
+	byReference, err := l.config.Index.Lookup(ctx, webhook.Account, webhook.Payment)
+	if err != nil {
+		return err
+	}
 	for _, id := range []events.OperationID{webhook.Operation, byReference} {
 		if id == "" {
 			continue

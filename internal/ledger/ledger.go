@@ -35,8 +35,8 @@ type Clock interface {
 type Index interface {
 	// Watches reports whether an entity's last record has a Watch.
 	Watches(entity events.EntityID) bool
-	// Lookup finds a payment, or the operation that sent a technical cancel, by its provider reference.
-	Lookup(account events.AccountName, ref events.Reference) (events.OperationID, bool)
+	// Lookup finds a payment, or the operation that sent a technical cancel, by its provider reference. It returns "" if there is none.
+	Lookup(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, error)
 }
 
 // Commit is a stored decision.

@@ -38,9 +38,9 @@ func (l *Ledger) ownerOf(ctx context.Context, account events.AccountName, ref ev
 	if err := l.awaitIndex(ctx); err != nil {
 		return "", err
 	}
-	id, known := l.config.Index.Lookup(account, ref)
-	if !known {
-		return "", nil
+	id, err := l.config.Index.Lookup(ctx, account, ref)
+	if id == "" {
+		return "", err
 	}
 	view, err := l.Get(ctx, id)
 	if err != nil || !view.Operation.KnownAs(ref) {

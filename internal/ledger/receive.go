@@ -150,7 +150,10 @@ func (l *Ledger) route(ctx context.Context, e evidence) (View, error) {
 	ids := []events.OperationID{e.receipt.Operation}
 	for _, reference := range []events.Reference{e.receipt.Payment, e.receipt.Cancel} {
 		if reference != "" {
-			id, _ := l.config.Index.Lookup(e.account, reference)
+			id, err := l.config.Index.Lookup(ctx, e.account, reference)
+			if err != nil {
+				return View{}, err
+			}
 			ids = append(ids, id)
 		}
 	}

@@ -23,7 +23,9 @@ type sharing struct {
 // check flags each such payment in a decision. It returns errAdopterUntold if tell must run first.
 func (s *sharing) check(ctx context.Context, d *aggregate.Decision) error {
 	for _, learned := range d.LearnedPayments() {
-		if owner, owned := s.ledger.config.Index.Lookup(learned.Account, learned.Reference); !owned || owner == learned.Operation {
+		if owner, err := s.ledger.config.Index.Lookup(ctx, learned.Account, learned.Reference); err != nil {
+			return err
+		} else if owner == "" || owner == learned.Operation {
 			continue
 		}
 		claim, claimed, err := s.standingClaim(ctx, learned)

@@ -209,7 +209,6 @@ func (p *process) MayStart(account events.AccountName) bool {
 	return (p.w.losses == nil || !p.paused(account)) && !p.w.chance(p.w.weather.throttle)
 }
 
-func (p *process) Lookup(account events.AccountName, reference events.Reference) (events.OperationID, bool) {
-	id, known := p.w.log.index[indexKey{account, reference}]
-	return id, known
+func (p *process) Lookup(_ context.Context, account events.AccountName, reference events.Reference) (events.OperationID, error) {
+	return p.w.log.index[indexKey{account, reference}], nil
 }
