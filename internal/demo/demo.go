@@ -74,6 +74,9 @@ func Run(ctx context.Context, program string, out io.Writer) ([]Result, error) {
 	if err := d.tally(ctx, results); err != nil {
 		return results, err
 	}
+	if err := d.marketplace(ctx); err != nil {
+		return results, fmt.Errorf("the marketplace: %w", err)
+	}
 	if err := d.reconcile(ctx); err != nil {
 		return results, err
 	}

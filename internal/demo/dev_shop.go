@@ -83,6 +83,8 @@ func (s *shop) order(ctx context.Context, n int) error {
 		return s.payThen(ctx, intent, events.Intent{OrderID: intent.OrderID, Type: events.KindCapture})
 	case 7, 17:
 		return s.payThen(ctx, intent, events.Intent{OrderID: intent.OrderID, Type: events.KindRefund, Reference: "return-1", Amount: intent.Amount / 2})
+	case 2, 9, 16, 28:
+		return s.sell(ctx, intent, n/7)
 	case 11:
 		intent.PaymentMethod = "pm_card_3ds"
 	case 19:

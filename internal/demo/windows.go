@@ -170,7 +170,7 @@ func (p *play) killMidCharge(ctx context.Context) error {
 }
 
 func (p *play) reach(ctx context.Context, want events.State) error {
-	return until(ctx, "the payment to be "+string(want), func() bool {
+	return until(ctx, "the "+string(p.intent.Type)+" to be "+string(want), func() bool {
 		if op, err := p.client.Get(ctx, p.op.ID); err == nil {
 			p.op = op
 		}
@@ -179,12 +179,16 @@ func (p *play) reach(ctx context.Context, want events.State) error {
 }
 
 func (p *play) show(ctx context.Context) error {
+	err := p.showHistory(ctx)
+	fmt.Fprintf(p.out, "\nThe provider's count of charges: %d\n", p.providers.Charges(string(p.op.ID)))
+	return err
+}
+
+func (p *play) showHistory(ctx context.Context) error {
 	history, err := p.client.History(ctx, p.op.ID, "")
 	if err != nil {
 		return err
 	}
 	fmt.Fprintln(p.out)
-	err = cli.PrintHistory(p.out, history)
-	fmt.Fprintf(p.out, "\nThe provider's count of charges: %d\n", p.providers.Charges(string(p.op.ID)))
-	return err
+	return cli.PrintHistory(p.out, history)
 }
