@@ -24,7 +24,7 @@ func TestNothingIsShownWithoutALogin(t *testing.T) {
 	s.catchUp()
 	v := s.visitor()
 	for _, address := range []string{
-		"/", "/search?q=A-1", "/operations", path(paid), "/breaks", "/breaks.csv", "/breaks/x", "/payouts", "/payouts.csv",
+		"/", "/search?q=A-1", "/operations", path(paid), "/breaks", "/breaks.csv", "/breaks/x", "/payouts", "/payouts.csv", "/sellers", "/sellers.csv",
 		"/webhooks", "/webhooks.csv", "/refusals", "/damage", "/todo", "/todo.csv", "/order?id=A-1", "/operations.csv", "/health", "/payout", "/payout.csv",
 	} {
 		shown := v.get(address)

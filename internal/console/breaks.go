@@ -98,7 +98,7 @@ func (c *Console) showBreak(v *visit, sent form) error {
 	if err != nil {
 		return err
 	}
-	if len(order.Operations) > 0 {
+	if len(order.Operations) > 0 && !order.Find(found.Operation).Type.IsMoneyOut() {
 		totals := orderFromViews(order).Totals
 		page.Taken = events.Money{Amount: totals.Captured, Currency: totals.Currency}
 	}

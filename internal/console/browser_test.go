@@ -219,10 +219,15 @@ func TestEveryPageFitsAPhoneAndADesk(t *testing.T) {
 	returned := s.UntilState(s.SubmitAndWait(intent).ID, events.StateSucceeded)
 	s.change("A-1044", events.KindRefund, "return-8", 2550)
 	s.settleAdyen()
+	s.pay(ledgertest.Stripe, "M-1")
+	transfer := s.sendOut(events.KindTransfer, "M-1", "acct_1Nv0FGQ9RKHgCVdK", 3000)
+	payout := s.sendOut(events.KindPayout, "week-49", "acct_1Nv0FGQ9RKHgCVdK", 2500)
+	s.catchUp()
 
 	pages := map[string]string{
 		"overview": "/", "operations": "/operations", "unknown": path(lost), "refund": path(refund), "returned": path(returned), "duplicate": path(twice),
 		"breaks": "/breaks", "break": s.visitor().get("/breaks").find(t, `href="(/breaks/break_\w+)"`), "payouts": "/payouts",
+		"sellers": "/sellers", "seller": "/operations?q=acct_1Nv0FGQ9RKHgCVdK", "transfer": path(transfer), "run": path(payout),
 		"webhooks": "/webhooks", "refusals": "/refusals", "nothing": "/operations?q=none", "missing": "/nowhere",
 		"todo": "/todo", "health": "/health", "payout": s.visitor().get("/payouts").find(t, `href="(/payout\?[^"]+)"`), "found": "/operations?q=42+today",
 	}

@@ -92,6 +92,8 @@ func (c *Console) routes() http.Handler {
 		"GET /payouts.csv":               c.payoutsCSV,
 		"GET /payout":                    c.onePayout,
 		"GET /payout.csv":                c.payoutCSV,
+		"GET /sellers":                   c.sellers,
+		"GET /sellers.csv":               c.sellersCSV,
 		"GET /webhooks":                  c.webhooks,
 		"GET /webhooks.csv":              c.webhooksCSV,
 		"GET /refusals":                  c.refusals,

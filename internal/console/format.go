@@ -18,6 +18,7 @@ var functions = template.FuncMap{
 	"number": humanize.Comma,
 	"plural": plural,
 	"label":  func(code any) string { return label(fmt.Sprint(code)) },
+	"words":  func(code any) string { return words(fmt.Sprint(code)) },
 	"money":  money,
 	"amount": func(amount events.Amount, currency events.Currency) string {
 		return money(events.Money{Amount: amount, Currency: currency})

@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -22,6 +23,8 @@ type listPage[T any] struct {
 type operationsPage struct {
 	listPage[projections.Operation]
 	*findings
+	// Sellers are the sums of the destination that was searched for.
+	Sellers []projections.Seller
 }
 
 func (v *visit) operationFilter() (projections.Filter, error) {
@@ -45,13 +48,19 @@ func (c *Console) operations(v *visit) error {
 	if err != nil {
 		return err
 	}
-	kinds := []events.Kind{events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund}
+	kinds := []events.Kind{events.KindPayment, events.KindCapture, events.KindCancel, events.KindRefund, events.KindTransfer, events.KindTransferReversal, events.KindPayout}
 	needs := []projections.Attention{projections.AttentionDiscrepancy, projections.AttentionKey, projections.AttentionHold}
 	page := operationsPage{listPage[projections.Operation]{v.listing(cursor(found.operations.Next),
 		newChoice(v, "state", "State", "Any state", states, label), newChoice(v, "type", "Type", "Any type", kinds, label), accounts,
 		newChoice(v, "attention", "Only", "All", needs, func(a projections.Attention) string { return attentionWords[a] }),
-	), found.operations.Rows}, found}
-	page.Text = filter.Text
+	), found.operations.Rows}, found, nil}
+	if page.Text = filter.Text; slices.ContainsFunc(page.Rows, func(o projections.Operation) bool { return o.Destination != "" && o.Destination == filter.Text }) {
+		sums, err := c.views.Sellers(v.ctx(), projections.SellerFilter{Account: filter.Account, Destination: filter.Text})
+		if err != nil {
+			return err
+		}
+		page.Sellers = sums.Rows
+	}
 	if filter.Text != "" && (len(page.Rows) == 0 || found.Quote != nil) {
 		unknown, err := c.views.Operations(v.ctx(), projections.Filter{State: events.StateUnknown, Paging: projections.Paging{Size: shortList}})
 		if err != nil {

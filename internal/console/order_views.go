@@ -1,6 +1,8 @@
 package console
 
 import (
+	"cmp"
+
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
@@ -47,7 +49,8 @@ func operationFromViews(row projections.Operation, discrepancies []projections.D
 		ID: row.ID, OrderID: row.OrderID, Type: row.Type, Reference: row.Reference, Account: row.Account,
 		Amount: row.Amount, Currency: row.Currency, Capture: row.Capture, State: row.State, Reason: row.Reason,
 		IdempotencyKey: row.Key, Fingerprint: row.Fingerprint, ProviderReference: row.ProviderReference, Attempts: row.Attempts,
-		PaymentID: row.Payment, Supersedes: row.Supersedes, SupersededBy: row.SupersededBy,
+		Destination: row.Destination, Transfer: row.Transfer, MoneyOut: row.MoneyOut,
+		PaymentID: cmp.Or(row.Payment, row.DrawnOn), Supersedes: row.Supersedes, SupersededBy: row.SupersededBy,
 		HoldExpiresAt: row.HoldExpiresAt, Version: row.Version, CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
 	}
 	if !row.KeyExpiresAt.IsZero() {

@@ -22,6 +22,7 @@ func TestEmptyAndMissingPagesExplainThemselves(t *testing.T) {
 	for address, phrase := range map[string]string{
 		"/": "No operations yet", "/?window=nonsense": "the last hour", "/operations": "No operations yet", "/search?q=A-1": "No operation matches",
 		"/operations?state=nonsense&before=x": "No operation matches these filters", "/breaks": "No open breaks", "/payouts": "No payouts yet",
+		"/sellers": "No money out yet", "/sellers?q=acct_none&before=x": "No seller matches",
 		"/breaks?before=x&kind=amount": "No break matches", "/webhooks": "No unmatched webhook is open",
 		"/todo": "Nothing needs a person", "/todo?kind=nonsense&before=x": "Nothing matches", "/health": "Ledger Running",
 		"/refusals": "No intent has been refused", "/damage": "Every record could be read",

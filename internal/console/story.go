@@ -48,7 +48,10 @@ func (p *orderPage) tell() story {
 		}
 	}
 	b := p.balance()
-	s := p.answer(b)
+	s := p.tellMoneyOut()
+	if !p.OnlyMoneyOut() {
+		s = p.answer(b).with(s)
+	}
 	if spare := b.spareHeld(); spare > 0 && b.extra == 0 {
 		s.Tone, s.Tell = "bad", "We reserved "+b.money(spare)+" too much by mistake, and are putting it right"
 		s.Detail += " A second payment holds " + b.money(spare) + " that the order does not need."
@@ -59,8 +62,10 @@ func (p *orderPage) tell() story {
 	if slices.ContainsFunc(p.Breaks, unexplained) && s.Tone != "bad" {
 		s.Tone, s.Detail = "warn", s.Detail+" But the provider's reports differ from the ledger: read the break first."
 	}
-	s.Figures = append(b.figures(), p.fulfilled())
-	s.Tell, s.Next = cmp.Or(s.Tell, p.CustomerMessage), p.next(b)
+	if s.Next = p.next(b); p.OnlyMoneyOut() {
+		return s
+	}
+	s.Figures, s.Tell = append(b.figures(), p.fulfilled()), cmp.Or(s.Tell, p.CustomerMessage)
 	switch {
 	case p.Outstanding > 0:
 		s.Advice = "They may pay the remaining " + b.money(p.Outstanding) + "."
@@ -106,8 +111,8 @@ func (p *orderPage) latest(holds func(operation) bool) *operation {
 
 // answer says whether money moved, for the order as a whole.
 func (p *orderPage) answer(b *balance) story {
-	unknown := p.latest(func(op operation) bool { return op.State == events.StateUnknown })
-	open := p.latest(func(op operation) bool { return op.State.Open() })
+	unknown := p.latest(func(op operation) bool { return op.State == events.StateUnknown && !op.isMoneyOut() })
+	open := p.latest(func(op operation) bool { return op.State.Open() && !op.isMoneyOut() })
 	switch {
 	case b.extra > 0:
 		return story{
@@ -228,6 +233,9 @@ func (p *orderPage) next(b *balance) (steps []step) {
 	if failed := p.failedRefund(b); failed != nil {
 		steps = append(steps, step{What: "If the refund is still owed, the shop's own service must make a new one.", About: failed})
 	}
+	if out := p.tellMoneyOut(); out.About != nil && !out.About.State.Open() && out.About.State != events.StateSucceeded {
+		steps = append(steps, step{What: "If the money is still owed, the shop's own service must send a successor.", About: out.About})
+	}
 	if slices.ContainsFunc(p.Breaks, unexplained) {
 		steps = append(steps, step{What: "An operator must explain the break."})
 	}
@@ -240,7 +248,9 @@ func (p *orderPage) next(b *balance) (steps []step) {
 		}
 	}
 	for i, op := range p.All {
-		changing := slices.ContainsFunc(p.All, func(other operation) bool { return other.PaymentID == op.ID && other.State.Open() })
+		changing := slices.ContainsFunc(p.All, func(other operation) bool {
+			return other.PaymentID == op.ID && other.State.Open() && !other.isMoneyOut()
+		})
 		spare := b.spare[op.ID] > 0
 		if spare && !changing {
 			steps = append(steps, step{What: "The shop's own service must cancel the second hold.", About: &p.All[i]})
@@ -269,9 +279,9 @@ func (p *orderPage) next(b *balance) (steps []step) {
 // Name is the operation in a sentence, as in "refund of 10.00 EUR".
 func (op operation) Name() string {
 	if op.Amount == 0 {
-		return cmp.Or(string(op.Type), "operation")
+		return cmp.Or(words(op.Type), "operation")
 	}
-	return string(op.Type) + " of " + money(events.Money{Amount: op.Amount, Currency: op.Currency})
+	return words(op.Type) + " of " + money(events.Money{Amount: op.Amount, Currency: op.Currency})
 }
 
 // Outcome says in a sentence how the operation came to its state.

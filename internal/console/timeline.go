@@ -78,7 +78,7 @@ func newTimeline(history []client.Event) (t timeline) {
 			e.Tone = "note"
 		case events.DiscrepancyRaised, events.DisputesChanged:
 			e.Tone = "bad"
-		case events.RequestFrozen, events.AttemptStarted, events.ReferenceLearned, events.TotalsChanged:
+		case events.RequestFrozen, events.AttemptStarted, events.ReferenceLearned, events.TotalsChanged, events.MoneyOutChanged:
 			e.Tone = toneRoutine
 		default:
 		}

@@ -66,13 +66,14 @@ func verdictWords[T ~string](verdict T) string {
 }
 
 var breakWords = map[reconcile.BreakKind]string{
-	reconcile.BreakOursOnly:     "Only in the ledger",
-	reconcile.BreakTheirsOnly:   "Only at the provider",
-	reconcile.BreakAmount:       "Amount differs",
-	reconcile.BreakCurrency:     "Currency differs",
-	reconcile.BreakState:        "State differs",
-	reconcile.BreakPayout:       "Payout remainder",
-	reconcile.BreakUnrecognized: "Line not understood",
+	reconcile.BreakOursOnly:          "Only in the ledger",
+	reconcile.BreakTheirsOnly:        "Only at the provider",
+	reconcile.BreakDuplicateMoneyOut: "Sent twice",
+	reconcile.BreakAmount:            "Amount differs",
+	reconcile.BreakCurrency:          "Currency differs",
+	reconcile.BreakState:             "State differs",
+	reconcile.BreakPayout:            "Payout remainder",
+	reconcile.BreakUnrecognized:      "Line not understood",
 }
 
 func breakLabel(kind reconcile.BreakKind) string { return cmp.Or(breakWords[kind], label(kind)) }

@@ -47,16 +47,16 @@ func findings(line events.ReportLine, basis events.Basis) []events.Finding {
 	case events.LineUnrecognized:
 		return []events.Finding{unrecognized(line)}
 	case events.LineTransfer:
-		return l.moneyOut(events.KindTransfer, done)
+		return l.moneyOut(events.KindTransfer, done, "")
 	case events.LineTransferReversal:
-		return l.moneyOut(events.KindTransferReversal, done)
+		return l.moneyOut(events.KindTransferReversal, done, "")
 	case events.LinePayout:
-		return l.moneyOut(events.KindPayout, done)
+		return l.moneyOut(events.KindPayout, done, "")
 	case events.LinePayoutReversal:
 		if line.Reason == events.ReasonCancelRequested {
-			return l.moneyOut(events.KindPayout, events.StatusCanceled)
+			return l.moneyOut(events.KindPayout, events.StatusCanceled, "")
 		}
-		return l.moneyOut(events.KindPayout, events.StatusUndone)
+		return l.moneyOut(events.KindPayout, events.StatusUndone, line.Reason)
 	case events.LineFee, events.LineOther, events.LineAttempt, events.LineNote:
 	}
 	return nil
@@ -118,11 +118,11 @@ func (l statement) change(kind events.Kind, status events.Status, reason events.
 }
 
 // moneyOut says nothing of a line without our id, such as a payout on the provider's own schedule.
-func (l statement) moneyOut(kind events.Kind, status events.Status) []events.Finding {
+func (l statement) moneyOut(kind events.Kind, status events.Status, reason events.Reason) []events.Finding {
 	if l.Operation == "" || l.Reference == "" {
 		return nil
 	}
-	return []events.Finding{{Kind: kind, Status: status, Operation: l.Operation, Reference: l.Reference, Money: l.money, Reason: l.Reason}}
+	return []events.Finding{{Kind: kind, Status: status, Operation: l.Operation, Reference: l.Reference, Money: l.money, Reason: reason}}
 }
 
 func (l statement) dispute() []events.Finding {

@@ -75,7 +75,7 @@ func stripeRows(batches []*batch, withPayout bool) iter.Seq[[]string] {
 	header := []string{
 		"balance_transaction_id", "created_utc", "available_on_utc", "currency", "gross", "fee", "net", "reporting_category",
 		"description", "source_id", "charge_id", "payment_intent_id", "customer_facing_amount", "customer_facing_currency",
-		"payment_metadata[" + operationKey + "]", "refund_metadata[" + operationKey + "]",
+		"payment_metadata[" + operationKey + "]", "refund_metadata[" + operationKey + "]", "transfer_metadata[" + operationKey + "]",
 	}
 	if withPayout {
 		header = append(header, "automatic_payout_id", "automatic_payout_effective_at_utc")
@@ -87,7 +87,8 @@ func stripeRows(batches []*batch, withPayout bool) iter.Seq[[]string] {
 		for _, b := range batches {
 			for _, l := range b.lines {
 				row := append(stripeRow(l), b.id, b.created.Format(time.DateTime))
-				if !l.hidden && l.kind != linePayout && !yield(row[:len(header)]) {
+				ofPayout := l.kind == lineManualPayout || l.kind == lineManualPayoutUndone
+				if !l.hidden && l.kind != linePayout && (withPayout || !ofPayout) && !yield(row[:len(header)]) {
 					return
 				}
 			}
@@ -96,17 +97,20 @@ func stripeRows(batches []*batch, withPayout bool) iter.Seq[[]string] {
 }
 
 func stripeRow(l *line) []string {
-	var chargeID, intentID, amount, currency, paymentOperation, refundOperation string
+	var chargeID, intentID, amount, currency, paymentOperation, refundOperation, transferOperation string
 	if m := l.movement; m != nil {
 		chargeID, intentID, paymentOperation = m.payment.intent.charge.id, string(m.payment.intentID()), m.payment.operation
 		amount, currency = Stripe.major(l.gross), strings.ToLower(l.gross.currency)
 		refundOperation = m.metadata[operationKey]
+	}
+	if l.kind == lineTransfer {
+		transferOperation = l.outflow.operation
 	}
 	_, category := l.stripeType()
 	created := l.created.Format(time.DateTime)
 	return []string{
 		l.id, created, created, strings.ToLower(l.settled.currency), Stripe.major(l.settled),
 		Stripe.major(money{l.fee, l.settled.currency}), Stripe.major(l.net()), category,
-		category, l.stripeSource(), chargeID, intentID, amount, currency, paymentOperation, refundOperation,
+		category, l.stripeSource(), chargeID, intentID, amount, currency, paymentOperation, refundOperation, transferOperation,
 	}
 }
