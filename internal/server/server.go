@@ -136,6 +136,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	s.pushFeeds(ctx)
 	recoverer := &reports.Recoverer{Engine: s.engine, Reports: s.reports}
 	s.engine.Go(recoverer.Run)
+	s.engine.Go((&reports.CheckoutSweeper{Engine: s.engine, Reports: s.reports}).Run)
 	s.api, err = api.Start(api.Options{
 		Conn: s.requests, Log: s.log, Engine: s.engine, Reports: s.reports, Recoverer: recoverer, Logger: s.options.Logger,
 		Authenticated: s.conn.AuthRequired(), ActionUsers: settings.API.ActionUsers, Answered: s.metrics.Answered,
