@@ -59,7 +59,7 @@ linters:
         streams-and-client:
           list-mode: lax
           files: ["**/streams/**", "**/client/**", "!$test"]
-          allow: [github.com/opledger/opledger/events]
+          allow: [github.com/opledger/opledger/events, github.com/opledger/opledger/streams/archive]
           deny: *nothing-else-of-ours
         providers:
           list-mode: lax
