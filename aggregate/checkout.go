@@ -121,7 +121,7 @@ func (f *family) weighCheckout() {
 	c.failed = over && status == events.CheckoutFailed
 	c.canceled = over && (status == events.CheckoutExpired || op.covered || status == events.CheckoutComplete && c.canceled)
 	if !c.authorized && status != events.CheckoutComplete {
-		c.cancelReason = events.ReasonExpired
+		c.cancelReason = events.ReasonAbandoned
 	}
 }
 
@@ -148,7 +148,7 @@ func (f *family) outcomeAtCheckout() outcome {
 	case status == events.CheckoutOpen && op.closing.Reason == events.ReasonAbandoned:
 		return outcome{events.StateProcessing, events.ReasonCheckoutExpired}
 	case status == events.CheckoutOpen:
-		return outcome{events.StateProcessing, op.closing.Reason}
+		return outcome{events.StateProcessing, events.ReasonCheckoutClosing}
 	case call != nil && call.Answered && len(f.charge.tries.failed) > 0:
 		// The provider has stored its refusal to open a checkout under this key.
 		return outcome{events.StateFailed, f.charge.tries.reason()}
@@ -186,7 +186,7 @@ func (f *family) outcomeOfCancelAtCheckout(c *change) outcome {
 	case f.outcomeAtCheckout().state.Void():
 		return outcome{state: events.StateSucceeded}
 	default:
-		return outcome{state: events.StateProcessing}
+		return outcome{events.StateProcessing, events.ReasonCheckoutClosing}
 	}
 }
 

@@ -16,7 +16,7 @@ func (d *Decision) stopUnwanted() {
 			// After a decline the shopper's form still takes another card.
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonOrderAlreadyPaid})
 		case op.neverOpened():
-			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonNeverRan, Unsent: true})
+			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonLinkLost, Unsent: true})
 		case d.order.cancelCameEarly(op), d.order.cancelIsStuck(op):
 			// The ledger cancels again, under a key of its own.
 			d.emit(op.ID, events.ClosingRequested{Reason: events.ReasonCancelRequested})

@@ -64,6 +64,10 @@ var _ = register[CheckoutCovered]()
 const (
 	// ReasonCheckoutExpired is why a payment is processing while nothing yet rules out a try that is still under way.
 	ReasonCheckoutExpired Reason = "checkout_expired"
+	// ReasonCheckoutClosing is why a cancel, or a payment that is no longer wanted, is processing: the checkout can still take money.
+	ReasonCheckoutClosing Reason = "checkout_closing"
+	// ReasonLinkLost is why a payment was cancelled: no reply brought the link to its checkout, so nobody can pay there.
+	ReasonLinkLost Reason = "checkout_link_lost"
 	// ReasonCheckoutCompleted is why a cancel failed: the shopper had finished first.
 	ReasonCheckoutCompleted Reason = "checkout_completed"
 )
