@@ -289,10 +289,8 @@ func tookATry(findings []events.Finding) bool {
 	return authorizedAtCheckout(findings) != "" || weighCheckouts(findings).current().Status == events.CheckoutComplete
 }
 
-// CheckoutMessage returns words for a shopper where a hosted payment's state alone would mislead, or is empty.
-func CheckoutMessage(state events.State, reason events.Reason) string {
-	if state == events.StateProcessing && reason == events.ReasonCheckoutExpired {
-		return "Your checkout has expired. If you paid, we'll confirm it soon"
-	}
-	return ""
+// checkoutMessages are the shopper's words where those for the state would speak of a payment that they may never have made.
+var checkoutMessages = map[events.Reason]string{
+	events.ReasonCheckoutExpired: "Your checkout has expired. If you paid, we'll confirm it soon",
+	events.ReasonCheckoutClosing: "We're closing your checkout",
 }

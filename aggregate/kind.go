@@ -58,7 +58,10 @@ func refuseKind(kind events.Kind) error {
 
 // CustomerMessage returns words that are safe to show the shopper. They never
 // hold a provider's text, and never invite a payment that would be refused.
-func CustomerMessage(kind events.Kind, state events.State, mayPayAgain bool) string {
+func CustomerMessage(kind events.Kind, state events.State, reason events.Reason, mayPayAgain bool) string {
+	if message := checkoutMessages[reason]; message != "" {
+		return message
+	}
 	message := rulesOf(kind).message(state)
 	if mayPayAgain {
 		return message + ". You can try again"

@@ -28,7 +28,7 @@ func orderFromViews(views projections.Order) client.Order {
 			continue
 		}
 		if order.OrderAmount = row.OrderAmount; !paid {
-			order.CustomerMessage, paid = aggregate.CustomerMessage(row.Type, row.State, false), op.paid()
+			order.CustomerMessage, paid = aggregate.CustomerMessage(row.Type, row.State, row.Reason, false), op.paid()
 		}
 		if row.Currency != currency && (row.Authorized > 0 || sum.Authorized == 0) {
 			currency, sum = row.Currency, events.Totals{}

@@ -67,7 +67,7 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 			ID: id, OrderID: event.OrderID, Type: event.Kind, Reference: event.Reference, Account: event.Account,
 			Amount: event.Amount, Currency: event.Currency, State: event.To, PreviousState: event.From, Reason: event.Reason,
 			ProviderReference: event.ProviderReference, MayPayAgain: event.MayPayAgain, SavedPaymentMethod: event.SavedPaymentMethod,
-			CustomerMessage: aggregate.CustomerMessage(event.Kind, event.To, event.MayPayAgain),
+			CustomerMessage: aggregate.CustomerMessage(event.Kind, event.To, event.Reason, event.MayPayAgain),
 			Version:         record.Version + index, Time: record.Time,
 		})
 	case events.OrderChanged:

@@ -26,7 +26,7 @@ func Operation(order *aggregate.Order, op *aggregate.Operation, outlook Outlook)
 		IdempotencyKey: op.Key, Fingerprint: op.Fingerprint, ProviderReference: op.ProviderReference(), Attempts: op.Attempts(),
 		Destination: op.Destination, Transfer: op.Transfer, MoneyOut: op.MoneyOut,
 		PaymentID: cmp.Or(op.Payment, op.DrawnOn), Supersedes: op.Supersedes, SupersededBy: op.SupersededBy,
-		CustomerMessage: aggregate.CustomerMessage(op.Type, op.State, mayPayAgain), MayPayAgain: mayPayAgain,
+		CustomerMessage: aggregate.CustomerMessage(op.Type, op.State, op.Reason, mayPayAgain), MayPayAgain: mayPayAgain,
 		OrderAmount: op.OrderAmount, SavedPaymentMethod: op.SavedPaymentMethod(), HoldExpiresAt: op.HoldExpiresAt(outlook.Policy),
 		NextStep: nextStep(order, op, outlook), OverrideProposedBy: op.ProposedBy,
 		Version: op.Version, CreatedAt: op.CreatedAt, UpdatedAt: op.UpdatedAt,
