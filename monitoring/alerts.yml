@@ -27,6 +27,12 @@ groups:
         annotations:
           summary: "Holds on {{ $labels.account }} that end within a day: {{ $value }}"
           runbook: docs/monitoring.md#ledgerholdnearexpiry
+      - alert: LedgerCheckoutsAwaitReport
+        expr: max by (account) (ledger_oldest_expired_checkout_age_seconds) > 3 * 24 * 60 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: "Expired checkouts on {{ $labels.account }} have waited over three days for a report"
+          runbook: docs/monitoring.md#ledgercheckoutsawaitreport
       - alert: LedgerDiscrepancyOpen
         expr: max by (account) (ledger_open_discrepancies) > 0
         for: 5m
@@ -216,6 +222,8 @@ groups:
         expr: |
           time() - max by (account) (ledger_last_webhook_timestamp_seconds) > 60 * 60
           and sum by (account) (increase(ledger_outcomes_total{state=~"succeeded|authorized|processing"}[45m] offset 15m)) > 0
+          unless sum by (account) (increase(ledger_outcomes_total{state=~"succeeded|authorized|processing"}[45m] offset 15m))
+            - sum by (account) (increase(ledger_checkout_waits_total[45m] offset 15m)) < 0.5
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.account }} takes payments, but has sent no webhook for over an hour"

@@ -48,6 +48,18 @@ tests:
           - exp_labels: {account: main, severity: critical}
             exp_annotations: {summary: "Unanswered operations on main that soon cannot be resent: 2", runbook: "docs/monitoring.md#ledgerkeynearexpiry"}
 
+  - name: "LedgerCheckoutsAwaitReport: one alert for an account, and none while daily reports come"
+    interval: 1h
+    input_series:
+      - {series: 'ledger_oldest_expired_checkout_age_seconds{account="main", instance="a"}', values: '0+3600x80'}
+    alert_rule_test:
+      - {eval_time: 48h, alertname: LedgerCheckoutsAwaitReport, exp_alerts: []}
+      - eval_time: 73h
+        alertname: LedgerCheckoutsAwaitReport
+        exp_alerts:
+          - exp_labels: {account: main, severity: warning}
+            exp_annotations: {summary: "Expired checkouts on main have waited over three days for a report", runbook: "docs/monitoring.md#ledgercheckoutsawaitreport"}
+
   - name: "LedgerHoldNearExpiry: two nodes raise one alert, with the true figure"
     interval: 1m
     input_series:
@@ -314,6 +326,9 @@ tests:
       - {series: 'ledger_outcomes_total{account="main", instance="a", state="succeeded"}', values: '0+1x120'}
       - {series: 'ledger_last_webhook_timestamp_seconds{account="idle", instance="a"}', values: '0x120'}
       - {series: 'ledger_outcomes_total{account="idle", instance="a", state="succeeded"}', values: '0x84 1x35'}
+      - {series: 'ledger_last_webhook_timestamp_seconds{account="abandoned", instance="a"}', values: '0x120'}
+      - {series: 'ledger_outcomes_total{account="abandoned", instance="a", state="processing"}', values: '0+1x120'}
+      - {series: 'ledger_checkout_waits_total{account="abandoned", instance="a"}', values: '0+1x120'}
       - {series: 'ledger_last_webhook_timestamp_seconds{account="heard", instance="a"}', values: '0x120'}
       - {series: 'ledger_last_webhook_timestamp_seconds{account="heard", instance="b"}', values: '0+60x120'}
       - {series: 'ledger_outcomes_total{account="heard", instance="a", state="succeeded"}', values: '0+1x120'}

@@ -31,6 +31,8 @@ type standing struct {
 	oldestUnknown, oldestPending    time.Duration
 	keysNear, keysPast, holdsNear   int
 	discrepancies, duplicateCharges int
+	checkouts, expiredCheckouts     int
+	oldestExpiredCheckout           time.Duration
 	recovering                      bool
 	paused                          bool
 	waiting                         int
@@ -57,6 +59,12 @@ var (
 			func(s *standing) int { return s.keysPast }),
 		perAccount("ledger_holds_near_expiry", "Authorized payments whose hold ends within a day, or is past its time.",
 			func(s *standing) int { return s.holdsNear }),
+		perAccount("ledger_open_checkouts", "Hosted payments that wait for their shopper.",
+			func(s *standing) int { return s.checkouts }),
+		perAccount("ledger_expired_checkouts", "Checkouts that have run out, and wait for a report to show that nobody paid.",
+			func(s *standing) int { return s.expiredCheckouts }),
+		perAccount("ledger_oldest_expired_checkout_age_seconds", "How long ago the oldest of those ran out.",
+			func(s *standing) float64 { return s.oldestExpiredCheckout.Seconds() }),
 		perAccount("ledger_open_discrepancies", "Discrepancies that nobody has reviewed.",
 			func(s *standing) int { return s.discrepancies }),
 		perAccount("ledger_open_duplicate_charges", "Operations with a duplicate charge that nobody has reviewed.",
@@ -167,6 +175,10 @@ func (s *standing) add(watch *events.Watch, now time.Time) {
 		s.addKey(watch.SendBefore, now)
 	case events.StateRequiresAction, events.StateProcessing, events.StateAuthorized, events.StateSucceeded, events.StateRejected, events.StateFailed,
 		events.StateCanceled, events.StateReversed:
+	}
+	s.checkouts += oneIf(watch.State == events.StateRequiresAction && !watch.CheckoutExpiresAt.IsZero())
+	if age := now.Sub(watch.CheckoutExpiresAt); watch.RunsOut && age >= 0 {
+		s.expiredCheckouts, s.oldestExpiredCheckout = s.expiredCheckouts+1, max(s.oldestExpiredCheckout, age)
 	}
 	// A payment that has succeeded in part may still hold the rest.
 	s.holdsNear += oneIf(!watch.HoldExpiresAt.IsZero() && watch.HoldExpiresAt.Sub(now) <= events.HoldWarning)

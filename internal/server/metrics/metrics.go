@@ -31,6 +31,7 @@ type Metrics struct {
 
 	operations, outcomes, attempts, retries, queries          *prometheus.CounterVec
 	repeats, duplicateCharges, failures, deadlines, adoptions *prometheus.CounterVec
+	checkoutWaits                                             *prometheus.CounterVec
 	disputes, webhooks, requests, appends                     *prometheus.CounterVec
 	refusedChanges, refusedIntents                            prometheus.Counter
 	attemptTime, requestTime                                  *prometheus.HistogramVec
@@ -52,10 +53,11 @@ func New(accounts []events.AccountName, verbs []string) *Metrics {
 		queries:    f.counter("ledger_status_queries_total", "Status queries of a provider.", account, queryLabel),
 		failures: f.counter("ledger_provider_failures_total",
 			"Attempts and queries that failed because of the account or the network.", account, requestLabel, causeLabel),
-		adoptions: f.counter("ledger_adoptions_total", "Existing payments that orders have adopted.", account),
-		deadlines: f.counter("ledger_deadlines_passed_total", "Payments that were still unsent or in doubt at their deadline.", account),
-		disputes:  f.counter("ledger_disputes_total", "Disputes and inquiries first heard of.", account),
-		repeats:   f.counter("ledger_duplicates_absorbed_total", "Repeated intents answered with their existing operation.", account),
+		checkoutWaits: f.counter("ledger_checkout_waits_total", "Operations that became processing only to wait for the end of a checkout.", account),
+		adoptions:     f.counter("ledger_adoptions_total", "Existing payments that orders have adopted.", account),
+		deadlines:     f.counter("ledger_deadlines_passed_total", "Payments that were still unsent or in doubt at their deadline.", account),
+		disputes:      f.counter("ledger_disputes_total", "Disputes and inquiries first heard of.", account),
+		repeats:       f.counter("ledger_duplicates_absorbed_total", "Repeated intents answered with their existing operation.", account),
 		duplicateCharges: f.counter("ledger_duplicate_charges_total",
 			"Times that a provider was found to have moved the same money twice.", account),
 		refusedChanges: f.counter("ledger_duplicates_refused_total", "Repeated intents refused because a parameter had changed.").WithLabelValues(),
@@ -102,6 +104,9 @@ func (m *Metrics) count(op *aggregate.Operation, at time.Time, event events.Even
 	case events.StateChanged:
 		if op.Adoption == nil || event.From != events.StatePending {
 			m.outcomes.WithLabelValues(account, string(event.To)).Inc()
+		}
+		if event.Reason == events.ReasonCheckoutExpired || event.Reason == events.ReasonCheckoutClosing {
+			m.checkoutWaits.WithLabelValues(account).Inc()
 		}
 	case events.PaymentAdopted:
 		m.adoptions.WithLabelValues(account).Inc()
