@@ -94,7 +94,7 @@ func (o *Order) Clone() *Order {
 }
 
 // Evolve applies a record. Each operation's records must come in their own
-// order, and the root's first record before any other.
+// order, and the root's first record before any of a later decision.
 func (o *Order) Evolve(record events.Record) {
 	for _, event := range record.Events {
 		o.apply(&record, event)
@@ -122,6 +122,11 @@ func (o *Order) apply(record *events.Record, event events.Event) {
 	switch event := event.(type) {
 	case events.FulfilmentDecided:
 		o.Fulfilment = &Fulfilment{FulfilmentDecided: event, At: record.Time}
+	case events.OrderSalvaged:
+		// A salvage begins all the histories in one decision, whose last record is the root's.
+		if i := slices.Index(o.Operations, op); i > 0 && op.Type == events.KindPayment && op.Generation == 0 && op.Reference == "" {
+			o.Operations = slices.Insert(slices.Delete(o.Operations, i, i+1), 0, op)
+		}
 	case events.OperationLinked:
 		i := slices.IndexFunc(o.Links, func(l events.OperationLinked) bool { return l.Operation == event.Operation })
 		if i < 0 {
