@@ -69,6 +69,11 @@ type Operation struct {
 	Waiting    bool
 	Milestones Milestones
 
+	// Checkout is the provider's id for the session of a payment whose Flow is hosted.
+	Flow              events.Flow
+	Checkout          events.Reference `db:"checkout_id"`
+	CheckoutExpiresAt time.Time        `db:"checkout_expires_at"`
+
 	// DrawnOn is the payment that a transfer comes out of, and Transfer the one that a reversal takes back.
 	DrawnOn  events.OperationID `db:"drawn_on"`
 	Transfer events.OperationID `db:"transfer_id"`

@@ -162,6 +162,7 @@ func (b *operationBatch) fold(stored *streams.Stored) {
 		default:
 			operation.UpdatedAt, operation.Milestones = record.Time, operation.Milestones.with(record, event)
 			operation.judge(record, event)
+			operation.noteCheckout(event)
 			b.evolve(operation, event)
 		}
 	}
@@ -199,6 +200,14 @@ func (b *operationBatch) fulfilParts() {
 	}
 }
 
+func (o *Operation) noteCheckout(event events.Event) {
+	for _, f := range events.FindingsOf(event) {
+		if f.Checkout.ID != "" && f.Operation == o.ID {
+			o.Checkout, o.CheckoutExpiresAt = bounded(f.Checkout.ID), f.Checkout.ExpiresAt
+		}
+	}
+}
+
 // judge follows people's verdicts. A proposal lapses when the ledger's own does.
 func (o *Operation) judge(record *events.Record, event events.Event) {
 	switch e := event.(type) {
@@ -225,7 +234,7 @@ func (b *operationBatch) evolve(o *Operation, event events.Event) {
 	switch e := event.(type) {
 	case events.OperationRequested:
 		o.OrderID, o.Type, o.Reference, o.Account, o.Money = e.OrderID, e.Type, e.Reference, e.Account, e.Money()
-		o.Key, o.Fingerprint, o.Capture = e.Key, e.Fingerprint, e.Capture
+		o.Key, o.Fingerprint, o.Capture, o.Flow = e.Key, e.Fingerprint, e.Capture, e.Flow
 		o.Customer, o.Destination, o.OrderAmount = e.Customer, e.Destination, e.OrderAmount
 		o.Payment, o.Generation, o.Supersedes = e.Payment, e.Generation, e.Supersedes
 		o.DrawnOn, o.Transfer = e.DrawnOn, e.Transfer
