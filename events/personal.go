@@ -55,7 +55,7 @@ func (c *Classification) PersonalFields() []PersonalField {
 // EditPersonal returns a copy of an event after edit has seen each of its personal fields.
 func EditPersonal(event Event, edit func(PersonalField)) Event {
 	// An event has these fields by embedding their struct, so a new one cannot be overlooked.
-	if !reflect.PointerTo(reflect.TypeOf(event)).Implements(reflect.TypeFor[Personal]()) {
+	if _, has := reflect.Zero(reflect.PointerTo(reflect.TypeOf(event))).Interface().(Personal); !has {
 		return event
 	}
 	edited := reflect.New(reflect.TypeOf(event))

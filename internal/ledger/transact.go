@@ -89,11 +89,16 @@ func (l *Ledger) transact(ctx context.Context, root events.OperationID, caller C
 
 // change is transact for the order of an operation that must exist.
 func (l *Ledger) change(ctx context.Context, id events.OperationID, caller Caller, command aggregate.Command) (View, error) {
-	s, err := l.current(ctx, id)
-	if err != nil {
-		return View{}, err
+	// Only the root is needed here: write reads the order unless its guard proves the cached one current.
+	s, cached := l.orders.Get(id)
+	if !cached || s.order.Find(id) == nil {
+		var err error
+		if s, err = l.current(ctx, id); err != nil {
+			return View{}, err
+		}
 	}
-	if s, err = l.transact(ctx, s.root, caller, func(d *aggregate.Decision) error { return d.Decide(command) }); err != nil {
+	s, err := l.transact(ctx, s.root, caller, func(d *aggregate.Decision) error { return d.Decide(command) })
+	if err != nil {
 		return View{}, err
 	}
 	return s.view(id), nil

@@ -17,7 +17,7 @@ const ratio = 0.7
 
 // growth is the percentage by which the heap may grow between collections, within the limit.
 // A ledger keeps little and allocates much, so at Go's 100 it would collect several times a second.
-const growth = 300
+const growth = 200
 
 // Limit has Go's collector keep the process within its container's memory, or else the
 // machine's, and within ulimit -d. GOMEMLIMIT and GOGC override it. Call it before anything asks for a Share.

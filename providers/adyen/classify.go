@@ -13,32 +13,33 @@ import (
 )
 
 // Classify reads a reply by Adyen's idempotency contract. Adyen does not mark replays.
-func (p *Provider) Classify(call providers.Call, reply providers.Reply) events.Classification {
-	result := p.classify(call, reply)
-	result.Method = methodOf(call, reply)
+func (*Provider) Classify(call providers.Call, reply providers.Reply) events.Classification {
+	var body answer
+	result := classify(call, reply, &body)
+	result.Method = methodOf(call, body.Method)
 	return result
 }
 
-func (p *Provider) classify(call providers.Call, reply providers.Reply) events.Classification {
+// classify leaves in body what it read of a payment's or a modification's reply.
+func classify(call providers.Call, reply providers.Reply, body *answer) events.Classification {
 	if reply.Failure != "" {
 		return adapter.Unanswered(reply.Failure)
 	}
 	var result events.Classification
-	var body answer
 	switch {
 	case reply.Status != http.StatusOK && reply.Status != http.StatusCreated:
 		result = classifyError(reply)
 	case isHosted(call.Intent):
 		result = classifySession(call, reply.Body)
-	case adapter.Decode(reply.Body, &body) != nil, body.ResultCode == "" && body.Status == "":
+	case adapter.Decode(reply.Body, body) != nil, body.ResultCode == "" && body.Status == "":
 		result = verdict(events.ClassAmbiguous, "adyen.unreadable", events.AdviceRetry)
 	case call.Step == events.StepClose:
 		call.Intent.Type = events.KindCancel
-		result = classifyModification(call, body)
+		result = classifyModification(call, *body)
 	case call.Intent.Type == events.KindPayment:
-		result = classifyPayment(call, body)
+		result = classifyPayment(call, *body)
 	default:
-		result = classifyModification(call, body)
+		result = classifyModification(call, *body)
 	}
 	result.HTTPStatus, result.BodyDigest = reply.Status, events.Sum(reply.Body)
 	result.RequestID = string(adapter.Reference(reply.Header.Get("Pspreference")))
@@ -58,12 +59,9 @@ type answer struct {
 	RefusalReasonCode string          `json:"refusalReasonCode"`
 	Action            json.RawMessage `json:"action"`
 	AdditionalData    additionalData  `json:"additionalData"`
-	Method            struct {
-		Type  string `json:"type"`
-		Brand string `json:"brand"`
-	} `json:"paymentMethod"`
-	Status    string `json:"status"`
-	Reference string `json:"reference"`
+	Method            paymentMethod   `json:"paymentMethod"`
+	Status            string          `json:"status"`
+	Reference         string          `json:"reference"`
 }
 
 type outcome struct {

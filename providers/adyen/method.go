@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers"
 	"github.com/opledger/opledger/providers/internal/adapter"
@@ -14,29 +16,31 @@ var cardTypes = []string{"", "scheme", "card", "networktoken", "applepay", "goog
 
 // methodOf names a payment's method as its reply does or, since that may be lost, as its request did.
 // It is empty for a card of unknown brand.
-func methodOf(call providers.Call, reply providers.Reply) events.Method {
+func methodOf(call providers.Call, replied paymentMethod) events.Method {
 	if call.Intent.Type != events.KindPayment {
 		return ""
 	}
-	if method := methodIn(reply.Body); method != "" {
+	if method := replied.name(); method != "" {
 		return method
 	}
-	return methodIn([]byte(call.Sent))
-}
-
-func methodIn(body []byte) events.Method {
-	var named struct {
-		PaymentMethod struct {
-			Type  string `json:"type"`
-			Brand string `json:"brand"`
-		} `json:"paymentMethod"`
+	var sent struct {
+		Method paymentMethod `json:"paymentMethod"`
 	}
-	if adapter.Decode(body, &named) != nil {
+	if json.Unmarshal([]byte(call.Sent), &sent) != nil {
 		return ""
 	}
-	name := strings.ToLower(named.PaymentMethod.Type)
+	return sent.Method.name()
+}
+
+type paymentMethod struct {
+	Type  string `json:"type"`
+	Brand string `json:"brand"`
+}
+
+func (m paymentMethod) name() events.Method {
+	name := strings.ToLower(m.Type)
 	if slices.Contains(cardTypes, name) {
-		name = strings.ToLower(named.PaymentMethod.Brand)
+		name = strings.ToLower(m.Brand)
 	}
 	// Variants follow an underscore, as in amex_applepay and paypal_ecs.
 	if name, _, _ = strings.Cut(name, "_"); !adapter.IsToken(name) {

@@ -1,10 +1,10 @@
 package adapter
 
 import (
-	"encoding/json"
 	"errors"
 
 	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/opledger/opledger/events"
 )
@@ -20,6 +20,7 @@ const (
 )
 
 // Decode is json.Unmarshal for a provider's body, which it first holds to the limits.
+// Its library reads as encoding/json does, but faster, and knows no json.Number of that package.
 func Decode[Answer any](body []byte, into *Answer) error {
 	if err := checkShape(body); err != nil {
 		return err
