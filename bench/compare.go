@@ -71,8 +71,8 @@ func (b *bench) throughput(ctx context.Context) error {
 		return err
 	}
 	table, dbos := results[0].rate/results[1].rate, results[0].rate/results[2].rate
-	b.judge(table >= 1, "at least 1x the table", "%.2fx, with a pool of %d", table, b.tablePool)
-	b.judge(dbos >= 4, "at least 4x DBOS", "%.2fx, with a pool of %d", dbos, b.dbosPool)
+	b.judge(table >= 1.6, "at least 1.6x the table", "%.2fx, with a pool of %d", table, b.tablePool)
+	b.judge(dbos >= 6, "at least 6x DBOS", "%.2fx, with a pool of %d", dbos, b.dbosPool)
 	b.ratios = []string{fmt.Sprintf("ratio vs table: %.2f", table), fmt.Sprintf("ratio vs dbos: %.2f", dbos)}
 	return nil
 }
@@ -87,7 +87,7 @@ func (b *bench) latency(ctx context.Context) error {
 		return err
 	}
 	ratio := float64(results[0].p50) / float64(results[1].p50)
-	b.judge(ratio <= 2, "one caller at most 2x the table's p50", "%.2fx", ratio)
+	b.judge(ratio <= 1.3, "one caller at most 1.3x the table's p50", "%.2fx", ratio)
 	return nil
 }
 

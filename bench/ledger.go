@@ -46,7 +46,7 @@ base_url = "%[6]s/v72"
 api_key = "bench"
 merchant_account = %[7]q
 return_url = %[8]q
-webhook_secrets = ["62656E63682D62656E63682D62656E63682D62656E63682D62656E63682D2121"]
+webhook_secrets = ["%[11]X"]
 rate = %[9]d
 concurrency = %[10]d
 pull = false
@@ -96,14 +96,17 @@ func (b *bench) startLedger(ctx context.Context, d deployment) (*ledger, error) 
 		deployment: d, settings: filepath.Join(d.dir, "bench.toml"),
 		natsURL: "nats://" + addresses[0], httpURL: "http://" + addresses[1], consoleURL: "http://" + addresses[2],
 	}
-	l.contender = contender{name: "opledger", pay: l.submit, catchUp: l.awaitFollowers, profileURL: l.httpURL + "/debug/pprof/"}
+	l.contender = contender{
+		name: "opledger", pay: l.submit, catchUp: l.awaitFollowers,
+		webhookURL: l.httpURL + "/webhooks/" + string(d.account), profileURL: l.httpURL + "/debug/pprof/",
+	}
 	natsTable := fmt.Sprintf("listen = %q", addresses[0])
 	if d.cluster != nil {
 		l.natsURL = d.cluster.url
 		natsTable = fmt.Sprintf("url = %q\nreplicas = %d", l.natsURL, len(d.cluster.nodes))
 	}
 	settings := fmt.Sprintf(settingsTemplate, namespace, natsTable, addresses[1], b.profiles != "", addresses[2],
-		b.provider.url, merchantAccount, returnURL, d.rate, cmp.Or(d.concurrency, mostInFlight))
+		b.provider.url, merchantAccount, returnURL, d.rate, cmp.Or(d.concurrency, mostInFlight), webhookSecret)
 	if err := os.WriteFile(l.settings, []byte(settings), 0o600); err != nil {
 		return nil, err
 	}
@@ -158,20 +161,20 @@ func (b *bench) startProjector(ctx context.Context, l *ledger) (err error) {
 }
 
 // submit repeats what the API says is safe to repeat, as a caller would, and that time counts.
-func (l *ledger) submit(ctx context.Context, o order) error {
+func (l *ledger) submit(ctx context.Context, o order) (approval, error) {
 	for {
 		op, err := l.client.Submit(ctx, o.intent(l.account), submitWait)
 		if err == nil && op.State != events.StatePending {
-			return wantSuccess(op.State)
+			return approval{string(op.ProviderReference), string(op.ID)}, wantSuccess(op.State)
 		}
 		if refusal, ok := errors.AsType[*client.Error](err); err != nil && (!ok || !refusal.Temporary()) {
-			return err
+			return approval{}, err
 		}
 		select {
 		case <-l.server.exited:
-			return l.server.ended()
+			return approval{}, l.server.ended()
 		case <-ctx.Done():
-			return errors.Join(err, ctx.Err())
+			return approval{}, errors.Join(err, ctx.Err())
 		case <-time.After(pollEvery):
 		}
 	}

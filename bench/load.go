@@ -32,8 +32,9 @@ func (o order) intent(account events.AccountName) events.Intent {
 type contender struct {
 	name      string
 	processes []*process
-	// pay returns nil once the payment has succeeded.
-	pay func(context.Context, order) error
+	// pay returns once the payment has succeeded.
+	pay        func(context.Context, order) (approval, error)
+	webhookURL string
 	// catchUp returns once the work that follows payments is done.
 	catchUp func(context.Context) error
 	// tidy, if set, does upkeep between rounds that is charged to nobody.
@@ -78,7 +79,7 @@ func (c *contender) timePayment(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), paymentTimeout)
 	defer cancel()
 	o, began := c.takeOrder(), time.Now()
-	if err := c.pay(ctx, o); err != nil {
+	if _, err := c.pay(ctx, o); err != nil {
 		return 0, fmt.Errorf("%s, %s: %w", c.name, o.id(), err)
 	}
 	return time.Since(began), nil

@@ -26,6 +26,7 @@ var scenarios = []scenario{
 	{"pools", (*bench).choosePools},
 	{"throughput", (*bench).throughput},
 	{"latency", (*bench).latency},
+	{"webhooks", (*bench).webhooks},
 	{"slow", (*bench).slowProvider},
 	{"stripe", (*bench).stripe},
 	{"projector", (*bench).withProjector},
@@ -84,7 +85,7 @@ func parseOptions(args []string) (options, error) {
 	}
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	names := flags.String("scenarios", "pools,throughput,latency,slow,stripe,projector,replicas", "which to run; there are also store, views, backlog, flood and outage")
+	names := flags.String("scenarios", "pools,throughput,latency,webhooks,slow,stripe,projector,replicas", "which to run; there are also store, views, backlog, flood and outage")
 	sizes := flags.String("sizes", "100000,1000000", "stored operations at which store measures; views uses the last")
 	flags.IntVar(&o.rounds, "rounds", 3, "measured rounds of each contender")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "measured time of a round")

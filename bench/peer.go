@@ -33,15 +33,16 @@ func (b *bench) startPeer(ctx context.Context, role string, pool int) (*contende
 	url, callers := "http://"+addresses[0], keepAlive()
 	return &contender{
 		name: role, processes: []*process{p, b.postgres.process},
-		pay: func(ctx context.Context, o order) error {
+		pay: func(ctx context.Context, o order) (approval, error) {
 			var result outcome
 			if err := post(ctx, callers, url+"/payments", http.Header{}, o.intent(adyenAccount), &result); err != nil {
-				return err
+				return approval{}, err
 			}
-			return wantSuccess(result.State)
+			return approval{result.ProviderReference, string(o.id())}, wantSuccess(result.State)
 		},
-		catchUp: func(context.Context) error { return nil },
-		tidy:    func(ctx context.Context) error { return execute(ctx, database, "VACUUM ANALYZE") },
+		webhookURL: url + "/webhooks",
+		catchUp:    func(context.Context) error { return nil },
+		tidy:       func(ctx context.Context) error { return execute(ctx, database, "VACUUM ANALYZE") },
 	}, p.awaitURL(ctx, url+"/readyz")
 }
 
@@ -52,9 +53,8 @@ func wantSuccess(state events.State) error {
 	return nil
 }
 
-// servePeer is the HTTP front that both peers share.
-func servePeer(address string, pay func(events.Intent) (outcome, error)) error {
-	mux := http.NewServeMux()
+// servePeer is the HTTP front that both peers share. It adds to their own routes.
+func servePeer(address string, mux *http.ServeMux, pay func(events.Intent) (outcome, error)) error {
 	mux.HandleFunc("GET /readyz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("POST /payments", func(w http.ResponseWriter, r *http.Request) {
 		var intent events.Intent

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"os"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
@@ -29,7 +30,7 @@ func serveDBOS(ctx context.Context, args []string) error {
 	if err := dbos.Launch(engine); err != nil {
 		return err
 	}
-	return servePeer(address, func(intent events.Intent) (outcome, error) {
+	return servePeer(address, http.NewServeMux(), func(intent events.Intent) (outcome, error) {
 		handle, err := dbos.RunWorkflow(engine, payment, intent, dbos.WithWorkflowID(string(intent.OrderID)))
 		if err != nil {
 			return outcome{}, err

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"net/http"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -31,7 +33,13 @@ func serveTable(ctx context.Context, args []string) error {
 	if _, err := pool.Exec(ctx, createTable); err != nil {
 		return err
 	}
-	return servePeer(address, func(intent events.Intent) (outcome, error) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /webhooks", func(w http.ResponseWriter, r *http.Request) {
+		if err := takeWebhook(r, pool); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+		}
+	})
+	return servePeer(address, mux, func(intent events.Intent) (outcome, error) {
 		id, key := string(intent.OrderID), uuid.NewString()
 		_, err := pool.Exec(ctx, insertOperation, id, key, int64(intent.Amount), string(intent.Currency), intent.Customer, intent.PaymentMethod)
 		if err != nil {
@@ -44,4 +52,17 @@ func serveTable(ctx context.Context, args []string) error {
 		_, err = pool.Exec(ctx, updateOperation, id, string(result.State), result.ProviderReference)
 		return result, err
 	})
+}
+
+// takeWebhook updates the payment's row, and keeps nothing else of the webhook.
+func takeWebhook(r *http.Request, pool *pgxpool.Pool) error {
+	approved, err := readWebhook(r)
+	if err != nil {
+		return err
+	}
+	result, err := pool.Exec(r.Context(), updateOperation, approved.MerchantReference, string(events.StateSucceeded), approved.PSPReference)
+	if err == nil && result.RowsAffected() != 1 {
+		err = errors.New("the webhook matches no payment")
+	}
+	return err
 }
