@@ -109,6 +109,10 @@ func (p *orderPage) latest(holds func(operation) bool) *operation {
 	return nil
 }
 
+func (op operation) awaitsCheckout() bool {
+	return op.Reason == events.ReasonCheckoutExpired || op.Reason == events.ReasonCheckoutClosing
+}
+
 // answer says whether money moved, for the order as a whole.
 func (p *orderPage) answer(b *balance) story {
 	unknown := p.latest(func(op operation) bool { return op.State == events.StateUnknown && !op.isMoneyOut() })
@@ -132,6 +136,8 @@ func (p *orderPage) answer(b *balance) story {
 		return p.answerPaid(b)
 	case open != nil && open.State == events.StateRequiresAction:
 		return story{Headline: "Not so far", Detail: "The shopper has yet to complete the payment."}
+	case open != nil && open.awaitsCheckout():
+		return story{Headline: "Not so far", Detail: open.Outcome(), About: open}
 	case open != nil && !open.inDoubt() && b.paying == 0:
 		return story{Headline: "Not so far", Detail: fmt.Sprintf("The %s has not been sent yet.", open.Name()), About: open}
 	case open != nil:
@@ -304,6 +310,9 @@ func (op operation) Outcome() string {
 	case events.StateRequiresAction:
 		return "The shopper has yet to complete it."
 	case events.StateProcessing:
+		if op.awaitsCheckout() {
+			return "No payment at the checkout is known. The order waits until the provider shows that none can still come."
+		}
 		return because("The provider has it, and its outcome follows")
 	case events.StateUnknown:
 		return because("It may have taken effect")
