@@ -69,15 +69,24 @@ func resolveCommand(app *cli.App) *cobra.Command {
 }
 
 func pauseCommand(app *cli.App) *cobra.Command {
-	return accountCommand(app, "pause", "Stop sending an account's calls", "Intents are still recorded, and webhooks and status queries go on.")
+	return accountCommand(app, "pause", "Stop sending an account's calls", "Intents are still recorded, and webhooks and status queries go on.", new(false))
 }
 
 func resumeCommand(app *cli.App) *cobra.Command {
-	return accountCommand(app, "resume", "Send a paused account's calls again", "What waited goes out at the account's rate.\n"+
-		"While any account is in recovery, two different operators must each run this.")
+	var override bool
+	cmd := accountCommand(app, "resume", "Send a paused account's calls again", "What waited goes out at the account's rate.\n"+
+		"While any account is in recovery, a resume can charge a forgotten order twice,\n"+
+		"so two different operators must each give it with --override.", &override)
+	cmd.Flags().BoolVar(&override, "override", false, "propose or approve a resume before every account has recovered")
+	return cmd
 }
 
-func accountCommand(app *cli.App, verb, short, long string) *cobra.Command {
+func accountCommand(app *cli.App, verb, short, long string, override *bool) *cobra.Command {
+	type request struct {
+		Account  string `json:"account"`
+		Reason   string `json:"reason"`
+		Override bool   `json:"override,omitempty"`
+	}
 	type status struct {
 		Account    events.AccountName `json:"account"`
 		Paused     bool               `json:"paused"`
@@ -98,7 +107,7 @@ func accountCommand(app *cli.App, verb, short, long string) *cobra.Command {
 		Example: "  ledger " + verb + ` stripe-main --reason "incident 42"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return ask(cmd, app, show, func(ctx context.Context, c *client.Client) (reply status, err error) {
-				err = c.Call(ctx, verb, map[string]string{"account": args[0], "reason": reason}, &reply)
+				err = c.Call(ctx, verb, request{args[0], reason, *override}, &reply)
 				return reply, err
 			})
 		},

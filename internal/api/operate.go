@@ -100,6 +100,13 @@ type pauseRequest struct {
 	Reason  request.Prose      `json:"reason"`
 }
 
+type resumeRequest struct {
+	Account events.AccountName `json:"account"`
+	Reason  request.Prose      `json:"reason"`
+	// Override accepts the risk of a resume during a recovery. It takes effect when another operator gives it too.
+	Override bool `json:"override,omitempty"`
+}
+
 type pauseState struct {
 	Account events.AccountName `json:"account"`
 	Paused  bool               `json:"paused"`
@@ -111,14 +118,14 @@ func (s *Service) pause(ctx context.Context, caller ledger.Caller, r pauseReques
 	return s.setPaused(ctx, caller, r, true)
 }
 
-func (s *Service) resume(ctx context.Context, caller ledger.Caller, r pauseRequest) (pauseState, error) {
+func (s *Service) resume(ctx context.Context, caller ledger.Caller, r resumeRequest) (pauseState, error) {
 	if caller.Actor == Anonymous {
 		// Without users there is no second operator, and no live account either.
-		return s.setPaused(ctx, caller, r, false)
+		return s.setPaused(ctx, caller, pauseRequest{Account: r.Account, Reason: r.Reason}, false)
 	}
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	awaiting, err := s.Engine.Resume(ctx, caller, r.Account, string(r.Reason))
+	awaiting, err := s.Engine.Resume(ctx, caller, r.Account, string(r.Reason), r.Override)
 	return pauseState{Account: r.Account, Paused: awaiting != "", ProposedBy: awaiting}, err
 }
 

@@ -140,6 +140,6 @@ func (s *Service) resumeSteps(a client.AccountRecovery, recovering []events.Acco
 	case len(recovering) == 0:
 		return []string{"Every account has recovered, so it is safe to run: " + resume}
 	default:
-		return []string{fmt.Sprintf("Resume once %v have recovered. To do it sooner, two operators check that no order was paid again or with another account in the window, and each run: %s", recovering, resume)}
+		return []string{fmt.Sprintf("Resume once %v have recovered. To do it sooner, two operators check that no order was paid again or with another account in the window, and each run: %s --override", recovering, resume)}
 	}
 }

@@ -30,7 +30,10 @@ func (e *Engine) noticeLoss(ctx context.Context) error {
 			return err
 		}
 	}
-	return e.options.Log.HandOverLoss(ctx, e.RecordLoss)
+	if err := e.options.Log.HandOverLoss(ctx, e.RecordLoss); err != nil {
+		return err
+	}
+	return e.ShareLosses(ctx)
 }
 
 // keepPause pauses an account whose history of pauses is damaged, since the damage may hide one.

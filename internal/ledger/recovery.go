@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams"
 )
+
+const lossPause = "the log may have lost records: see ledger recovery"
 
 // Recovery is where an account stands since its latest loss (rule 16).
 type Recovery struct {
@@ -75,7 +78,48 @@ func (l *Ledger) recordLoss(ctx context.Context, account events.AccountName, los
 	if err != nil {
 		return err
 	}
-	return l.SetPaused(ctx, itself, account, true, "the log may have lost records: see ledger recovery")
+	return l.SetPaused(ctx, itself, account, true, lossPause)
+}
+
+// ShareLosses gives an account the recovery from each loss that was recorded while the settings lacked it.
+// The log cannot say that it was not in use then. Call it as a process starts, before LoadRecoveries.
+func (l *Ledger) ShareLosses(ctx context.Context) error {
+	var losses []events.Loss
+	latest := map[events.AccountName]time.Time{}
+	for _, account := range l.accountNames() {
+		history, err := l.config.Log.Load(ctx, RecoveryID(account), streams.Tip{})
+		if errors.Is(err, streams.ErrDamaged) {
+			// It has had a recovery, and LoadRecoveries reads what is left of that.
+			continue
+		} else if err != nil {
+			return fmt.Errorf("read the recoveries of %s: %w", account, err)
+		}
+		latest[account] = time.Time{}
+		for _, stored := range history {
+			if _, r := recoveryIn(stored.Record); r.Cause != "" {
+				losses, latest[account] = append(losses, r.Loss), r.To
+			}
+		}
+	}
+	for _, account := range slices.Sorted(maps.Keys(latest)) {
+		var missed Recovery
+		for _, loss := range losses {
+			if loss.To.After(latest[account]) {
+				missed.Loss = missed.widen(loss)
+			}
+		}
+		if missed.Cause == "" {
+			continue
+		}
+		// The pause comes first, since nothing here is repeated once the loss is on record.
+		if err := l.SetPaused(ctx, itself, account, true, lossPause); err != nil {
+			return err
+		}
+		if err := l.recordLoss(ctx, account, missed.Loss); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // widen adds this recovery's window to a new loss, unless it ended before that

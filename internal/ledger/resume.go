@@ -8,9 +8,12 @@ import (
 	"github.com/opledger/opledger/events"
 )
 
+const earlyResume = "an account is still in recovery, so a resume can charge a forgotten order twice: one that a successor paid, " +
+	"or that comes back with another account. Wait for the recovery, or have two operators rule both out and each resume with override"
+
 // Resume lifts a pause on an operator's word. While any account is in recovery, a key cannot keep a forgotten
-// order from being paid again, so it takes two operators. It returns the first while the second is awaited.
-func (l *Ledger) Resume(ctx context.Context, caller Caller, account events.AccountName, reason string) (awaiting events.Actor, err error) {
+// order from being paid again, so it takes the override of two operators. It returns the first while the second is awaited.
+func (l *Ledger) Resume(ctx context.Context, caller Caller, account events.AccountName, reason string, override bool) (awaiting events.Actor, err error) {
 	if _, err := l.account(account); err != nil {
 		return "", err
 	}
@@ -24,6 +27,8 @@ func (l *Ledger) Resume(ctx context.Context, caller Caller, account events.Accou
 		case err != nil:
 			return events.Record{}, err
 		case !recovering:
+		case !override:
+			return events.Record{}, &aggregate.RefusalError{Code: aggregate.CodeInvalidState, Field: "override", Message: earlyResume}
 		case !proposesResume(last):
 			return events.Record{Events: []events.Event{events.ResumeProposed{Account: account, Reason: reason}}, Watch: last.Watch}, nil
 		case last.Actor == caller.Actor:

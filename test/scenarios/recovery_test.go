@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -226,8 +227,9 @@ func TestARecoveryWithoutEvidenceTakesTwoOperators(t *testing.T) {
 	s := open(t, adyen, withRoles)
 	s.forgetting(8*day, func() {})
 	first, second := s.as("operator1"), s.as("operator2")
-	first.operate("resume")
-	second.operate("resume")
+	for _, operator := range []*shop{first, second} {
+		s.NoError(operator.Call(t.Context(), "resume", map[string]any{"account": adyen, "reason": "restored", "override": true}, &struct{}{}))
+	}
 	fresh := s.start(s.payment())
 	s.Zero(s.recovery().EndedAt, "a resume does not end it")
 
@@ -252,11 +254,12 @@ func TestAResumeBeforeEveryAccountHasRecoveredTakesTwoOperators(t *testing.T) {
 			s.NoError(err)
 		}
 	}
+	override := true
 	resume := func(operator *shop) (paused bool, err error) {
 		var reply struct {
 			Paused bool `json:"paused"`
 		}
-		err = operator.Call(t.Context(), "resume", map[string]string{"account": string(stripe), "reason": "restored"}, &reply)
+		err = operator.Call(t.Context(), "resume", map[string]any{"account": stripe, "reason": "restored", "override": override}, &reply)
 		return reply.Paused, err
 	}
 	stays := func(operator *shop) bool {
@@ -273,6 +276,10 @@ func TestAResumeBeforeEveryAccountHasRecoveredTakesTwoOperators(t *testing.T) {
 	s.True(stays(first), "Adyen may have been paid for this order")
 	_, err := resume(first)
 	s.refusal(err, client.ErrForbidden)
+	override = false
+	_, err = resume(second)
+	s.Equal("override", s.refusal(err, client.ErrInvalidState).Field, "a plain resume approves nothing")
+	override = true
 	pause()
 	s.True(stays(second), "the pause withdrew the proposal")
 	s.restart()
@@ -284,5 +291,26 @@ func TestAResumeBeforeEveryAccountHasRecoveredTakesTwoOperators(t *testing.T) {
 
 	pause()
 	end(adyen)
+	override = false
 	s.False(stays(first), "one is enough after the recovery")
+}
+
+func TestAnAccountThatTheSettingsLackedAtALossRecoversWhenItIsBack(t *testing.T) {
+	s := open(t, adyen)
+	all := maps.Clone(s.Config.Accounts)
+	s.forgetting(8*day, func() {
+		s.ends(s.payment(), events.StateSucceeded)
+		s.Config.Accounts = map[events.AccountName]config.Account{stripe: all[stripe]}
+	})
+	s.Config.Accounts = all
+	s.restart()
+	s.True(s.recovery().Paused)
+	s.operate("resume")
+	again := s.start(s.payment())
+	s.recover()
+	s.UntilState(again.ID, events.StateSucceeded)
+	s.charged(1)
+
+	s.restart()
+	s.False(s.recovery().Paused || s.recovery().EndedAt.IsZero(), "it recovers once")
 }

@@ -1,0 +1,53 @@
+package ledger_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/opledger/opledger/aggregate"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
+)
+
+func TestAnIntentThatAnotherAccountHasIsNotSetAside(t *testing.T) {
+	t.Parallel()
+	b := newBench()
+	l := b.ledger("main", "other")
+	require.NoError(t, l.RecordLoss(t.Context(), events.Loss{Cause: events.LossRestore}))
+	require.NoError(t, l.LoadRecoveries(t.Context()))
+	first, second := aggregate.RootID("test", "A-1"), events.NewOperationID("test", "A-1", events.KindPayment, "", 1)
+	require.NoError(t, l.MatchReport(t.Context(), "other", events.Receipt{ID: "line", Operation: second, Findings: []events.Finding{
+		{Kind: events.KindPayment, Status: events.StatusSucceeded, Operation: second, Reference: "P"},
+	}}))
+
+	intent := events.Intent{OrderID: "A-1", Type: events.KindPayment, Account: "main", Amount: 100, Currency: "EUR", Supersedes: first}
+	_, err := l.Submit(t.Context(), ledger.Caller{Actor: "shop"}, intent, b)
+	refusal, refused := errors.AsType[*aggregate.RefusalError](err)
+	require.True(t, refused, err)
+	require.Equal(t, []any{aggregate.CodeParametersChanged, "account"}, []any{refusal.Code, refusal.Field})
+
+	intent.Account = "other"
+	submission, err := l.Submit(t.Context(), ledger.Caller{Actor: "shop"}, intent, b)
+	require.NoError(t, err, "the refused one must not keep the place of the one that ran")
+	require.True(t, submission.Operation.Waits())
+}
+
+func TestAnAccountRecoversFromEveryLossThatItMissed(t *testing.T) {
+	t.Parallel()
+	b := newBench()
+	l, day := b.ledger("main"), func(n int) time.Time { return time.Now().UTC().Truncate(time.Hour).AddDate(0, 0, n) }
+	losses := []events.Loss{{Cause: events.LossRestore, From: day(-3), To: day(-2)}, {Cause: events.LossRestore, From: day(2), To: day(3)}}
+	for _, loss := range losses {
+		require.NoError(t, l.RecordLoss(t.Context(), loss))
+		require.NoError(t, l.EndRecovery(t.Context(), "main", loss))
+	}
+	l = b.ledger("main", "other")
+	require.NoError(t, l.ShareLosses(t.Context()))
+	require.NoError(t, l.LoadRecoveries(t.Context()))
+	require.False(t, l.Recovery("main").UnderWay())
+	require.True(t, l.Recovery("other").UnderWay())
+	require.Equal(t, events.Loss{Cause: events.LossRestore, From: losses[0].From, To: losses[1].To}, l.Recovery("other").Loss)
+}
