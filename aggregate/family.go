@@ -26,8 +26,16 @@ type family struct {
 	atCheckout bool
 }
 
+// family is short enough to be inlined, so that the large result can stay on its caller's stack.
 func (o *Order) family(payment *Operation) *family {
-	f := &family{payment: payment, findings: o.findingsAbout(payment)}
+	f := &family{payment: payment}
+	f.weigh(o)
+	return f
+}
+
+func (f *family) weigh(o *Order) {
+	payment := f.payment
+	f.findings = o.findingsAbout(payment)
 	for _, op := range o.Operations {
 		if op.Payment == payment.ID {
 			f.changes = append(f.changes, change{op: op, kind: op.Type})
@@ -45,7 +53,6 @@ func (o *Order) family(payment *Operation) *family {
 	f.weighCancelsOrRefunds()
 	f.weighCheckout()
 	f.disputes = weighDisputes(cmp.Or(f.charge.reference, payment.providerReference), f.findings)
-	return f
 }
 
 // weighCharges returns the provider's payments that some findings name, and the one that stands for the operation.

@@ -87,9 +87,7 @@ func (r *Relay) Run(ctx context.Context, derive Derive) error {
 		if err != nil {
 			return err
 		}
-		if linger = shortLinger; len(notices) >= minBatch {
-			linger = min(max(time.Duration(len(notices))*time.Millisecond, longLinger), mostLinger)
-		}
+		linger = nextLinger(len(notices), linger)
 		err = r.write(ctx, notices)
 		r.written(err)
 		// Another ledger came first, or the batch must be smaller.
@@ -108,6 +106,14 @@ func (r *Relay) Run(ctx context.Context, derive Derive) error {
 			return err
 		}
 	}
+}
+
+// nextLinger is long if notices keep coming at a rate that would then fill a batch. Sent apart, each takes a sync.
+func nextLinger(gathered int, within time.Duration) time.Duration {
+	if gathered < minBatch && time.Duration(gathered-1)*longLinger < minBatch*within {
+		return shortLinger
+	}
+	return min(max(time.Duration(gathered)*time.Millisecond, longLinger), mostLinger)
 }
 
 func (r *Relay) write(ctx context.Context, notices []Notice) error {

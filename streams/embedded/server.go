@@ -147,6 +147,8 @@ func (o Options) config() (*server.Options, error) {
 		config.MaxPending = max(o.MaxPending, leastPending, int64(config.MaxPayload))
 	}
 	config.JetStream, config.StoreDir, config.SyncAlways, config.NoSigs = true, o.DataDir, true, true
+	// Nearly every message has a subject of its own, so a cache of their subscribers would only be churned.
+	config.NoSublistCache = true
 	return config, nil
 }
 
