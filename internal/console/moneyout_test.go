@@ -57,3 +57,15 @@ func TestAPayoutRunHasNoCustomerAndSaysWhenItComesBack(t *testing.T) {
 	after(s.Sandbox.FailPayout).says(t, http.StatusOK, "Yes, and then it came back", "account closed", "must send a successor")
 	v.get("/sellers").says(t, http.StatusOK, "No money out yet")
 }
+
+func TestAPayoutOfTheLedgersLeadsToItsOperation(t *testing.T) {
+	s := openSite(t)
+	made := s.sendOut(events.KindPayout, "run", "", 2500)
+	_, err := s.Server.Reports().Pull(t.Context(), ledgertest.Stripe)
+	require.NoError(t, err)
+	s.catchUp()
+	v := s.visitor()
+	payout := v.get(v.get("/payouts").find(t, `href="(/payout\?[^"]+)"`))
+	payout.says(t, http.StatusOK, "It has no lines to tie out")
+	require.Equal(t, path(made), payout.find(t, `href="(/operations/op_[^"]+)"`))
+}

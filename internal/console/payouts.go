@@ -70,6 +70,8 @@ type payoutPage struct {
 	Rows     []reconcile.Line
 	Pager    pager
 	Download string
+	// Operation is set on a payout that the ledger made.
+	Operation events.OperationID
 }
 
 func (v *visit) payoutKey() projections.PayoutKey {
@@ -94,6 +96,13 @@ func (c *Console) onePayout(v *visit) error {
 		return err
 	}
 	page := payoutPage{payout: counted[0], Rows: lines.Rows, Pager: v.pager(lines.Next), Download: link("/payout.csv", payoutQuery(key.Account, key.ID, key.Currency))}
+	ours, err := c.views.Operations(v.ctx(), projections.Filter{Text: string(key.ID), Account: key.Account, Type: events.KindPayout})
+	if err != nil {
+		return err
+	}
+	if len(ours.Rows) > 0 {
+		page.Operation = ours.Rows[0].ID
+	}
 	if page.OpenBreaks > 0 {
 		if page.Breaks, err = c.views.PayoutBreaks(v.ctx(), key); err != nil {
 			return err
