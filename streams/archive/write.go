@@ -19,13 +19,9 @@ func (a *Archive) Write(ctx context.Context, previous Segment, last uint64, mess
 		return Segment{}, fmt.Errorf("a segment after record %d cannot end at %d", previous.Last, last)
 	}
 	w := writer{Archive: a, manifest: manifest{Format: format, First: previous.Last + 1, Last: last, Previous: previous}, written: previous.Last}
-	if previous != (Segment{}) {
-		// An empty mount point or another bucket must not get the next segment.
-		before, err := a.readManifest(ctx, previous)
-		if err != nil {
-			return Segment{}, err
-		}
-		w.manifest.Totals = before.Totals
+	var err error
+	if w.manifest.Totals, err = w.findPrevious(ctx); err != nil {
+		return Segment{}, err
 	}
 	at := previous.Last
 	for m, err := range messages {
@@ -67,15 +63,15 @@ func (w *writer) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if file, err = w.keep(ctx, p.name(), p.Digest, file); err != nil {
-		return err
-	}
 	read, err := w.unpackPart(p, file)
 	if err != nil {
 		return err
 	}
 	if !slices.EqualFunc(read, w.pending, Message.equal) {
-		return fmt.Errorf("%w: records %d to %d do not read back as they were written", ErrDamaged, p.First, p.Last)
+		return fmt.Errorf("%w: records %d to %d do not unpack as they were packed", ErrDamaged, p.First, p.Last)
+	}
+	if err := w.put(ctx, p.name(), file); err != nil {
+		return err
 	}
 	w.manifest.Parts, w.entries = append(w.manifest.Parts, p), append(w.entries, entries...)
 	w.manifest.Totals.Records += uint64(len(read))
@@ -93,6 +89,12 @@ func (w *writer) finish(ctx context.Context) (Segment, error) {
 	if _, err := w.keep(ctx, m.keysName(), m.Keys, keys); err != nil {
 		return Segment{}, err
 	}
+	// The parts are read back only now, in case a mount came or went meanwhile.
+	for _, p := range m.Parts {
+		if _, err := w.get(ctx, p.name(), p.Digest); err != nil {
+			return Segment{}, err
+		}
+	}
 	data, err := json.Marshal(m)
 	if err != nil {
 		return Segment{}, err
@@ -101,7 +103,22 @@ func (w *writer) finish(ctx context.Context) (Segment, error) {
 	if _, err := w.keep(ctx, segment.name(), segment.Digest, data); err != nil {
 		return Segment{}, err
 	}
+	if _, err := w.findPrevious(ctx); err != nil {
+		return Segment{}, err
+	}
 	return segment, nil
+}
+
+// findPrevious keeps an empty mount point or another bucket from getting the next segment.
+func (w *writer) findPrevious(ctx context.Context) (Totals, error) {
+	if w.manifest.Previous == (Segment{}) {
+		return Totals{}, nil
+	}
+	before, err := w.readManifest(ctx, w.manifest.Previous)
+	if err != nil {
+		return Totals{}, err
+	}
+	return before.Totals, nil
 }
 
 func (m Message) equal(other Message) bool {
