@@ -60,6 +60,9 @@ type Operation struct {
 	// Adoption is set on a payment that was made without the ledger.
 	Adoption *Adoption `json:"adoption,omitempty"`
 
+	// Flow is "hosted" for a payment at the provider's checkout. Checkout is set once the provider has opened that.
+	Flow     events.Flow `json:"flow,omitempty"`
+	Checkout *Checkout   `json:"checkout,omitempty"`
 	// NextAction is what the shopper's browser needs while the state is requires_action.
 	NextAction      events.JSON `json:"next_action"`
 	CustomerMessage string      `json:"customer_message"`

@@ -38,6 +38,7 @@ func Operation(order *aggregate.Order, op *aggregate.Operation, outlook Outlook)
 	if op.State.Open() {
 		reply.Cause, reply.SendBy = op.Trouble.Cause, op.SendBy
 	}
+	reply.Flow, reply.Checkout = op.Flow, checkout(op)
 	reply.InDoubt, reply.Waiting, reply.Refusal = op.Doubted(), op.Waits(), op.Refusal
 	if reference, amount := order.ReversalBy(op); reference != "" {
 		reply.TransferReversal = &client.TransferReversal{ProviderReference: reference, Amount: amount}

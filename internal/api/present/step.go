@@ -28,6 +28,10 @@ func nextStep(order *aggregate.Order, op *aggregate.Operation, outlook Outlook) 
 		return &client.NextStep{Code: client.StepAwaitAccount, What: "Its account is not in the settings. Put it back, or cancel a payment that was never sent."}
 	case (sending || work.Kind == aggregate.WorkQuery) && outlook.Outage.Cause != "":
 		return &client.NextStep{Code: client.StepAwaitAccount, What: "It goes on by itself once the account is up. It is down, as " + outlook.Outage.Explain() + "."}
+	case op.ProposedBy == "" && awaitedReport(order, op) != "":
+		return step(client.StepAwaitEvidence, awaitedReport(order, op))
+	case op.Checkout().ID != "" && op.OffersAction():
+		return step(client.StepAwaitShopper, "The shopper can pay at the checkout.")
 	case work.Kind == aggregate.WorkExpire:
 		return step(client.StepClose, "Its deadline passes, and the ledger then cancels it.")
 	case sending && work.Call.Step == events.StepClose, work.Kind == aggregate.WorkClose:

@@ -31,6 +31,8 @@ func summary(op *aggregate.Operation, event events.Event) string {
 		return "The provider shows the payment as it was stated"
 	case events.ForeignWebhook:
 		return fmt.Sprintf("Webhook %s to %s was not applied (%s)", e.Name, e.Account, words(e.Mismatch))
+	case events.CheckoutCovered:
+		return fmt.Sprintf("Reports list every attempt from %s to %s, so no try at the checkout is unheard of", e.From.Format(time.DateTime), e.To.Format(time.DateTime))
 	case events.ReportMatched:
 		return "Report line " + e.Name + findings(e.Findings)
 	case events.StatusQueried:
@@ -93,7 +95,7 @@ func sending(event events.Event) string {
 		if e.Reason == events.ReasonSuperseded {
 			return "A provider has its successor, so it had ended before the loss and is not sent"
 		}
-		return fmt.Sprintf("Cancelling at the provider (%s)", words(e.Reason))
+		return fmt.Sprintf("Closing it, so that it can take no money (%s)", words(e.Reason))
 	default:
 		return waiting(event)
 	}
@@ -107,6 +109,9 @@ func requested(e events.OperationRequested) string {
 	text += fmt.Sprintf(" for order %q on %s", e.OrderID, e.Account)
 	if e.Destination != "" {
 		text += ", with the destination " + e.Destination
+	}
+	if e.Flow == events.FlowHosted {
+		text += ", at the provider's checkout"
 	}
 	if e.Supersedes != "" {
 		text += ", superseding " + string(e.Supersedes)
@@ -198,6 +203,10 @@ func findings(all []events.Finding) string {
 	const most = 4
 	var parts []string
 	for _, f := range all[:min(len(all), most)] {
+		if f.Checkout.ID != "" {
+			parts = append(parts, fmt.Sprintf("checkout %s %s", f.Checkout.ID, f.Checkout.Status))
+			continue
+		}
 		parts = append(parts, strings.Join(strings.Fields(fmt.Sprintf("%s %s %s", f.Kind, f.Reference, words(f.Status))), " "))
 	}
 	if len(all) > most {

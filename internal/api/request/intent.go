@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	paymentOnly  = []string{"order_amount", "customer", "payment_method", "destination", "return_url", "capture", "send_within"}
+	paymentOnly  = []string{"order_amount", "customer", "payment_method", "destination", "return_url", "capture", "flow", "send_within"}
 	intentFields = slices.Concat(
 		[]string{"order_id", "type", "reference", "account", "amount", "currency"},
 		paymentOnly, []string{"payment_id", "transfer", "supersedes", "provider_params", "wait"})
@@ -50,6 +50,7 @@ func Intent(data []byte) (events.Intent, time.Duration, error) {
 		Destination:    f.Token("destination"),
 		ReturnURL:      f.returnURL(),
 		Capture:        OneOf(f, "capture", events.CaptureAutomatic, events.CaptureManual),
+		Flow:           OneOf(f, "flow", events.FlowHosted),
 		Supersedes:     f.OperationID("supersedes"),
 		OrderAmount:    events.Amount(f.Count("order_amount", 1, int64(events.MaxAmount), "minor units")),
 		PaymentID:      f.OperationID("payment_id"),
