@@ -73,10 +73,12 @@ func TestEachRoleMayPublishOnlyWhatItNeeds(t *testing.T) {
 		"operator1 operator2":                                   "ledger.api.resend ledger.api.resolve ledger.api.pause ledger.api.resume ledger.api.import ledger.api.explain",
 		"ledger": `ledger.events.00.x ledger.outcomes.failed.x ledger.fulfilments.x ledger.checkpoints.x
 			ledger.marks.x`,
-		"auditor projector ledger admin": "$JS.API.DIRECT.GET.LEDGER $JS.API.STREAM.MSG.GET.LEDGER $JS.API.STREAM.INFO.LEDGER",
+		"auditor projector ledger admin": `$JS.API.DIRECT.GET.LEDGER $JS.API.STREAM.MSG.GET.LEDGER $JS.API.STREAM.INFO.LEDGER
+			$JS.API.STREAM.NAMES $JS.API.DIRECT.GET.LEDGER_2 $JS.API.STREAM.MSG.GET.LEDGER_2`,
 		"ledger admin": `$JS.API.STREAM.CREATE.X $JS.API.CONSUMER.CREATE.LEDGER.x $JS.API.CONSUMER.MSG.NEXT.LEDGER_INTENTS.ledger
-			$JS.ACK.LEDGER_INTENTS.ledger.LEDGER_OUTCOMES.1.1.1.1 $JS.API.STREAM.SNAPSHOT.LEDGER $JS.API.STREAM.MSG.GET.LEDGER_INTENTS`,
-		"admin": `$JS.API.STREAM.UPDATE.LEDGER $JS.API.STREAM.DELETE.LEDGER $JS.API.STREAM.PURGE.LEDGER $JS.API.STREAM.MSG.DELETE.LEDGER
+			$JS.ACK.LEDGER_INTENTS.ledger.LEDGER_OUTCOMES.1.1.1.1 $JS.API.STREAM.SNAPSHOT.LEDGER $JS.API.STREAM.MSG.GET.LEDGER_INTENTS
+			$JS.API.STREAM.UPDATE.LEDGER $JS.API.STREAM.DELETE.LEDGER_2`,
+		"admin": `$JS.API.STREAM.PURGE.LEDGER $JS.API.STREAM.MSG.DELETE.LEDGER
 			$JS.API.STREAM.PEER.REMOVE.LEDGER $JS.API.CONSUMER.DELETE.LEDGER_FULFILMENTS.shop`,
 	} {
 		for subject := range strings.FieldsSeq(subjects) {
@@ -85,6 +87,21 @@ func TestEachRoleMayPublishOnlyWhatItNeeds(t *testing.T) {
 				assert.Equal(t, slices.Contains(strings.Fields(who), user), !refused, "%s publishing to %s", user, subject)
 			}
 		}
+	}
+}
+
+func TestTheRightsToTheSegmentsReachNoOtherStream(t *testing.T) {
+	t.Parallel()
+	s := start(t, embedded.Options{ConfigFile: "../nats.conf"})
+	may := func(user, verb string, row stream) bool {
+		return !denied(t, s, user, func(nc *nats.Conn) error { return nc.Publish("$JS.API."+verb+"."+row.name, nil) })
+	}
+	for _, row := range layout {
+		for _, verb := range []string{"STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET"} {
+			assert.Equal(t, row.role == roleLog, may("auditor", verb, row), "%s of %s", verb, row.name)
+		}
+		assert.Equal(t, row.role == roleLog, may("ledger", "STREAM.DELETE", row), row.name)
+		assert.Equal(t, row.role == roleLog || row.role == roleFeed || row.role == roleQueue, may("ledger", "STREAM.UPDATE", row), row.name)
 	}
 }
 

@@ -30,7 +30,25 @@ func (l *Log) Append(ctx context.Context, writes ...Write) ([]Sequence, error) {
 	if err := l.validate(writes); err != nil {
 		return nil, err
 	}
-	d := &decision{ctx: ctx, writes: writes, done: make(chan struct{})}
+	for range maxRolls {
+		now, err := l.writable(ctx)
+		if err != nil {
+			return nil, err
+		}
+		var sequences []Sequence
+		if err = Place(writes, now.head.first, l.movedOn(ctx, now)); err == nil {
+			sequences, err = l.enqueue(ctx, now, writes)
+		}
+		if err == nil || !l.overtaken(ctx, now, err) {
+			return sequences, err
+		}
+	}
+	return nil, errRolling
+}
+
+// enqueue has writes stored in a series' head, and waits for that.
+func (l *Log) enqueue(ctx context.Context, now *series, writes []Write) ([]Sequence, error) {
+	d := &decision{ctx: ctx, series: now, writes: writes, done: make(chan struct{})}
 	for _, write := range writes {
 		d.bytes += len(write.Data)
 	}
@@ -81,7 +99,9 @@ func (l *Log) validate(writes []Write) error {
 
 // decision is one call of Append.
 type decision struct {
-	ctx    context.Context
+	ctx context.Context
+	// series has the head for which the writes were placed.
+	series *series
 	writes []Write
 	bytes  int
 
@@ -91,16 +111,28 @@ type decision struct {
 	err   error
 }
 
+// begins counts the entities that a decision takes to have no record in its segment.
+func (d *decision) begins() (count int) {
+	for _, write := range d.writes {
+		if write.Guard(d.series.head.first) == 0 {
+			count++
+		}
+	}
+	return count
+}
+
 func (d *decision) finish(first Sequence, err error) {
 	d.first, d.err = first, err
 	close(d.done)
 }
 
-func (w Write) message() *nats.Msg {
-	return &nats.Msg{Subject: entitySubject(w.Record.Entity), Data: w.Data, Header: nats.Header{
-		jetstream.MsgIDHeader:               {w.Record.ID},
-		jetstream.ExpectedLastSubjSeqHeader: {decimal(w.After)},
-	}}
+func (w Write) message(seg segment) *nats.Msg {
+	guard := w.Guard(seg.first)
+	header := nats.Header{jetstream.MsgIDHeader: {w.Record.ID}, jetstream.ExpectedLastSubjSeqHeader: {decimal(guard)}}
+	if guard != w.After {
+		header.Set(headerFollows, decimal(w.After))
+	}
+	return &nats.Msg{Subject: seg.subject(w.Record.Entity), Data: w.Data, Header: header}
 }
 
 // appendQueue holds the decisions that arrive while others are being stored.

@@ -87,7 +87,7 @@ func race(t *testing.T, logs ...*Log) {
 func commitTogether(log *Log, decisions ...[]Write) []*decision {
 	var group []*decision
 	for _, writes := range decisions {
-		group = append(group, &decision{ctx: log.life, writes: writes, done: make(chan struct{})})
+		group = append(group, &decision{ctx: log.life, series: must(log.writable(log.life)), writes: writes, done: make(chan struct{})})
 	}
 	log.commit(group)
 	return group
@@ -158,6 +158,7 @@ func TestALostAcknowledgementIsUnavailable(t *testing.T) {
 	s := start(t, embedded.Options{ConfigFile: writeFile(t, t.TempDir(), "deaf.conf", `authorization {users: [
 		{user: ledger, password: test-ledger}, {user: deaf, password: test-deaf, permissions: {subscribe: {deny: ">"}}}]}`)}).setUp(t)
 	deaf := open(t, s.as(t, "deaf", quiet))
+	deaf.segments.known.Store(must(s.writable(t.Context()))) // It could not ask.
 	seen := follow(t, s.Log, 0)
 	write := next(t, Tip{}, entity(1))
 
@@ -191,6 +192,7 @@ func TestAFullQueueIsOverloadedAndRecovers(t *testing.T) {
 	s := newStore(t)
 	abandoned, cancel := context.WithCancel(t.Context())
 	cancel()
+	must(s.writable(t.Context()))
 	s.queue.draining = true // As if a sync were under way.
 	write := next(t, Tip{}, entity(1))
 	for range maxQueuedAppends {

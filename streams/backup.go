@@ -17,10 +17,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams/archive"
 )
 
 const (
 	backupFormat       = 1
+	rolledBackupFormat = 2
 	backupIndexFile    = "backup.json"
 	snapshotChunkBytes = 128 << 10
 	// snapshotPatience bounds the wait for a chunk, and for the server to finish a restore.
@@ -38,6 +40,9 @@ type backupIndex struct {
 	Format  int                 `json:"format"`
 	Time    time.Time           `json:"time"`
 	Streams map[string]snapshot `json:"streams"`
+	// Segments are those of a log that has rolled, and Archive is what the backup has of the archive.
+	Segments []savedSegment  `json:"segments,omitempty"`
+	Archive  archive.Segment `json:"archive,omitzero"`
 	// DataKeys is the digest of the keys' file.
 	DataKeys events.Hash `json:"data_keys_sha256,omitempty"`
 	// Gaps are those of losses that the log has recorded.
@@ -67,7 +72,7 @@ func snapshotPath(dir, stream string) string { return filepath.Join(dir, stream+
 
 // Backup copies the store, while it serves, into a directory that is new or empty.
 // CheckBackup then says whether the copy is whole.
-func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
+func Backup(ctx context.Context, nc *nats.Conn, dir string, options ...Option) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -76,7 +81,7 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 	} else if len(entries) > 0 {
 		return fmt.Errorf("%s is not empty; back up into a new directory", dir)
 	}
-	l := Open(nc)
+	l := openWith(Open(nc), options)
 	defer l.Close()
 	l.readsMarks = true
 	known, err := l.witness.recall(ctx)
@@ -85,8 +90,14 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string) error {
 	}
 	index := backupIndex{Format: backupFormat, Time: time.Now().UTC(), Streams: map[string]snapshot{}}
 	for _, stream := range backedUp() {
+		if stream == streamLog {
+			if err := index.copyLog(ctx, l, dir); err != nil {
+				return fmt.Errorf("back up the log: %w", err)
+			}
+			continue
+		}
 		// A store of an earlier release lacks the streams that were added since.
-		if _, err := l.wire.info(ctx, stream); codeOf(err) == jetstream.JSErrCodeStreamNotFound && stream != streamLog {
+		if _, err := l.wire.info(ctx, stream); gone(err) {
 			continue
 		}
 		if index.Streams[stream], err = copyStream(ctx, l.wire, stream, snapshotPath(dir, stream)); err != nil {
@@ -156,8 +167,8 @@ func download(ctx context.Context, w *wire, stream string, out io.Writer) (snaps
 	if err := call(ctx, w, "STREAM.SNAPSHOT", stream, request, &reply); err != nil {
 		return snapshot{}, err
 	}
-	if stream == streamLog {
-		if err := endsWhole(ctx, w, reply.State); err != nil {
+	if segmentNumber(stream) > 0 {
+		if err := endsWhole(ctx, w, stream, reply.State); err != nil {
 			return snapshot{}, err
 		}
 	}
@@ -186,12 +197,12 @@ func download(ctx context.Context, w *wire, stream string, out io.Writer) (snaps
 }
 
 // endsWhole checks a snapshot of the log, which the server may take halfway through a batch.
-func endsWhole(ctx context.Context, w *wire, encoded json.RawMessage) error {
+func endsWhole(ctx context.Context, w *wire, stream string, encoded json.RawMessage) error {
 	var state jetstream.StreamState
 	if err := json.Unmarshal(encoded, &state); err != nil || state.LastSeq == 0 {
 		return err
 	}
-	last, _, err := w.get(ctx, streamLog, query{Sequence: state.LastSeq})
+	last, _, err := w.get(ctx, stream, query{Sequence: state.LastSeq})
 	if last.decode().continued() {
 		return errInsideDecision
 	}

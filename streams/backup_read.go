@@ -37,42 +37,38 @@ func CheckBackup(dir string) (BackupInfo, error) {
 		return BackupInfo{}, err
 	}
 	info := BackupInfo{Began: index.Time, Lacks: index.Lacks, Damaged: index.Damaged}
-	for _, stream := range backedUp() {
-		taken, ok := index.Streams[stream]
-		if !ok {
+	// A restored feed is mended from the log, and the queue's gaps are intents that were recorded, so these need only be readable.
+	for _, stream := range index.streams() {
+		if segmentNumber(stream) > 0 {
 			continue
 		}
-		state, err := taken.counts()
-		if err != nil {
+		if err := readSnapshot(snapshotPath(dir, stream), func(message) error { return nil }); err != nil {
 			return info, err
 		}
-		held := &stock{}
-		if stream != streamLog {
-			held.through = Sequence(max(state.First, 1) - 1)
-		}
-		count, last := 0, message{}
-		if err := readSnapshot(snapshotPath(dir, stream), func(msg message) error { held.add(msg); count++; last = msg; return nil }); err != nil {
-			return info, err
-		}
-		held.skipTo(Sequence(state.Last))
-		// A restored feed is mended from the log, and the queue's gaps are intents that were recorded.
-		if stream != streamLog {
-			continue
-		}
-		info.Keyless = index.DataKeys == "" && count > 0 && last.decode().Record.Revision > 1
-		if info.Records = count; len(newGaps(held.gaps, index.Gaps)) > 0 {
-			info.Lacks = append(info.Lacks, describeGaps(newGaps(held.gaps, index.Gaps))+" of the log")
-		}
+	}
+	end, err := index.end()
+	if err != nil {
+		return info, err
+	}
+	held, last := &stock{}, message{}
+	if err := index.readLog(context.Background(), dir, func(msg message) error { held.add(msg); info.Records++; last = msg; return nil }); err != nil {
+		return info, err
+	}
+	held.skipTo(end)
+	info.Keyless = index.DataKeys == "" && info.Records > 0 && last.decode().Record.Revision > 1
+	if gaps := newGaps(held.gaps, index.Gaps); len(gaps) > 0 {
+		info.Lacks = append(info.Lacks, describeGaps(gaps)+" of the log")
 	}
 	return info, nil
 }
 
 // ReadBackup visits the records of a backup's log, in order. Those that it lacks are left out.
 func ReadBackup(dir string, visit func(Stored) error) error {
-	if _, err := readBackup(dir); err != nil {
+	index, err := readBackup(dir)
+	if err != nil {
 		return err
 	}
-	return readSnapshot(snapshotPath(dir, streamLog), func(msg message) error { return visit(msg.decode()) })
+	return index.readLog(context.Background(), dir, func(msg message) error { return visit(msg.decode()) })
 }
 
 // readSnapshot visits the messages in the server's archive of a stream.
@@ -108,19 +104,19 @@ func readSnapshot(path string, visit func(message) error) error {
 	}
 }
 
-// appraise reads the log's snapshot back, and notes in the index what only the store can say of its gaps.
+// appraise reads the copy of the log back, and notes in the index what only the store can say of its gaps.
 func (index *backupIndex) appraise(ctx context.Context, l *Log, dir string, known reach) error {
-	state, err := index.Streams[streamLog].counts()
+	end, err := index.end()
 	if err != nil {
 		return err
 	}
 	index.Gaps, index.Reached = known.Gaps, known.anchor
-	if Sequence(state.Last) < known.Last {
-		index.Lacks = append(index.Lacks, describeGaps([]Gap{{Sequence(state.Last) + 1, known.Last}})+", which the log has lost from its end")
+	if end < known.Last {
+		index.Lacks = append(index.Lacks, describeGaps([]Gap{{end + 1, known.Last}})+", which the log has lost from its end")
 	}
 	held := &stock{}
 	read := func() error {
-		return readSnapshot(snapshotPath(dir, streamLog), func(msg message) error {
+		return index.readLog(ctx, dir, func(msg message) error {
 			if held.add(msg); Sequence(msg.Sequence) == known.Last && known.Hash != "" && events.Sum(msg.Data) != known.Hash && held.bySubject == nil {
 				index.Lacks = append(index.Lacks, fmt.Sprintf("records up to %d, whose places others have taken", known.Last))
 			}
@@ -130,7 +126,7 @@ func (index *backupIndex) appraise(ctx context.Context, l *Log, dir string, know
 	if err := read(); err != nil {
 		return err
 	}
-	if held.skipTo(Sequence(state.Last)); len(held.gaps) == 0 {
+	if held.skipTo(end); len(held.gaps) == 0 {
 		return nil
 	}
 	index.Gaps = slices.Concat(index.Gaps, held.mendedGaps())

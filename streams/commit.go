@@ -37,12 +37,16 @@ func (l *Log) commit(group []*decision) {
 		fail(group, err)
 		return
 	}
+	now := l.segments.known.Load()
+	if group = dropIf(group, errRolled, func(d *decision) bool { return d.series.head != now.head || d.series.created != now.created }); len(group) == 0 {
+		return
+	}
 	l.send(group)
 	stored := slices.DeleteFunc(slices.Clone(group), func(d *decision) bool { return d.first == 0 })
 	slices.SortFunc(stored, func(a, b *decision) int { return cmp.Compare(a.first, b.first) })
-	if before.on && len(stored) > 0 {
-		if err := l.confirm(before, stored); err != nil {
-			fail(stored, err)
+	if len(stored) > 0 {
+		if stored, err = l.confirm(before, stored); err != nil {
+			fail(stored, unconfirmed(err))
 			return
 		}
 	}
@@ -124,8 +128,9 @@ func (l *Log) probe(group []*decision) (fresh, stale []*decision) {
 	moved := make([]bool, len(group))
 	each(group, func(i int, d *decision) {
 		moved[i] = slices.ContainsFunc(d.writes, func(w Write) bool {
-			last, _, err := l.wire.get(l.life, streamLog, query{LastOf: entitySubject(w.Record.Entity)})
-			return err != nil || Sequence(last.Sequence) != w.After
+			head := d.series.head
+			last, _, err := l.wire.get(l.life, head.stream(), query{LastOf: head.subject(w.Record.Entity)})
+			return err != nil || Sequence(last.Sequence) != w.Guard(head.first)
 		})
 	})
 	for i, d := range group {
@@ -149,7 +154,7 @@ func (l *Log) store(group []*decision) error {
 	messages := make([]*nats.Msg, 0, len(group))
 	for _, d := range group {
 		for _, write := range d.writes {
-			messages = append(messages, write.message())
+			messages = append(messages, write.message(d.series.head))
 		}
 	}
 	last, err := l.wire.store(l.life, messages...)
@@ -172,6 +177,17 @@ func fail(group []*decision, err error) {
 	for _, d := range group {
 		d.finish(0, err)
 	}
+}
+
+// dropIf finishes some of a group's decisions with an error, and returns the others.
+func dropIf(group []*decision, err error, drop func(*decision) bool) []*decision {
+	return slices.DeleteFunc(group, func(d *decision) bool {
+		dropped := drop(d)
+		if dropped {
+			d.finish(0, err)
+		}
+		return dropped
+	})
 }
 
 // each works on decisions side by side. A group has at most maxBatchMessages.

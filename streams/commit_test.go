@@ -20,9 +20,10 @@ func TestDecisionsThatGoApartShareOneRoundTrip(t *testing.T) {
 	require.NoError(t, err)
 	ended, end := context.WithCancel(t.Context())
 	end()
-	group := []*decision{{ctx: ended, writes: firstWrites(t, count, 1), done: make(chan struct{})}}
+	now := &series{head: firstSegment}
+	group := []*decision{{ctx: ended, series: now, writes: firstWrites(t, count, 1), done: make(chan struct{})}}
 	for n := range count {
-		group = append(group, &decision{ctx: t.Context(), writes: firstWrites(t, n, 1), done: make(chan struct{})})
+		group = append(group, &decision{ctx: t.Context(), series: now, writes: firstWrites(t, n, 1), done: make(chan struct{})})
 	}
 	sent := make(chan struct{})
 	go func() { s.storeApart(group); close(sent) }()

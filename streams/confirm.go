@@ -15,52 +15,68 @@ const minPagedCheck = 4
 // confirm checks that decisions, which are in the order stored, went to a log
 // that had lost nothing. The server judged their guards by the same files whose
 // damage it may have just come upon, so until then nothing may rest on them.
-func (l *Log) confirm(before standing, stored []*decision) error {
-	first, end := stored[0].first, stored[len(stored)-1]
-	last := anchor{Last: end.first + Sequence(len(end.writes)-1), Hash: end.writes[len(end.writes)-1].Hash, StoredBy: time.Now()}
-	if first <= before.known.Last {
+// It finishes those that came after a closing record, and returns the others.
+func (l *Log) confirm(before standing, stored []*decision) ([]*decision, error) {
+	now, first := stored[0].series, stored[0].first
+	if before.on && first <= before.known.Last {
 		_, err := l.witness.look(l.life, "", true)
-		return errors.Join(fmt.Errorf("%w: the server gave out sequence %d again", ErrUnavailable, first), err)
+		return stored, errors.Join(fmt.Errorf("%w: the server gave out sequence %d again", ErrUnavailable, first), err)
 	}
 	var records, begun int
 	for _, d := range stored {
 		records, begun = records+len(d.writes), begun+d.begins()
 	}
+	last := anchorAfter(stored)
 	// With no other writer, a guard that names a record has proved all that the decision assumed.
-	if begun == 0 && l.wire.alone() {
+	if (begun == 0 || !before.on) && l.segments.undisturbed(now.head) {
 		if int(last.Last-first)+1 == records {
 			l.witness.extend(first, last.Last)
 		}
-		return l.witness.advance(last)
+		return stored, l.witness.advance(last)
 	}
 	after, err := l.witness.look(l.life, "", false)
 	if err != nil {
-		return err
+		return stored, err
 	}
-	if Sequence(after.Last) < last.Last {
-		return fmt.Errorf("%w: %s has not reached record %d", ErrUnavailable, after.Node, last.Last)
+	end, err := l.endOf(now, after)
+	if err != nil {
+		return stored, err
 	}
-	if begun > 0 && !l.allNew(before.seen, after, records, begun) {
-		each(stored, func(_ int, d *decision) { d.err = l.checkNew(l.life, d) })
+	if stored = dropIf(stored, errRolled, func(d *decision) bool { return end > 0 && d.first > end }); len(stored) == 0 {
+		return nil, nil
+	}
+	if last = anchorAfter(stored); Sequence(after.Last) < last.Last {
+		return stored, fmt.Errorf("%w: %s has not reached record %d", ErrUnavailable, after.Node, last.Last)
+	}
+	if before.on && begun > 0 && (end > 0 || !l.allNew(before.seen, after, records, begun)) {
+		each(stored, func(_ int, d *decision) { d.err = unconfirmed(l.checkNew(l.life, d)) })
 	}
 	last.StoredBy = after.LastTime
-	return l.witness.advance(last)
+	return stored, l.witness.advance(last)
 }
 
-// begins counts the entities that a decision takes to have no history.
-func (d *decision) begins() (count int) {
-	for _, write := range d.writes {
-		if write.After == 0 {
-			count++
-		}
+// errUnconfirmed keeps what went wrong after a write from passing for a refusal, after which it could be sent again.
+var errUnconfirmed = errors.New("the write was acknowledged, but could not be confirmed")
+
+func unconfirmed(err error) error {
+	if err == nil {
+		return nil
 	}
-	return count
+	return fmt.Errorf("%w: %w", errUnconfirmed, err)
+}
+
+func anchorAfter(stored []*decision) anchor {
+	end := stored[len(stored)-1]
+	return anchor{Last: end.first + Sequence(len(end.writes)-1), Hash: end.writes[len(end.writes)-1].Hash, StoredBy: time.Now()}
 }
 
 // allNew reports whether the server's index gained a subject for each history
 // that began between two looks. A flipped subject or sequence hides records
 // from a guard, but leaves them in the index.
 func (l *Log) allNew(before, after extent, records, begun int) bool {
+	if before.segment != after.segment {
+		return false
+	}
 	grown := Sequence(after.Last - before.Last)
 	if grown != Sequence(records) {
 		if begun < minPagedCheck || grown > pageRecords {
@@ -78,12 +94,11 @@ func (l *Log) allNew(before, after extent, records, begun int) bool {
 // checkNew fails with ErrDamaged if an entity that a decision began has older records.
 func (l *Log) checkNew(ctx context.Context, d *decision) error {
 	for _, write := range d.writes {
-		if write.After != 0 {
+		if write.Guard(d.series.head.first) != 0 {
 			continue
 		}
-		subject := entitySubject(write.Record.Entity)
-		index, err := l.witness.look(ctx, subject, false)
-		if err == nil && index.BySubject[subject] > 1 {
+		index, err := l.witness.lookAt(ctx, d.series.head, write.Record.Entity)
+		if err == nil && (index.indexed > 1 || index.segment.number != d.series.head.number) {
 			_, err = l.Load(ctx, write.Record.Entity, Tip{})
 		}
 		if err != nil {

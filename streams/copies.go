@@ -247,10 +247,16 @@ func (c *copyWatch) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	rows, err := c.log.segments.rows(ctx)
+	if err != nil {
+		return err
+	}
 	reached, suspects := map[string]uint64{}, map[faultKey]bool{}
-	for _, stream := range layout {
+	for _, stream := range rows {
 		leader, err := c.log.wire.extent(ctx, stream.name, "")
-		if err != nil {
+		if gone(err) && stream.role == roleLog {
+			continue // It has been retired since it was listed.
+		} else if err != nil {
 			return err
 		}
 		reached[stream.name] = leader.Last

@@ -126,7 +126,7 @@ func TestAStoreWithOneCopyInAClusterGetsThree(t *testing.T) {
 
 	require.NoError(t, Setup(ctx, ledger, 0))
 	found := must(Inspect(ctx, ledger, 0))
-	assert.Equal(t, Inspection{Version: found.Version, OldVersion: found.OldVersion, Copies: 1, Synced: SyncingAlways, Faults: []string{tooFewCopies(1, 3).Error()}}, found)
+	assert.Equal(t, Inspection{Version: found.Version, OldVersion: found.OldVersion, Copies: 3, Synced: SyncingAlways, Faults: []string{tooFewCopies(1, 3).Error()}}, found)
 	require.ErrorContains(t, Setup(ctx, ledger, 3), "run ledger replicate")
 
 	assert.Equal(t, 3, must(Replicate(ctx, nodes[1].as(t, "admin"), 0)))

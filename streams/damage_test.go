@@ -93,13 +93,13 @@ func TestHalfADecisionIsDamage(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
 	// This is what an unreplicated server leaves when it meets its limit inside a batch.
-	half := firstWrites(t, 0, 2)[0].message()
+	half := firstWrites(t, 0, 2)[0].message(firstSegment)
 	half.Header.Set(headerBatchID, "torn")
 	half.Header.Set("Nats-Batch-Sequence", "1")
 	half.Header.Set("Nats-Batch-Commit", "1")
 	_, err := s.wire.store(t.Context(), half)
 	require.NoError(t, err)
-	require.ErrorIs(t, endsWhole(t.Context(), s.wire, []byte(`{"last_seq":1}`)), errInsideDecision)
+	require.ErrorIs(t, endsWhole(t.Context(), s.wire, streamLog, []byte(`{"last_seq":1}`)), errInsideDecision)
 	seen := follow(t, s.Log, 0)
 	extend(t, s.Log, Tip{}, entity(5))
 

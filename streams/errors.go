@@ -35,6 +35,7 @@ const (
 	codeStorageFull     jetstream.ErrorCode = 10047
 	codeMessageTooLarge jetstream.ErrorCode = 10054
 	codeStoreFailed     jetstream.ErrorCode = 10077
+	codeSealed          jetstream.ErrorCode = 10109
 	codeWriteInFlight   jetstream.ErrorCode = 10164
 	codeTooManyMessages jetstream.ErrorCode = 10167
 	codeBatchIncomplete jetstream.ErrorCode = 10176

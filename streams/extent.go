@@ -15,6 +15,13 @@ type extent struct {
 	Node  string
 	Peers []*jetstream.PeerInfo
 	term  term
+	// metadata and created are the stream's. Only extentBy is sure to give them.
+	metadata map[string]string
+	created  int64
+	// In a measure of the log, segment is the one that was asked, and indexed its count of an entity's messages.
+	// Last and Messages then count from the log's start, as if the earlier segments were whole, and leave out what is void.
+	segment segment
+	indexed tally
 }
 
 // counts is a stream's state as the server gives it.
@@ -45,6 +52,7 @@ type term struct {
 	reconnects  uint64
 	leader      string
 	leaderSince int64
+	segment     int
 }
 
 type infoRequest struct {
@@ -71,11 +79,15 @@ func (w *wire) extentBy(ctx context.Context, stream string, request infoRequest)
 		response
 		State   counts                 `json:"state"`
 		Cluster *jetstream.ClusterInfo `json:"cluster"`
+		Created time.Time              `json:"created"`
+		Config  struct {
+			Metadata map[string]string `json:"metadata"`
+		} `json:"config"`
 	}
 	if err := call(ctx, w, "STREAM.INFO", stream, request, &reply); err != nil {
 		return extent{}, err
 	}
-	e := extent{counts: reply.State, term: term{reconnects: w.nc.Stats().Reconnects}}
+	e := extent{counts: reply.State, metadata: reply.Config.Metadata, created: reply.Created.UnixNano(), term: term{reconnects: w.nc.Stats().Reconnects}}
 	if !w.replicated() {
 		e.Node = w.node()
 		return e, nil

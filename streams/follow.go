@@ -23,27 +23,16 @@ const (
 func (l *Log) Read(ctx context.Context, after, through Sequence, visit func([]Stored) error) error {
 	c := l.cursor(after, visit)
 	defer c.close()
-	for stuck := 0; c.at < through || len(c.held) > 0; {
+	for c.at < through || len(c.held) > 0 {
 		limit := Sequence(1)
 		if c.at < through {
 			limit = min(through-c.at, pageRecords)
 		}
-		records, err := c.next(ctx, limit, true)
+		page, err := c.await(ctx, limit)
 		if err != nil {
 			return err
 		}
-		if len(records) > 0 {
-			stuck = 0
-			if err := c.deliver(records); err != nil {
-				return err
-			}
-			continue
-		}
-		// A new leader may still be applying what the old one acknowledged.
-		if stuck++; stuck > 5 {
-			return fmt.Errorf("%w: it has no record %d", ErrUnavailable, c.at+1)
-		}
-		if err := pause(ctx, retryPause); err != nil {
+		if err := c.deliver(c.decode(page)); err != nil {
 			return err
 		}
 	}
@@ -121,7 +110,7 @@ type cursor struct {
 }
 
 func (l *Log) cursor(after Sequence, visit func([]Stored) error) *cursor {
-	return &cursor{pager: pager{wire: l.wire, stream: streamLog}, witness: l.witness, at: after, visit: visit}
+	return &cursor{pager: l.pager(), witness: l.witness, at: after, visit: visit}
 }
 
 // fromLeader returns the messages after the cursor when a replica would not:
@@ -131,20 +120,20 @@ func (c *cursor) fromLeader(ctx context.Context, limit Sequence) ([]message, err
 	if err != nil || Sequence(before.Last) <= c.at {
 		return nil, err
 	}
-	next := query{Sequence: uint64(c.at) + 1, NextOf: ">"}
-	msg, found, err := c.wire.get(ctx, streamLog, next)
-	if err == nil && msg.Sequence != next.Sequence && c.wire.replicated() {
+	next := uint64(c.at) + 1
+	msg, found, err := c.following(ctx, c.at)
+	if err == nil && msg.Sequence != next && c.wire.replicated() {
 		if page, err := c.fromAnyCopy(ctx, c.at); len(page) > 0 || err != nil {
 			return page[:min(Sequence(len(page)), limit)], err
 		}
 		if err = classify(pause(ctx, StepDown)); err == nil {
-			msg, found, err = c.wire.get(ctx, streamLog, next)
+			msg, found, err = c.following(ctx, c.at)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if msg.Sequence == next.Sequence {
+	if msg.Sequence == next {
 		return []message{msg}, nil
 	}
 	// The two answers must come from one leader to prove that records are missing.
@@ -153,7 +142,7 @@ func (c *cursor) fromLeader(ctx context.Context, limit Sequence) ([]message, err
 		return nil, err
 	}
 	var missing []message
-	for at := next.Sequence; at <= before.Last && (!found || at < msg.Sequence) && Sequence(len(missing)) < limit; at++ {
+	for at := next; at <= before.Last && (!found || at < msg.Sequence) && Sequence(len(missing)) < limit; at++ {
 		missing = append(missing, message{Sequence: at})
 	}
 	return missing, nil
@@ -162,6 +151,27 @@ func (c *cursor) fromLeader(ctx context.Context, limit Sequence) ([]message, err
 // next returns the records that follow the cursor. With doubt, it asks the
 // leader before it reports that there are none.
 func (c *cursor) next(ctx context.Context, limit Sequence, doubt bool) ([]Stored, error) {
+	page, err := c.page(ctx, limit, doubt)
+	return c.decode(page), err
+}
+
+// await returns the messages that follow the cursor, of which there must be some.
+func (c *cursor) await(ctx context.Context, limit Sequence) ([]message, error) {
+	for stuck := 1; ; stuck++ {
+		if page, err := c.page(ctx, limit, true); len(page) > 0 || err != nil {
+			return page, err
+		}
+		// A new leader may still be applying what the old one acknowledged.
+		if stuck > 5 {
+			return nil, fmt.Errorf("%w: it has no record %d", ErrUnavailable, c.at+1)
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *cursor) page(ctx context.Context, limit Sequence, doubt bool) ([]message, error) {
 	page, err := c.fetch(ctx, c.at, limit)
 	if page = unbroken(page, c.at); len(page) == 0 && doubt && !errors.Is(err, ErrDenied) {
 		page, err = c.fromLeader(ctx, limit)
@@ -169,19 +179,23 @@ func (c *cursor) next(ctx context.Context, limit Sequence, doubt bool) ([]Stored
 	if err != nil {
 		return nil, err
 	}
+	return page, nil
+}
+
+func (c *cursor) decode(page []message) []Stored {
 	records := decodePage(page)
 	for i, msg := range page {
 		if at := records[i].Sequence; msg.Subject == "" {
 			records[i].Forgotten = len(newGaps([]Gap{{at, at}}, c.witness.standing().known.Gaps)) == 0
 		}
-		if c.batch != "" && msg.batch != c.batch && tear(records[:i]) {
+		if c.batch != "" && !msg.inBatch(c.batch) && tear(records[:i]) {
 			tear(c.held)
 		}
 		if c.batch = ""; records[i].continued() {
 			c.batch = msg.batch
 		}
 	}
-	return records, nil
+	return records
 }
 
 // tear marks as damaged the unfinished decision at the end of some records,

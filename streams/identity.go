@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/opledger/opledger/events"
 )
 
@@ -18,12 +16,16 @@ func (l *Log) Origin(ctx context.Context) (origin events.LedgerInitialized, err 
 	ctx, cancel := context.WithTimeout(ctx, setupPatience)
 	defer cancel()
 	err = patiently(ctx, func() error {
-		info, err := l.wire.info(ctx, streamLog)
-		if codeOf(err) == jetstream.JSErrCodeStreamNotFound || err == nil && info.State.LastSeq == 0 {
+		held, err := l.segments.extent(ctx, "")
+		if gone(err) || err == nil && held.Last == 0 {
 			return ErrNoStore
 		}
 		if err != nil {
 			return err
+		}
+		if held.segment.number > 1 {
+			origin = l.segments.known.Load().origin
+			return nil
 		}
 		history, err := l.Load(ctx, events.NewEntityID(events.EntityLedger), Tip{})
 		if err != nil {
@@ -33,8 +35,8 @@ func (l *Log) Origin(ctx context.Context) (origin events.LedgerInitialized, err 
 		if len(history) > 0 {
 			origin, found = history[0].Record.Events[0].(events.LedgerInitialized)
 		}
-		if !found && info.Config.Replicas > 1 {
-			return fmt.Errorf("%w: the log's copy on %s has lost its first record; stop that node, so that another copy leads", ErrDamaged, info.Cluster.Leader)
+		if !found && len(held.Peers) > 0 {
+			return fmt.Errorf("%w: the log's copy on %s has lost its first record; stop that node, so that another copy leads", ErrDamaged, held.Node)
 		}
 		if !found {
 			return fmt.Errorf("%w: the log has lost its first record, from which every key derives; restore a backup into an empty store", ErrDamaged)

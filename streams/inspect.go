@@ -129,8 +129,12 @@ func (i *Inspection) streams(ctx context.Context, w *wire, replicas int) error {
 	if err != nil {
 		return err
 	}
+	rows, err := newSegments(w).rows(ctx)
+	if err != nil {
+		return err
+	}
 	absent := 0
-	for _, stream := range layout {
+	for _, stream := range rows {
 		info, err := w.info(ctx, stream.name)
 		if codeOf(err) == jetstream.JSErrCodeStreamNotFound {
 			absent++
@@ -139,7 +143,7 @@ func (i *Inspection) streams(ctx context.Context, w *wire, replicas int) error {
 			return err
 		}
 		want := stream.config(w.copies(replicas))
-		if stream.name == streamLog {
+		if stream.role == roleLog {
 			i.Copies = info.Config.Replicas
 		}
 		if i.fault(unsafeStream(info.Config, want)); info.Config.Replicas < want.Replicas {
@@ -171,7 +175,7 @@ func (r rights) cover(subject string) bool {
 // ledgerRights lists the subjects to which a ledger publishes.
 func ledgerRights() []string {
 	needs := []string{
-		"$JS.API.INFO", "$JS.API.DIRECT.GET." + streamLog, "$JS.ACK." + streamIntents + ".>",
+		"$JS.API.INFO", subjectStreamNames, "$JS.API.DIRECT.GET." + streamLog, "$JS.ACK." + streamIntents + ".>",
 		"$JS.API.CONSUMER.MSG.NEXT." + streamIntents + "." + intentsConsumer,
 	}
 	for _, stream := range layout {

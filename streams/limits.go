@@ -64,6 +64,8 @@ func (s stream) share(limits jetstream.AccountLimits, copies int) (int64, error)
 	bytes := limits.MaxStore / int64(copies) / 2
 	if s.role != roleLog {
 		bytes /= int64(len(layout))
+	} else if s.name != streamLog {
+		bytes /= 3 // During a roll, three segments have streams.
 	}
 	if most := limits.StoreMaxStreamBytes; most > 0 && (bytes <= 0 || bytes > most) {
 		bytes = most

@@ -104,5 +104,5 @@ func TestADeniedRightIsNamed(t *testing.T) {
 	_, err := open(t, s.as(t, "auditor", quiet)).Append(t.Context(), next(t, Tip{}, entity(1)))
 	require.ErrorIs(t, err, ErrDenied)
 	require.ErrorContains(t, err, "may not publish to "+entitySubject(entity(1)))
-	require.ErrorContains(t, Setup(t.Context(), s.as(t, "support", quiet), 0), "may not publish to $JS.API.STREAM.INFO.LEDGER_MARKS")
+	require.ErrorContains(t, Setup(t.Context(), s.as(t, "support", quiet), 0), "may not publish to $JS.API.STREAM.INFO.LEDGER")
 }

@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/opledger/opledger/events"
 )
@@ -19,7 +16,7 @@ import (
 // and in a ledger unless they are all that the server's index counts.
 func (l *Log) Load(ctx context.Context, entity events.EntityID, after Tip) ([]Stored, error) {
 	history, err := l.load(ctx, entity, after)
-	if gone := codeOf(err) == jetstream.JSErrCodeStreamNotFound; !gone && !errors.Is(err, ErrDamaged) || errors.Is(err, ErrReinstated) {
+	if !gone(err) && !errors.Is(err, ErrDamaged) || errors.Is(err, ErrReinstated) {
 		return history, err
 	}
 	// A loss looks like damage, and so does the answer of a deposed leader or of one bad copy.
@@ -33,12 +30,12 @@ func (l *Log) Load(ctx context.Context, entity events.EntityID, after Tip) ([]St
 	if history, err = l.load(ctx, entity, after); !errors.Is(err, ErrDamaged) || !l.witness.standing().on || !l.secondOpinions.allow(entity) {
 		return history, err
 	}
-	if l.leave(ctx, streamLog, leader) != nil {
+	if l.leave(ctx, leader.segment.stream(), leader) != nil {
 		return nil, err
 	}
 	history, again := l.load(ctx, entity, after)
 	if again == nil {
-		l.faults.raise(badCopy(streamLog, leader.Node, "it cannot read the history of "+string(entity)), lingering)
+		l.faults.raise(badCopy(leader.segment.stream(), leader.Node, "it cannot read the history of "+string(entity)), lingering)
 	}
 	return history, again
 }
@@ -64,97 +61,85 @@ func (s *secondOpinions) allow(entity events.EntityID) bool {
 	return true
 }
 
-// load walks a history, and then asks the index whether that was all of it.
-// A flipped subject or sequence hides a record from every read, but not from the index.
-func (l *Log) load(ctx context.Context, entity events.EntityID, after Tip) ([]Stored, error) {
-	if !entity.Valid() {
-		return nil, fmt.Errorf("%w: %q is not an entity's id", ErrInvalid, entity)
-	}
-	history, err := l.walk(ctx, entity, after)
-	// With no other writer, nothing can follow a tip unknown to the process that holds it.
-	if err != nil || len(history) == 0 && after.Sequence > 0 && l.wire.alone() {
-		return history, err
-	}
-	if len(history) > 0 {
-		if after = history[len(history)-1].Tip(); !l.counts() {
-			return history, nil
+// steadily has read use the series, and again if the log turns out to have rolled. read returns the highest sequence that it used.
+func (l *Log) steadily(ctx context.Context, read func(*series) (Sequence, error)) error {
+	for range maxRolls {
+		now, err := l.segments.current(ctx)
+		if err != nil {
+			return err
 		}
-	}
-	subject := entitySubject(entity)
-	index, err := l.witness.look(ctx, subject, false)
-	if err != nil || !after.counted() || tally(index.BySubject[subject]) <= after.messages {
-		return history, err
-	}
-	// Another writer may have come between the two reads.
-	more, err := l.walk(ctx, entity, after)
-	if err != nil {
-		return nil, err
-	}
-	if history = append(history, more...); len(more) > 0 {
-		after = more[len(more)-1].Tip()
-	}
-	return history, l.accountFor(ctx, entity, tally(index.BySubject[subject]), after.messages)
-}
-
-// counts reports whether this process may read the marks that explain the index.
-func (l *Log) counts() bool { return l.readsMarks || l.witness.standing().on }
-
-// accountFor fails if the index has more of an entity's messages than were read or are known to be lost.
-func (l *Log) accountFor(ctx context.Context, entity events.EntityID, indexed, read tally) error {
-	if indexed <= read || !l.counts() && read > 0 {
-		return nil
-	}
-	if l.counts() {
-		forgotten, _, err := readMark[map[events.EntityID]tally](ctx, l.wire, forgottenMark(entity.Shard()))
-		if err != nil || indexed <= read+forgotten[entity] {
+		used, err := read(now)
+		if gone(err) && l.segments.lookElsewhere(ctx, now) {
+			continue
+		}
+		// A message that nobody has vouched for may lie after a closing record.
+		if used >= now.head.first && !now.head.closed() && used > l.witness.standing().known.Last && !l.segments.undisturbed(now.head) {
+			held, failed := l.witness.look(ctx, "", false)
+			if failed != nil {
+				return failed
+			} else if held.segment.closed() {
+				continue
+			}
+		}
+		if latest := l.segments.known.Load(); latest.head == now.head && latest.created == now.created {
 			return err
 		}
 	}
-	return fmt.Errorf("%w: the server cannot read %d of the %d records of %s", ErrDamaged, indexed-read, indexed, entity)
+	return errRolling
 }
 
-// walk reads a history backwards. Each record's guard names the one before it,
-// so it reads only the blocks that hold the entity, however long ago it began.
-func (l *Log) walk(ctx context.Context, entity events.EntityID, after Tip) ([]Stored, error) {
-	msg, _, err := l.wire.get(ctx, streamLog, query{LastOf: entitySubject(entity)})
+func (l *Log) load(ctx context.Context, entity events.EntityID, after Tip) (history []Stored, err error) {
+	if !entity.Valid() {
+		return nil, fmt.Errorf("%w: %q is not an entity's id", ErrInvalid, entity)
+	}
+	err = l.steadily(ctx, func(now *series) (_ Sequence, err error) {
+		history, err = l.gather(ctx, now, entity, after)
+		if errors.Is(err, ErrDamaged) {
+			return anyLater, err
+		} else if len(history) == 0 {
+			return 0, err
+		}
+		return history[len(history)-1].Sequence, checkChain(after, history)
+	})
 	if err != nil {
 		return nil, err
 	}
-	if Sequence(msg.Sequence) < after.Sequence {
-		return nil, l.shortened(ctx, entity, after.Sequence)
-	}
-	var history []Stored
-	for at := Sequence(msg.Sequence); at > after.Sequence; {
-		stored := msg.decode()
-		switch {
-		case stored.Damage != nil:
-			return nil, stored.Damage
-		case msg.reinstated && msg.previous == 0 && after.Sequence > 0:
-			return nil, fmt.Errorf("%s: %w", entity, ErrReinstated)
-		case !msg.linked || msg.previous < after.Sequence:
-			return nil, damaged(entity, at, "does not name the record before it")
+	return history, nil
+}
+
+// anyLater stands for a sequence that a read may have used, and does not know.
+const anyLater = ^Sequence(0)
+
+// gather joins the parts of a history, from the newest segment back to the archive, until they reach a tip.
+func (l *Log) gather(ctx context.Context, now *series, entity events.EntityID, after Tip) ([]Stored, error) {
+	var history part
+	join := func(earlier part) error {
+		if len(earlier.records) == 0 {
+			return nil
 		}
-		history = append(history, stored)
-		if at = msg.previous; at > after.Sequence {
-			// Asked by sequence alone, the server would pin the whole block in memory.
-			if msg, _, err = l.wire.get(ctx, streamLog, query{Sequence: uint64(at), NextOf: msg.Subject}); err != nil {
-				return nil, err
-			}
-			if Sequence(msg.Sequence) != at {
-				return nil, damaged(entity, at, "is missing")
-			}
+		if len(history.records) > 0 && earlier.records[len(earlier.records)-1].Sequence != history.follows {
+			return damaged(entity, history.follows, "is missing")
 		}
+		history.records, history.follows = append(earlier.records, history.records...), earlier.follows
+		return nil
 	}
-	slices.Reverse(history)
-	for i := range history {
-		if after.counted() {
-			history[i].messages = after.messages + tally(msg.replaces) + tally(i+1)
+	for _, seg := range now.unarchived() {
+		p, err := l.loadPart(ctx, seg, entity, after)
+		if err = cmp.Or(err, join(p)); err != nil {
+			return nil, err
+		}
+		if after.Sequence >= seg.first || len(history.records) > 0 && history.follows == after.Sequence {
+			return history.records, nil
 		}
 	}
-	if err := checkChain(after, history); err != nil {
+	p, err := l.archivedPart(ctx, now, entity, after)
+	if err = cmp.Or(err, join(p)); err != nil {
 		return nil, err
 	}
-	return history, nil
+	if len(history.records) > 0 && history.follows != after.Sequence {
+		return nil, damaged(entity, history.follows, "is missing")
+	}
+	return history.records, nil
 }
 
 // shortened explains a history that ends before a record that was seen in it.
@@ -188,25 +173,45 @@ func (l *Log) Latest(ctx context.Context, entity events.EntityID) (Stored, bool,
 	if !entity.Valid() {
 		return Stored{}, false, fmt.Errorf("%w: %q is not an entity's id", ErrInvalid, entity)
 	}
-	msg, found, err := l.wire.get(ctx, streamLog, query{LastOf: entitySubject(entity)})
-	if err != nil {
-		return Stored{}, false, err
-	}
-	if !found {
-		// The server also says "not found" of a record that fails its checksum.
+	var last message
+	err := l.steadily(ctx, func(now *series) (_ Sequence, err error) {
+		last, err = l.latest(ctx, now, entity)
+		return Sequence(last.Sequence), err
+	})
+	if gone(err) || errors.Is(err, ErrDamaged) {
+		// Load tells damage from a loss, and from one bad copy.
 		history, err := l.Load(ctx, entity, Tip{})
 		if len(history) == 0 {
 			return Stored{}, false, err
 		}
 		return history[len(history)-1], true, nil
 	}
-	if l.witness.standing().on {
-		if _, err := l.witness.look(ctx, "", false); err != nil {
-			return Stored{}, false, err
-		}
+	if err != nil || last.Sequence == 0 {
+		return Stored{}, false, err
 	}
-	stored := msg.decode()
+	stored := last.decode()
 	return stored, true, stored.Damage
+}
+
+func (l *Log) latest(ctx context.Context, now *series, entity events.EntityID) (message, error) {
+	for _, seg := range now.unarchived() {
+		last, _, err := l.lastIn(ctx, seg, entity)
+		if err == nil && last.Sequence == 0 {
+			// The server also says "not found" of a record that fails its checksum.
+			var p part
+			if p, err = l.loadPart(ctx, seg, entity, Tip{}); err == nil && len(p.records) == 0 {
+				continue
+			} else if err == nil {
+				last, _, err = l.lastIn(ctx, seg, entity)
+			}
+		}
+		if err == nil && l.witness.standing().on {
+			_, err = l.witness.lookAt(ctx, seg, "")
+		}
+		return last, err
+	}
+	last, _, err := l.segments.archivedLast(ctx, now, entity)
+	return last, err
 }
 
 // At returns the record at a sequence. An unreadable one has Damage set.
@@ -214,11 +219,23 @@ func (l *Log) At(ctx context.Context, at Sequence) (Stored, bool, error) {
 	if at == 0 {
 		return Stored{}, false, nil
 	}
-	msg, found, err := l.wire.get(ctx, streamLog, query{Sequence: uint64(at)})
-	if !found {
+	var page []message
+	err := l.steadily(ctx, func(now *series) (_ Sequence, err error) {
+		seg, live := now.holding(at)
+		if page = nil; !live {
+			page, err = l.segments.archivedPage(ctx, now.archived, at-1, at, 1)
+			return at, err
+		}
+		msg, found, err := l.wire.get(ctx, seg.stream(), query{Sequence: uint64(at)})
+		if found && !seg.void(at) {
+			page = []message{msg}
+		}
+		return at, err
+	})
+	if err != nil || len(page) == 0 {
 		return Stored{}, false, err
 	}
-	return msg.decode(), true, nil
+	return page[0].decode(), true, nil
 }
 
 func damaged(entity events.EntityID, at Sequence, fault string) error {

@@ -16,6 +16,13 @@ type Log struct {
 	queue  appendQueue
 	relays map[Feed]*Relay
 
+	segments *segments
+	// rolling belongs to whoever finishes a roll, and archiving to whoever begins one or tidies up after it.
+	rolling, archiving turn
+	// retired is the last head before whose previous segment no stream is left. archiving guards it.
+	retired int
+	now     func() time.Time
+
 	witness *witness
 	faults  faults
 	// checking belongs to whoever drains the queue.
@@ -34,7 +41,8 @@ type Log struct {
 // Open returns the log that a connection reaches. It does no I/O.
 func Open(nc *nats.Conn) *Log {
 	l := &Log{wire: newWire(nc), recent: newTail(), relays: map[Feed]*Relay{}, report: func(string, error) {}}
-	l.witness, l.checking = &witness{wire: l.wire}, pager{wire: l.wire, stream: streamLog}
+	l.segments, l.rolling, l.archiving, l.now = newSegments(l.wire), newTurn(), newTurn(), time.Now
+	l.witness, l.checking = &witness{wire: l.wire, segments: l.segments}, l.pager()
 	l.life, l.end = context.WithCancel(context.Background())
 	for _, feed := range Feeds() {
 		l.relays[feed] = &Relay{log: l, writer: feedWriter{wire: l.wire, feed: feed}}
@@ -46,6 +54,9 @@ func Open(nc *nats.Conn) *Log {
 // through failures. Call it before any of them starts.
 func (l *Log) Report(to func(loop string, err error)) { l.report = to }
 
+// UseClock has the records of a roll take their time from the ledger's clock. Call it before anything else.
+func (l *Log) UseClock(now func() time.Time) { l.now = now }
+
 // Close fails the appends that are still waiting. It leaves the connection open.
 func (l *Log) Close() {
 	l.queue.close()
@@ -56,8 +67,8 @@ func (l *Log) Close() {
 
 // Last returns the sequence of the log's last record, or zero if it has none.
 func (l *Log) Last(ctx context.Context) (Sequence, error) {
-	info, err := l.wire.info(ctx, streamLog)
-	return Sequence(info.State.LastSeq), err
+	held, err := l.segments.extent(ctx, "")
+	return Sequence(held.Last), err
 }
 
 // retryPause separates attempts to reach a server that is not answering.

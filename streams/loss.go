@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams/archive"
 )
 
 // Guard readies the log for a ledger, which must call it before it writes.
@@ -20,6 +23,9 @@ import (
 // takes what is left as the log, and keeps the loss for HandOverLoss. It fails if a
 // better copy of the log may exist than the one that leads, or if nothing is left.
 func (l *Log) Guard(ctx context.Context) error {
+	if err := l.readyArchive(ctx); err != nil {
+		return err
+	}
 	var found finding
 	if err := l.patiently(ctx, func(ctx context.Context) (err error) { found, err = l.examine(ctx); return err }); err != nil {
 		return err
@@ -63,8 +69,12 @@ const owedMark = "loss"
 type finding struct {
 	// Loss has no Cause if the log is whole.
 	events.Loss
-	known    reach
-	replica  extent
+	known reach
+	// replica is the head, and missing counts what each segment that is not archived has dropped.
+	replica extent
+	missing map[int]uint64
+	// strays are the archive's segments that lie beyond the log.
+	strays   []archive.Segment
 	restored restoreState
 }
 
@@ -84,8 +94,7 @@ func (l *Log) examine(ctx context.Context) (f finding, err error) {
 	if f.restored.Stage == restoreFinished {
 		f.Cause, f.Detail = events.LossRestore, "restored from "+cmp.Or(f.restored.Backup, "a backup")
 		f.known = reach{Losses: f.known.Losses, anchor: f.restored.Reached, Gaps: f.restored.Gaps}
-		f.replica, err = l.wire.extent(ctx, streamLog, "")
-		return f, err
+		return f, l.measureAll(ctx, &f)
 	}
 	// The feeds are a second witness, and the only one in a store of version 1.
 	if announced, err := l.lastAnnounced(ctx); err != nil {
@@ -93,21 +102,81 @@ func (l *Log) examine(ctx context.Context) (f finding, err error) {
 	} else if announced > f.known.Last {
 		f.known.anchor = anchor{Last: announced}
 	}
-	judge := func(ctx context.Context, replica extent) (string, error) {
-		if what := f.known.shortfall(replica); what != "" {
-			return what, nil
-		}
-		return l.witness.reread(ctx, f.known.anchor)
+	node, what, err := l.judgeSegments(ctx, f.known)
+	if err == nil {
+		err = l.measureAll(ctx, &f)
 	}
-	var what string
-	if f.replica, what, err = l.bestCopy(ctx, streamLog, judge); what == "" || err != nil {
+	if err != nil {
 		return f, err
 	}
-	if f.replica.Messages == 0 {
-		return f, fmt.Errorf("%w: it is empty on %s, though it had %d. Start NATS with its own data folder, or restore a backup", ErrLost, f.replica.Node, f.known.Last)
+	for _, stray := range f.strays {
+		if what == "" && !slices.Contains(f.known.Strays, stray.Digest) {
+			node, what = f.replica.Node, fmt.Sprintf("it ends at record %d, and the archive reaches record %d", f.replica.Last, stray.Last)
+			f.known.Last = max(f.known.Last, Sequence(stray.Last))
+			f.known.Hash, f.known.StoredBy = "", time.Time{}
+		}
 	}
-	f.Cause, f.Detail = events.LossDamage, fmt.Sprintf("the log on %s has lost records: %s", f.replica.Node, what)
+	if what == "" {
+		return f, nil
+	}
+	if f.replica.Messages == 0 {
+		return f, fmt.Errorf("%w: it is empty on %s, though it had %d. Start NATS with its own data folder, or restore a backup", ErrLost, node, f.known.Last)
+	}
+	f.Cause, f.Detail = events.LossDamage, fmt.Sprintf("the log on %s has lost records: %s", node, what)
 	return f, nil
+}
+
+// judgeSegments has the best copy of each segment that is not archived lead, and says what one still lacks.
+func (l *Log) judgeSegments(ctx context.Context, known reach) (node, what string, err error) {
+	now, err := l.segments.discover(ctx, l.segments.known.Load())
+	if err != nil {
+		return "", "", err
+	}
+	for _, seg := range now.unarchived() {
+		leader, lacks, err := l.bestCopy(ctx, seg.stream(), func(ctx context.Context, _ extent) (string, error) {
+			if seg != now.head {
+				replica, err := l.segments.measure(ctx, seg, "")
+				return known.dropped(replica), err
+			}
+			replica, err := l.segments.extent(ctx, "")
+			if what := known.shortfall(replica); what != "" || err != nil {
+				return what, err
+			}
+			return l.witness.reread(ctx, known.anchor)
+		})
+		if gone(err) && seg != now.head && !l.segments.lookElsewhere(ctx, now) {
+			return "", "", fmt.Errorf("%w: the stream %s is gone, and was not yet archived. Start NATS with its own data folder, or restore a backup", ErrLost, seg.stream())
+		} else if err != nil {
+			return "", "", err
+		}
+		if what == "" {
+			node, what = leader.Node, lacks
+		}
+	}
+	return node, what, nil
+}
+
+// measureAll notes where the log ends, what its streams have dropped, and what the archive has beyond it.
+func (l *Log) measureAll(ctx context.Context, f *finding) (err error) {
+	// The archive is listed first, since another ledger may be adding to both.
+	if l.segments.archive != nil {
+		if err := l.segments.fromArchive(func(a *archive.Archive) (err error) { f.strays, err = a.List(ctx); return err }); err != nil {
+			return err
+		}
+	}
+	if f.replica, err = l.segments.extent(ctx, ""); err != nil {
+		return err
+	}
+	f.strays = slices.DeleteFunc(f.strays, func(files archive.Segment) bool { return files.Last <= f.replica.Last })
+	f.missing = map[int]uint64{f.replica.segment.number: f.replica.missing()}
+	for _, seg := range l.segments.known.Load().unarchived()[1:] {
+		replica, err := l.segments.measure(ctx, seg, "")
+		if err != nil {
+			return err
+		}
+		f.missing[seg.number] = replica.missing()
+	}
+	return nil
 }
 
 func (l *Log) lastAnnounced(ctx context.Context) (announced Sequence, err error) {
@@ -128,7 +197,9 @@ func (l *Log) beginAnew(ctx context.Context, f *finding) error {
 	if err != nil {
 		return err
 	}
-	stock, err := l.takeStock(ctx, Sequence(f.replica.Last))
+	// The archive cannot change, so its gaps are known.
+	archived := Sequence(l.segments.known.Load().archived.Last)
+	stock, err := l.takeStock(ctx, archived, Sequence(f.replica.Last))
 	if err != nil {
 		return err
 	}
@@ -151,7 +222,11 @@ func (l *Log) beginAnew(ctx context.Context, f *finding) error {
 	if err := l.keepQuarantined(ctx, f.restored.Damaged); err != nil {
 		return err
 	}
-	f.known = reach{Losses: f.known.Losses + 1, Missing: f.replica.missing(), Gaps: stock.gaps[:min(len(stock.gaps), maxGaps)]}
+	gaps := append(slices.DeleteFunc(f.known.Gaps, func(gap Gap) bool { return gap.Last > archived }), stock.gaps...)
+	f.known = reach{Losses: f.known.Losses + 1, Missing: f.missing, Gaps: gaps[:min(len(gaps), maxGaps)]}
+	for _, stray := range f.strays {
+		f.known.Strays = append(f.known.Strays, stray.Digest)
+	}
 	if f.known.anchor, err = l.witness.anchorOf(ctx, f.replica); err != nil {
 		return err
 	}
@@ -167,8 +242,9 @@ func (l *Log) keptThrough(ctx context.Context, known anchor, replica extent) (Se
 		return Sequence(replica.Last), err
 	}
 	var failure error
+	p := l.pager()
 	kept := sort.Search(int(min(Sequence(replica.Last), known.Last-1)), func(i int) bool {
-		msg, found, err := l.wire.get(ctx, streamLog, query{Sequence: uint64(i) + 1, NextOf: ">"})
+		msg, found, err := p.following(ctx, Sequence(i))
 		failure = errors.Join(failure, err)
 		return !found || msg.Time.After(known.StoredBy)
 	})

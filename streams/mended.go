@@ -3,6 +3,7 @@ package streams
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/opledger/opledger/events"
@@ -22,14 +23,14 @@ func (l *Log) SurveyDamage(ctx context.Context) (damage Damage, err error) {
 	if err != nil {
 		return damage, err
 	}
-	replica, err := l.wire.extent(ctx, streamLog, "")
+	replica, err := l.segments.extent(ctx, "")
 	if err != nil {
 		return damage, err
 	}
 	if known.shortfall(replica) != "" {
 		return damage, ErrLost
 	}
-	held, err := l.takeStock(ctx, Sequence(replica.Last))
+	held, err := l.takeStock(ctx, 0, Sequence(replica.Last))
 	if err != nil {
 		return damage, err
 	}
@@ -48,19 +49,40 @@ func (l *Log) SurveyDamage(ctx context.Context) (damage Damage, err error) {
 }
 
 // lacking returns the histories that cannot be loaded for want of a record that a stock lacks.
-func (l *Log) lacking(ctx context.Context, held *stock) (entities []events.EntityID, err error) {
-	err = l.unread(ctx, held, func(_ string, more map[events.EntityID]uint64) error {
-		for entity := range more {
-			if _, err := l.Load(ctx, entity, Tip{}); errors.Is(err, ErrDamaged) {
-				entities = append(entities, entity)
-			} else if err != nil {
-				return err
-			}
+func (l *Log) lacking(ctx context.Context, held *stock) ([]events.EntityID, error) {
+	now := l.segments.known.Load()
+	suspects, err := l.suspects(ctx, held, now.archived.Quarantined, now.unarchived()...)
+	if err != nil {
+		return nil, err
+	}
+	return l.unloadable(ctx, suspects)
+}
+
+// suspects adds to some entities those of which a stock has less than the segments' indexes count.
+func (l *Log) suspects(ctx context.Context, held *stock, known []events.EntityID, segs ...segment) ([]events.EntityID, error) {
+	suspects := slices.Clone(known)
+	for _, seg := range segs {
+		if err := l.unread(ctx, held, seg, func(_ string, more map[events.EntityID]uint64) error {
+			suspects = slices.AppendSeq(suspects, maps.Keys(more))
+			return nil
+		}); err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	slices.Sort(entities)
-	return entities, err
+	}
+	slices.Sort(suspects)
+	return slices.Compact(suspects), nil
+}
+
+// unloadable returns those of some entities whose histories are damaged.
+func (l *Log) unloadable(ctx context.Context, suspects []events.EntityID) (entities []events.EntityID, err error) {
+	for _, entity := range suspects {
+		if _, err := l.Load(ctx, entity, Tip{}); errors.Is(err, ErrDamaged) {
+			entities = append(entities, entity)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return entities, nil
 }
 
 func (s *stock) noteMended(msg message) {

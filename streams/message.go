@@ -22,7 +22,9 @@ type message struct {
 
 	// batch is the id of the atomic batch that stored the message.
 	batch string
-	// A record is linked if it names its entity's previous record, or says that there is none.
+	// tears marks an archived message that was stored where the decision before it should have gone on.
+	tears bool
+	// A record is linked if it names its entity's previous record, or says that there is none. It begins its subject if it is the first in its segment.
 	linked, begins, reinstated bool
 	previous                   Sequence
 	// replaces counts the earlier messages of an entity whose history begins anew.
@@ -50,6 +52,9 @@ func (m message) with(headers nats.Header) message {
 	m.batch = headers.Get(headerBatchID)
 	if guard, ok := number(jetstream.ExpectedLastSubjSeqHeader); ok {
 		m.linked, m.begins, m.previous = guard < m.Sequence, guard == 0, Sequence(guard)
+		if follows, ok := number(headerFollows); ok {
+			m.linked, m.previous = m.begins && follows < m.Sequence, Sequence(follows)
+		}
 	} else if back, ok := number(headerBack); ok {
 		m.linked, m.reinstated, m.previous = 0 < back && back < m.Sequence, true, Sequence(m.Sequence-back)
 	} else if m.replaces, ok = number(headerReplaces); ok {
@@ -58,6 +63,14 @@ func (m message) with(headers nats.Header) message {
 		m.position, m.repeat = parsePosition(headers.Get(headerPosition)), headers.Get(headerRepeat) != ""
 	}
 	return m
+}
+
+// inBatch reports whether a message goes on with an atomic batch.
+func (m message) inBatch(batch string) bool {
+	if batch == archivedBatch || m.batch == archivedBatch {
+		return m.Subject != "" && !m.tears
+	}
+	return m.batch == batch
 }
 
 // decode reads a message of the log.
@@ -74,7 +87,7 @@ func (m message) decode() Stored {
 		stored.Damage = fmt.Errorf("record %d of %s: %w", m.Sequence, stored.Record.Entity, err)
 		return stored
 	}
-	if err == nil && m.Subject != entitySubject(record.Entity) {
+	if err == nil && !subjectOf(m.Subject, record.Entity) {
 		err = fmt.Errorf("it belongs to %s", record.Entity)
 	}
 	if err != nil {

@@ -27,9 +27,12 @@ const (
 type pager struct {
 	wire   *wire
 	stream string
-	inbox  string
-	sub    *nats.Subscription
-	asked  uint64
+	// segments is set in place of stream for the log, whose pages end where a segment does.
+	segments *segments
+	begun    bool
+	inbox    string
+	sub      *nats.Subscription
+	asked    uint64
 }
 
 func (p *pager) close() {
@@ -40,7 +43,14 @@ func (p *pager) close() {
 
 // fetch returns up to limit messages after a sequence. It leaves out those that the copy cannot read.
 func (p *pager) fetch(ctx context.Context, after, limit Sequence) ([]message, error) {
-	subject := "$JS.API.DIRECT.GET." + p.stream
+	if p.segments != nil {
+		return p.fetchLog(ctx, after, limit)
+	}
+	return p.fetchFrom(ctx, p.stream, after, limit)
+}
+
+func (p *pager) fetchFrom(ctx context.Context, stream string, after, limit Sequence) ([]message, error) {
+	subject := "$JS.API.DIRECT.GET." + stream
 	ctx, done := p.wire.await(ctx, subject, requestTimeout)
 	defer done()
 	reply, err := p.ask(subject, after, limit)
@@ -92,7 +102,7 @@ func (p *pager) readable(ctx context.Context, after, through Sequence) ([]messag
 	if page = unbroken(page, after); len(page) > 0 || errors.Is(err, ErrDenied) {
 		return page, err
 	}
-	msg, found, err := p.wire.get(ctx, p.stream, query{Sequence: uint64(after) + 1, NextOf: ">"})
+	msg, found, err := p.following(ctx, after)
 	if !found || Sequence(msg.Sequence) > through {
 		return nil, err
 	}

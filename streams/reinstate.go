@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// headerReplaces begins a history anew, and counts the entity's earlier messages.
+	// headerReplaces begins a history anew, and counts the entity's earlier messages in the segment.
 	headerReplaces = "Ledger-Replaces"
 	// headerBack says how far back in its batch a reinstated record's predecessor is.
 	headerBack = "Ledger-Back"
@@ -29,6 +29,14 @@ func (l *Log) Reinstate(ctx context.Context, writes ...Write) error {
 	if len(writes) == 0 || len(writes) > maxBatchMessages {
 		return fmt.Errorf("%w: 1 to %d records can be reinstated at once, not %d", ErrInvalid, maxBatchMessages, len(writes))
 	}
+	last, after, err := l.storeUnguarded(ctx, func(head segment) ([]*nats.Msg, error) { return l.reinstating(ctx, head, writes) })
+	if err != nil {
+		return err
+	}
+	return l.witness.advance(anchor{Last: last, Hash: writes[len(writes)-1].Hash, StoredBy: after.LastTime})
+}
+
+func (l *Log) reinstating(ctx context.Context, head segment, writes []Write) ([]*nats.Msg, error) {
 	messages := make([]*nats.Msg, len(writes))
 	latest := map[events.EntityID]int{}
 	for i, write := range writes {
@@ -40,31 +48,25 @@ func (l *Log) Reinstate(ctx context.Context, writes ...Write) error {
 			header.Set(headerBack, decimal(Sequence(i-previous)))
 		}
 		if err := checkChain(tip, []Stored{{Record: write.Record}}); err != nil || !entity.Valid() {
-			return fmt.Errorf("%w: the records of %q are not a whole history", ErrInvalid, entity)
+			return nil, fmt.Errorf("%w: the records of %q are not a whole history", ErrInvalid, entity)
 		}
 		if !begun {
-			index, err := l.witness.look(ctx, entitySubject(entity), false)
+			index, err := l.witness.look(ctx, entity, false)
 			if err != nil {
-				return err
+				return nil, err
+			} else if index.segment.number != head.number {
+				return nil, errRolled
 			}
-			header.Set(headerReplaces, decimal(index.BySubject[entitySubject(entity)]))
+			header.Set(headerReplaces, decimal(index.indexed))
 		}
-		messages[i], latest[entity] = &nats.Msg{Subject: entitySubject(entity), Header: header, Data: write.Data}, i
+		messages[i], latest[entity] = &nats.Msg{Subject: head.subject(entity), Header: header, Data: write.Data}, i
 	}
-	last, err := l.wire.store(ctx, messages...)
-	if err != nil {
-		return err
-	}
-	after, err := l.witness.look(ctx, "", true)
-	if err != nil {
-		return err
-	}
-	return l.witness.advance(anchor{Last: Sequence(last), Hash: writes[len(writes)-1].Hash, StoredBy: after.LastTime})
+	return messages, nil
 }
 
 // Count returns how many messages an entity has had, readable or not. It is not
-// exact once the server has dropped messages, since nothing says whose they were.
+// exact once the server has dropped messages, since nothing says whose they were, or the log has rolled.
 func (l *Log) Count(ctx context.Context, entity events.EntityID) (count int, exact bool, err error) {
-	index, err := l.witness.look(ctx, entitySubject(entity), false)
-	return int(index.BySubject[entitySubject(entity)]), index.missing() == 0, err
+	index, err := l.witness.look(ctx, entity, false)
+	return int(index.indexed), index.missing() == 0 && index.segment.number == 1, err
 }

@@ -53,18 +53,23 @@ func readRestoreState(ctx context.Context, w *wire) (state restoreState, err err
 // by which Guard finds the loss. One that was interrupted can be run again, and until
 // then Setup refuses the store. Replacing streams that exist, even empty ones,
 // takes an administrator's rights.
-func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error {
+func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int, options ...Option) error {
 	index, err := readBackup(dir)
 	if err != nil {
 		return err
 	}
-	w := newWire(nc)
-	existing, err := replaceable(ctx, w)
+	l := openWith(Open(nc), options)
+	defer l.Close()
+	w := l.wire
+	existing, err := replaceable(ctx, l.segments)
 	if err != nil {
 		return err
 	}
 	if err := checkVersion(w.node(), nc.ConnectedServerVersion()); err != nil {
 		return err
+	}
+	if err := index.restoreArchive(ctx, l, dir); err != nil {
+		return fmt.Errorf("restore the archive: %w", err)
 	}
 	if err := ensure(ctx, w, streamNamed(streamMarks), replicas); err != nil {
 		return err
@@ -77,11 +82,8 @@ func Restore(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 	if err := patiently(ctx, func() error { return putMark(ctx, w, restoreMark, restoreState{Stage: restoreBegun}) }); err != nil {
 		return err
 	}
-	for _, stream := range backedUp() {
-		taken, ok := index.Streams[stream]
-		if !ok {
-			continue
-		}
+	for _, stream := range index.streams() {
+		taken := index.Streams[stream]
 		taken.Config["num_replicas"], taken.Digest = json.RawMessage(strconv.Itoa(w.copies(replicas))), ""
 		if err := upload(ctx, w, stream, taken, snapshotPath(dir, stream)); err != nil {
 			return fmt.Errorf("restore stream %s: %w; to begin again, wait a minute and run the restore as an administrator (--user admin)", stream, err)
@@ -116,8 +118,8 @@ func readIndex(dir string) (backupIndex, error) {
 	if err != nil {
 		return index, fmt.Errorf("%s is not a whole backup: %w", dir, err)
 	}
-	if index.Format != backupFormat {
-		return index, fmt.Errorf("%s has backup format %d, and this release reads %d", dir, index.Format, backupFormat)
+	if index.Format != backupFormat && index.Format != rolledBackupFormat {
+		return index, fmt.Errorf("%s has backup format %d, and this release reads up to %d", dir, index.Format, rolledBackupFormat)
 	}
 	return index, nil
 }
@@ -131,11 +133,7 @@ func readBackup(dir string) (backupIndex, error) {
 	if _, err := BackedUpDataKeys(dir); err != nil {
 		return index, err
 	}
-	for _, stream := range backedUp() {
-		// A backup by an earlier release lacks the streams that were added since.
-		if _, ok := index.Streams[stream]; !ok && stream != streamLog {
-			continue
-		}
+	for _, stream := range index.streams() {
 		file, err := os.Open(snapshotPath(dir, stream))
 		if err != nil {
 			return index, fmt.Errorf("%s is not a whole backup: %w", dir, err)
@@ -149,11 +147,12 @@ func readBackup(dir string) (backupIndex, error) {
 			return index, fmt.Errorf("%s is damaged: it does not match %s", file.Name(), backupIndexFile)
 		}
 	}
-	return index, nil
+	return index, index.checkArchive(context.Background(), dir)
 }
 
 // replaceable returns the streams that exist, unless one holds something that would be lost.
-func replaceable(ctx context.Context, w *wire) (existing []string, err error) {
+func replaceable(ctx context.Context, log *segments) (existing []string, err error) {
+	w := log.wire
 	ctx, cancel := context.WithTimeout(ctx, setupPatience)
 	defer cancel()
 	absent := func(err error) error {
@@ -166,7 +165,17 @@ func replaceable(ctx context.Context, w *wire) (existing []string, err error) {
 	if err := patiently(ctx, func() (err error) { restored, err = readRestoreState(ctx, w); return absent(err) }); err != nil {
 		return nil, err
 	}
-	for _, stream := range backedUp() {
+	var numbers []int
+	if err := patiently(ctx, func() (err error) { numbers, err = log.list(ctx); return err }); err != nil {
+		return nil, err
+	}
+	names := backedUp()
+	for _, number := range numbers {
+		if number > firstSegment.number {
+			names = append(names, segment{number: number}.stream())
+		}
+	}
+	for _, stream := range names {
 		var info jetstream.StreamInfo
 		if err := patiently(ctx, func() (err error) { info, err = w.info(ctx, stream); return absent(err) }); err != nil {
 			return nil, err

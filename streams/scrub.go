@@ -33,7 +33,7 @@ type pass struct {
 }
 
 func newScrubber(l *Log, unreadable func(Sequence) bool) *scrubber {
-	s := &scrubber{log: l, unreadable: unreadable, passes: []*pass{{pager: pager{wire: l.wire, stream: streamLog}}}}
+	s := &scrubber{log: l, unreadable: unreadable, passes: []*pass{{pager: l.pager()}}}
 	for _, feed := range Feeds() {
 		s.passes = append(s.passes, &pass{pager: pager{wire: l.wire, stream: string(feed)}})
 	}
@@ -56,7 +56,7 @@ func (s *scrubber) round(ctx context.Context) error {
 	var failures error
 	for _, p := range s.passes {
 		if err := s.step(ctx, p); err != nil {
-			failures = errors.Join(failures, fmt.Errorf("read %s: %w", p.stream, err))
+			failures = errors.Join(failures, fmt.Errorf("read %s: %w", cmp.Or(p.stream, "the log"), err))
 		}
 	}
 	return failures
@@ -76,6 +76,12 @@ func (s *scrubber) step(ctx context.Context, p *pass) error {
 			return nil
 		}
 		p.at, p.through, p.previous = 0, Sequence(replica.Last), message{}
+	}
+	// The archive's files have digests, against which KeepRolling checks them.
+	if archived := Sequence(s.log.Archived().Last); relay == nil && p.at < archived {
+		if p.at = archived; p.at >= p.through {
+			return nil
+		}
 	}
 	page, err := p.fetch(ctx, p.at, min(p.through-p.at, pageRecords))
 	// A feed of version 1 cannot be read in pages until it has been changed, which names a right that is missing.
@@ -99,7 +105,7 @@ func (s *scrubber) step(ctx context.Context, p *pass) error {
 			if relay != nil {
 				err = relay.mendGap(ctx, replica, gap, p.previous, msg)
 			} else {
-				err = s.explain(ctx, p, replica, gap)
+				err = s.explain(ctx, p, gap)
 			}
 			if err != nil {
 				return err
@@ -112,30 +118,36 @@ func (s *scrubber) step(ctx context.Context, p *pass) error {
 }
 
 // explain finds out which copies of the log cannot read a gap that one of them showed.
-func (s *scrubber) explain(ctx context.Context, p *pass, leader extent, gap Gap) error {
+func (s *scrubber) explain(ctx context.Context, p *pass, gap Gap) error {
 	l := s.log
-	if len(newGaps([]Gap{gap}, l.witness.standing().known.Gaps)) == 0 {
+	seg, live := l.segments.known.Load().holding(gap.First)
+	if !live || len(newGaps([]Gap{gap}, l.witness.standing().known.Gaps)) == 0 {
 		return nil
 	}
-	_, found, err := l.wire.get(ctx, streamLog, query{Sequence: uint64(gap.First)})
+	stream := seg.stream()
+	leader, err := l.wire.extent(ctx, stream, "")
+	if err != nil {
+		return err
+	}
+	_, found, err := l.wire.get(ctx, stream, query{Sequence: uint64(gap.First)})
 	if err != nil {
 		return err
 	}
 	what := "it cannot read " + describeGaps([]Gap{gap})
 	if found {
-		l.faults.raise(badFollower(streamLog, leader, what), lingering)
+		l.faults.raise(badFollower(stream, leader, what), lingering)
 		return nil
 	}
 	if len(leader.Peers) > 0 {
 		if page, err := p.fromAnyCopy(ctx, gap.First-1); err != nil {
 			return err
 		} else if len(page) > 0 {
-			l.faults.raise(badCopy(streamLog, leader.Node, what), lingering)
-			return l.leave(ctx, streamLog, leader)
+			l.faults.raise(badCopy(stream, leader.Node, what), lingering)
+			return l.leave(ctx, stream, leader)
 		}
 	}
 	// If the server has dropped the records, this stops the ledger.
-	if _, err := l.witness.look(ctx, "", false); err != nil {
+	if _, err := l.witness.lookAt(ctx, seg, ""); err != nil {
 		return err
 	}
 	mended := true
@@ -143,7 +155,7 @@ func (s *scrubber) explain(ctx context.Context, p *pass, leader extent, gap Gap)
 		mended = s.unreadable(at) && mended
 	}
 	if !mended {
-		l.faults.raise(Fault{FaultDamage, streamLog, leader.Node, fmt.Sprintf(
+		l.faults.raise(Fault{FaultDamage, stream, leader.Node, fmt.Sprintf(
 			"the log on %s is damaged: %s. Check the disk; an order whose record it is stays quarantined", leader.Node, what)}, lingering)
 	}
 	return nil

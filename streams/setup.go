@@ -26,7 +26,11 @@ func Setup(ctx context.Context, nc *nats.Conn, replicas int) error {
 	if err := checkVersion(w.node(), nc.ConnectedServerVersion()); err != nil {
 		return err
 	}
-	for _, stream := range layout {
+	var rows []stream
+	if err := patiently(ctx, func() (err error) { rows, err = newSegments(w).rows(ctx); return err }); err != nil {
+		return err
+	}
+	for _, stream := range rows {
 		if err := ensure(ctx, w, stream, replicas); err != nil {
 			return err
 		}
@@ -53,6 +57,9 @@ func ensure(ctx context.Context, w *wire, stream stream, replicas int) error {
 		if info, err = w.info(ctx, want.Name); codeOf(err) != jetstream.JSErrCodeStreamNotFound {
 			return err
 		}
+		if stream.role == roleLog && !stream.mayCreateLog(ctx, w) {
+			return nil
+		}
 		if err = create(ctx, w, stream, want); err == nil || codeOf(err) == jetstream.JSErrCodeStreamNameInUse {
 			info, err = w.info(ctx, want.Name)
 		}
@@ -60,6 +67,9 @@ func ensure(ctx context.Context, w *wire, stream stream, replicas int) error {
 	})
 	if err != nil {
 		return fmt.Errorf("set up stream %s: %w", want.Name, err)
+	}
+	if info.Config.Name == "" {
+		return nil
 	}
 	if err := unsafeStream(info.Config, want); err != nil {
 		return err
@@ -94,6 +104,12 @@ func ensure(ctx context.Context, w *wire, stream stream, replicas int) error {
 	}
 }
 
+// mayCreateLog is false for a segment that another ledger has retired since it was listed.
+func (s stream) mayCreateLog(ctx context.Context, w *wire) bool {
+	numbers, _ := newSegments(w).list(ctx) // If that fails wrongly, the server still refuses subjects that overlap.
+	return s.name == streamLog && len(numbers) == 0
+}
+
 func tooFewCopies(have, want int) error {
 	return fmt.Errorf("a stream of the store has %d of %d copies, and only an administrator may add more: run ledger replicate as the user admin", have, want)
 }
@@ -113,15 +129,20 @@ func create(ctx context.Context, w *wire, stream stream, config jetstream.Stream
 // is zero, three in a cluster, and waits until they are in step. It takes an administrator's rights.
 func Replicate(ctx context.Context, nc *nats.Conn, replicas int) (copies int, err error) {
 	w := newWire(nc)
-	if _, err := w.info(ctx, streamLog); codeOf(err) == jetstream.JSErrCodeStreamNotFound {
+	segments := newSegments(w)
+	if _, err := segments.current(ctx); gone(err) {
 		return 0, ErrNoStore
 	}
 	copies = w.copies(replicas)
 	if err := Setup(ctx, nc, copies); err != nil {
 		return 0, err
 	}
+	rows, err := segments.rows(ctx)
+	if err != nil {
+		return 0, err
+	}
 	behind := func(peer *jetstream.PeerInfo) bool { return !peer.Current }
-	for _, stream := range layout {
+	for _, stream := range rows {
 		for {
 			held, err := w.extent(ctx, stream.name, "")
 			if err == nil && len(held.Peers)+1 >= copies && !slices.ContainsFunc(held.Peers, behind) {
@@ -163,6 +184,9 @@ func unsafeSettings(have, want jetstream.StreamConfig) []string {
 			faults = append(faults, fault)
 		}
 	}
+	if number := segmentNumber(want.Name); number > 1 || number == 1 && have.Metadata[metaNext] != "" {
+		want.Subjects = []string{segment{number: number}.subjects()}
+	}
 	check(!slices.Equal(have.Subjects, want.Subjects), "subjects must be "+want.Subjects[0])
 	check(have.Storage != jetstream.FileStorage, "storage must be file")
 	check(have.Retention != want.Retention, "retention must be "+strings.ToLower(want.Retention.String()))
@@ -181,12 +205,12 @@ func unsafeSettings(have, want jetstream.StreamConfig) []string {
 	check(want.DenyDelete && !have.DenyDelete, "deny_delete must be on")
 	check(!want.DenyDelete && have.DenyDelete, "deny_delete must be off")
 	check(!have.DenyPurge, "deny_purge must be on")
-	check(have.Sealed, "sealed must be off")
+	check(have.Sealed && have.Metadata[metaNext] == "", "sealed must be off")
 	check(have.NoAck, "no_ack must be off")
 	check(have.Mirror != nil, "mirror must not be set")
 	check(hasRealSource(have), "sources must not be set")
 	check(have.SubjectTransform != nil, "subject_transform must not be set")
 	check(want.AllowAtomicPublish && !have.AllowAtomicPublish, "allow_atomic must be on")
-	check(want.Name == streamLog && !have.AllowDirect, "allow_direct must be on")
+	check(segmentNumber(want.Name) > 0 && !have.AllowDirect, "allow_direct must be on")
 	return faults
 }

@@ -30,7 +30,7 @@ func (s *stock) add(msg message) {
 	s.skipTo(Sequence(msg.Sequence) - 1)
 	s.through = Sequence(msg.Sequence)
 	s.noteMended(msg)
-	if s.bySubject != nil {
+	if s.bySubject != nil && msg.batch != archivedBatch {
 		s.bySubject[maphash.String(s.seed, msg.Subject)]++
 	}
 }
@@ -42,8 +42,10 @@ func (s *stock) skipTo(last Sequence) {
 	}
 }
 
-func (l *Log) takeStock(ctx context.Context, through Sequence) (*stock, error) {
-	s, p := newStock(), pager{wire: l.wire, stream: streamLog}
+// takeStock reads the log after one sequence and through another.
+func (l *Log) takeStock(ctx context.Context, after, through Sequence) (*stock, error) {
+	s, p := newStock(), l.pager()
+	s.through = after
 	defer p.close()
 	for s.through < through {
 		page, err := p.readable(ctx, s.through, through)
@@ -60,25 +62,25 @@ func (l *Log) takeStock(ctx context.Context, through Sequence) (*stock, error) {
 	return s, nil
 }
 
-// unread visits, a shard at a time, the entities of which the server's index
+// unread visits, a shard at a time, the entities of which a segment's index
 // counts more messages than a stock has, with the difference.
-func (l *Log) unread(ctx context.Context, s *stock, visit func(shard string, more map[events.EntityID]uint64) error) error {
-	index, err := l.wire.extent(ctx, streamLog, prefixEvents+">")
+func (l *Log) unread(ctx context.Context, s *stock, seg segment, visit func(shard string, more map[events.EntityID]uint64) error) error {
+	index, err := l.wire.extent(ctx, seg.stream(), prefixEvents+">")
 	if err != nil {
 		return err
 	}
 	if len(index.BySubject) < index.Subjects {
-		return l.unreadByShard(ctx, s, visit)
+		return l.unreadByShard(ctx, s, seg, visit)
 	}
 	return s.compare(index.BySubject, visit)
 }
 
-// unreadByShard is for a log with more subjects than one reply lists.
-func (l *Log) unreadByShard(ctx context.Context, s *stock, visit func(string, map[events.EntityID]uint64) error) error {
+// unreadByShard is for a segment with more subjects than one reply lists.
+func (l *Log) unreadByShard(ctx context.Context, s *stock, seg segment, visit func(string, map[events.EntityID]uint64) error) error {
 	for n := range 256 {
 		shard, all := fmt.Sprintf("%02x", n), map[string]uint64{}
 		for offset, full := 0, true; full; {
-			index, err := l.wire.extentBy(ctx, streamLog, infoRequest{Subjects: prefixEvents + shard + ".*", Offset: offset})
+			index, err := l.wire.extentBy(ctx, seg.stream(), infoRequest{Subjects: seg.prefix() + shard + ".*", Offset: offset})
 			if err != nil {
 				return err
 			}
@@ -110,14 +112,21 @@ func (s *stock) compare(index map[string]uint64, visit func(string, map[events.E
 	return nil
 }
 
-func forgottenMark(shard string) string { return "forgotten." + shard }
+func forgottenMark(seg segment, shard string) string {
+	return "forgotten." + seg.stream() + "." + shard
+}
 
 // forgetHidden notes the messages that the server's index goes on counting
 // after it has cut them from a file. The loss stands for them, so they no longer damage their entities.
 func (l *Log) forgetHidden(ctx context.Context, s *stock) error {
-	return l.unread(ctx, s, func(shard string, more map[events.EntityID]uint64) error {
-		return putMark(ctx, l.wire, forgottenMark(shard), more)
-	})
+	for _, seg := range l.segments.known.Load().unarchived() {
+		if err := l.unread(ctx, s, seg, func(shard string, more map[events.EntityID]uint64) error {
+			return putMark(ctx, l.wire, forgottenMark(seg, shard), more)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // keepQuarantined ends some entities' histories with a message that is no
@@ -129,7 +138,9 @@ func (l *Log) keepQuarantined(ctx context.Context, entities []events.EntityID) e
 		} else if err != nil {
 			return err
 		}
-		if _, err := l.wire.store(ctx, &nats.Msg{Subject: entitySubject(entity), Data: []byte(placeholder(entity))}); err != nil {
+		if _, _, err := l.storeUnguarded(ctx, func(head segment) ([]*nats.Msg, error) {
+			return []*nats.Msg{{Subject: head.subject(entity), Data: []byte(placeholder(entity))}}, nil
+		}); err != nil {
 			return err
 		}
 	}

@@ -97,16 +97,20 @@ func (l *Log) watchLog(ctx context.Context) error {
 		}
 	}
 	_, err := l.witness.look(ctx, "", false)
+	if err == nil {
+		err = l.witness.lookBack(ctx)
+	}
 	short, ok := errors.AsType[*shortfallError](err)
 	if !ok || l.wire.replicated() && time.Since(short.since) < StepDown {
 		return err
 	}
-	l.faults.raise(Fault{FaultLoss, streamLog, short.replica.Node, short.Error() + ". " + advice(short.replica)}, electionPatience)
+	stream := short.replica.segment.stream()
+	l.faults.raise(Fault{FaultLoss, stream, short.replica.Node, short.Error() + ". " + advice(short.replica)}, electionPatience)
 	if len(short.replica.Peers) == 0 {
 		return err
 	}
-	l.faults.raise(badCopy(streamLog, short.replica.Node, short.what), lingering)
-	return errors.Join(err, l.leave(ctx, streamLog, short.replica))
+	l.faults.raise(badCopy(stream, short.replica.Node, short.what), lingering)
+	return errors.Join(err, l.leave(ctx, stream, short.replica))
 }
 
 // keepReach shares how far the log reaches, so that a restart and the other ledgers know it too.

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/opledger/opledger/events"
 )
 
@@ -29,8 +27,10 @@ type reach struct {
 	// Losses counts the losses that were recorded. Each one makes earlier reaches void.
 	Losses int `json:"losses,omitempty"`
 	anchor
-	// Missing counts the records that the server had dropped when the last loss was recorded.
-	Missing uint64 `json:"missing,omitempty"`
+	// Missing counts, by segment, the records that the server had dropped when the last loss was recorded.
+	Missing map[int]uint64 `json:"dropped,omitempty"`
+	// Strays are the digests of the archive's segments that lay beyond the log then.
+	Strays []events.Hash `json:"strays,omitempty"`
 	// Gaps are the records that could not be read then.
 	Gaps []Gap `json:"gaps,omitempty"`
 }
@@ -50,11 +50,16 @@ func (r reach) beyond(other reach) bool {
 
 // shortfall says what a copy of the log lacks, going by its counts, or nothing.
 func (r reach) shortfall(replica extent) string {
-	switch {
-	case Sequence(replica.Last) < r.Last:
+	if Sequence(replica.Last) < r.Last {
 		return fmt.Sprintf("it ends at record %d, though record %d was stored", replica.Last, r.Last)
-	case replica.missing() > r.Missing:
-		return fmt.Sprintf("%d of its %d records are gone", replica.missing()-r.Missing, replica.Last)
+	}
+	return r.dropped(replica)
+}
+
+// dropped says how many records a copy of one segment lacks before its end, or nothing.
+func (r reach) dropped(replica extent) string {
+	if known := r.Missing[replica.segment.number]; replica.missing() > known {
+		return fmt.Sprintf("%d of its %d records are gone", replica.missing()-known, replica.Last)
 	}
 	return ""
 }
@@ -62,7 +67,8 @@ func (r reach) shortfall(replica extent) string {
 // witness holds what the server says of the log against what it has said
 // before. It is idle in a process that only reads.
 type witness struct {
-	wire *wire
+	wire     *wire
+	segments *segments
 
 	mu    sync.Mutex
 	on    bool
@@ -120,31 +126,67 @@ func (w *witness) admit(ctx context.Context) (standing, error) {
 // look asks the leader how far the log reaches, and fails if that is less than
 // is known. What was read or stored before it began can then be trusted. It
 // also reads the anchor again if it is told to, or the server may have changed.
-func (w *witness) look(ctx context.Context, subject string, thorough bool) (extent, error) {
+func (w *witness) look(ctx context.Context, entity events.EntityID, thorough bool) (extent, error) {
 	s := w.standing()
-	replica, err := w.wire.extent(ctx, streamLog, subject)
+	replica, err := w.segments.extent(ctx, entity)
 	if !s.on {
 		return replica, err
 	}
 	var what string
 	switch {
-	case codeOf(err) == jetstream.JSErrCodeStreamNotFound:
-		replica.Node, what = w.wire.node(), fmt.Sprintf("the stream %s is gone, with %d records", streamLog, s.known.Last)
+	case gone(err):
+		replica.segment = w.segments.known.Load().head
+		replica.Node, what = w.wire.node(), fmt.Sprintf("the stream %s is gone, with %d records", replica.segment.stream(), s.known.Last)
 	case err == nil:
 		what = s.known.shortfall(replica)
 		if what == "" && (thorough || s.lacking != nil || replica.term != s.seen.term) {
-			what, err = w.reread(ctx, s.known.anchor)
+			if what, err = w.reread(ctx, s.known.anchor); what == "" && err == nil {
+				err = w.lookBack(ctx)
+			}
 		}
 	}
 	return replica, w.conclude(replica, what, err)
 }
 
+// lookAt is look for the head or the previous segment, whichever a read has used.
+func (w *witness) lookAt(ctx context.Context, seg segment, entity events.EntityID) (extent, error) {
+	if seg.number >= w.segments.known.Load().head.number {
+		return w.look(ctx, entity, false)
+	}
+	s := w.standing()
+	replica, err := w.segments.measure(ctx, seg, entity)
+	if what := s.known.dropped(replica); s.on && err == nil && what != "" {
+		return replica, w.conclude(replica, what, nil)
+	}
+	return replica, err
+}
+
+// lookBack fails if the previous segment, until it is archived, has lost anything.
+func (w *witness) lookBack(ctx context.Context) error {
+	now := w.segments.known.Load()
+	if len(now.unarchived()) == 1 {
+		return nil
+	}
+	_, err := w.lookAt(ctx, now.previous, "")
+	if !gone(err) {
+		return err
+	} else if w.segments.lookElsewhere(ctx, now) {
+		return nil
+	}
+	return w.conclude(extent{segment: now.previous, Node: w.wire.node()}, "the stream "+now.previous.stream()+" is gone, and was not yet archived", nil)
+}
+
 // reread finds out whether a log that is long enough was cut and has grown again.
 func (w *witness) reread(ctx context.Context, known anchor) (string, error) {
-	if known.Hash == "" {
+	now := w.segments.known.Load()
+	seg, live := now.holding(known.Last)
+	if known.Hash == "" || !live {
 		return "", nil
 	}
-	msg, found, err := w.wire.get(ctx, streamLog, query{Sequence: uint64(known.Last)})
+	msg, found, err := w.wire.get(ctx, seg.stream(), query{Sequence: uint64(known.Last)})
+	if gone(err) && seg != now.head {
+		return "", nil // It was retired, or lookBack misses it.
+	}
 	// A record that is counted but cannot be read is damage, which its entity's guard contains.
 	if found && events.Sum(msg.Data) != known.Hash {
 		return fmt.Sprintf("record %d is not the one that was stored", known.Last), nil
@@ -179,7 +221,7 @@ func (w *witness) conclude(replica extent, what string, failure error) error {
 func (w *witness) advance(to anchor) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if to.Last <= w.known.Last {
+	if !w.on || to.Last <= w.known.Last {
 		return nil
 	}
 	w.known.anchor = to
@@ -210,8 +252,11 @@ func (w *witness) extend(first, last Sequence) {
 // recall returns the furthest reach that was kept.
 func (w *witness) recall(ctx context.Context) (reach, error) {
 	kept, _, err := readMark[reach](ctx, w.wire, reachMark)
-	if err == nil && kept.Losses == 0 && kept.Missing == 0 {
-		kept.Missing, _, err = readMark[uint64](ctx, w.wire, "dropped") // Version 1 kept only this.
+	if err == nil && kept.Losses == 0 && kept.Missing == nil {
+		var dropped uint64
+		if dropped, _, err = readMark[uint64](ctx, w.wire, "dropped"); dropped > 0 { // Version 1 kept only this.
+			kept.Missing = map[int]uint64{firstSegment.number: dropped}
+		}
 	}
 	var noted reach
 	// A note that a power cut tore is passed over.
@@ -254,10 +299,10 @@ func (w *witness) catchUp(ctx context.Context, shared reach) error {
 
 func (w *witness) anchorOf(ctx context.Context, replica extent) (anchor, error) {
 	last := anchor{Last: Sequence(replica.Last), StoredBy: replica.LastTime}
-	if replica.Last == 0 {
+	if last.Last < replica.segment.first {
 		return last, nil
 	}
-	msg, found, err := w.wire.get(ctx, streamLog, query{Sequence: replica.Last})
+	msg, found, err := w.wire.get(ctx, replica.segment.stream(), query{Sequence: replica.Last})
 	if found {
 		last.Hash = events.Sum(msg.Data)
 	}
