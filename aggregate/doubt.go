@@ -64,6 +64,11 @@ func (op *Operation) untried() bool { return op.undecided() && len(op.Calls) == 
 // Doubted reports whether the operation may have been sent before a loss, and nothing yet says with what effect.
 func (op *Operation) Doubted() bool { return op.doubt != nil && op.undecided() }
 
+// MayHaveKept reports whether evidence that was kept for the operation could still change it.
+func (op *Operation) MayHaveKept() bool {
+	return op.State == events.StatePending || !op.admitted() || (op.undecided() && (op.doubt != nil || op.barred != ""))
+}
+
 // AwaitsRecovery reports whether nothing is done for the operation until evidence comes or its account's recovery ends.
 func (op *Operation) AwaitsRecovery() bool {
 	return op.Doubted() && (op.doubt.keyDead || op.withheld() || op.Waits())

@@ -54,7 +54,7 @@ func (l *Ledger) mayWait(ctx context.Context, intent events.Intent, refusal erro
 	if !placed {
 		return "", nil
 	}
-	kept, err := l.keptFor(ctx, intent, generation, true)
+	kept, err := l.keptFor(ctx, l.idOf(intent, generation), intent, generation, true)
 	if err := cmp.Or(err, kept.Contradicts(intent)); err != nil {
 		return "", err
 	}
@@ -201,13 +201,16 @@ func (l *Ledger) TakeUp(ctx context.Context, list events.EntityID, seen streams.
 	})
 }
 
-// takeUp reports whether an intent has been recorded or refused.
+// takeUp reports whether an intent has been recorded, refused or lost.
 func (l *Ledger) takeUp(ctx context.Context, id events.OperationID, refusing bool) (bool, error) {
-	last, found, err := l.config.Log.Latest(ctx, setAsideID(id))
-	if err != nil {
-		return false, err
-	} else if !found {
-		return false, errStale
+	var last streams.Stored
+	found, err := l.seek(ctx, func() (found bool, err error) {
+		last, found, err = l.config.Log.Latest(ctx, setAsideID(id))
+		return found, err
+	})
+	if err != nil || !found {
+		// A further loss has taken the intent and left the list. It is submitted again like any other.
+		return err == nil, err
 	}
 	aside, waits := firstEvent[events.IntentSetAside](last.Record)
 	if !waits {

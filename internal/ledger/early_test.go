@@ -1,7 +1,9 @@
 package ledger_test
 
 import (
+	"context"
 	"errors"
+	"maps"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/streams"
 )
 
 func TestAnIntentThatAnotherAccountHasIsNotSetAside(t *testing.T) {
@@ -50,4 +53,24 @@ func TestAnAccountRecoversFromEveryLossThatItMissed(t *testing.T) {
 	require.False(t, l.Recovery("main").UnderWay())
 	require.True(t, l.Recovery("other").UnderWay())
 	require.Equal(t, events.Loss{Cause: events.LossRestore, From: losses[0].From, To: losses[1].To}, l.Recovery("other").Loss)
+}
+
+// awake is a clock on which no wait takes time.
+type awake struct{ ledger.SystemClock }
+
+func (awake) Sleep(context.Context, time.Duration) error { return nil }
+
+func TestAListDropsAnIntentThatAFurtherLossTook(t *testing.T) {
+	t.Parallel()
+	b := newBench()
+	l := ledger.New(ledger.Config{Namespace: "test", Log: b, Index: b, Clock: awake{}, Accounts: map[events.AccountName]ledger.Account{"main": {}}})
+	require.NoError(t, l.RecordLoss(t.Context(), events.Loss{Cause: events.LossDamage}))
+	require.NoError(t, l.LoadRecoveries(t.Context()))
+	_, err := l.Submit(t.Context(), ledger.Caller{Actor: "shop"}, events.Intent{OrderID: "A-1", Type: events.KindRefund, Reference: "a", Amount: 1}, b)
+	require.NoError(t, err)
+
+	list := ledger.EarlyID("A-1")
+	maps.DeleteFunc(b.histories, func(id events.EntityID, _ []streams.Stored) bool { return id.Kind() == events.EntityEarly && id != list })
+	require.NoError(t, l.TakeUp(t.Context(), list, 0))
+	require.Nil(t, b.histories[list][1].Record.Watch)
 }

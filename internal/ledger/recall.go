@@ -25,10 +25,10 @@ const (
 func (l *Ledger) recall(ctx context.Context, d *aggregate.Decision) (err error) {
 	kept := map[events.OperationID]aggregate.Kept{}
 	for _, op := range d.Order().All() {
-		if op.State != events.StatePending && op.State != events.StateUnknown && op.Wait == nil {
+		if !op.MayHaveKept() {
 			continue
 		}
-		if kept[op.ID], err = l.keptFor(ctx, op.Intent, op.Generation, false); err != nil {
+		if kept[op.ID], err = l.keptFor(ctx, op.ID, op.Intent, op.Generation, false); err != nil {
 			return err
 		}
 	}
@@ -45,7 +45,7 @@ func (l *Ledger) recallNew(ctx context.Context, d *aggregate.Decision, intent ev
 		}
 	}
 	generation := d.Order().GenerationOf(intent)
-	kept, err := l.keptFor(ctx, intent, generation, true)
+	kept, err := l.keptFor(ctx, l.idOf(intent, generation), intent, generation, true)
 	if err != nil || (len(kept.Evidence) == 0 && !kept.Superseded) {
 		return err
 	}
@@ -59,8 +59,7 @@ func (l *Ledger) idOf(intent events.Intent, generation int) events.OperationID {
 // keptFor looks in every account, since an intent may come back with another.
 // The index lags, and drops what has waited long, so with thorough an account
 // that ever had a loss is read from the log.
-func (l *Ledger) keptFor(ctx context.Context, intent events.Intent, generation int, thorough bool) (kept aggregate.Kept, err error) {
-	id := l.idOf(intent, generation)
+func (l *Ledger) keptFor(ctx context.Context, id events.OperationID, intent events.Intent, generation int, thorough bool) (kept aggregate.Kept, err error) {
 	for _, account := range l.accountNames() {
 		entity := UnmatchedID(account, string(id))
 		hadLoss := l.Recovery(account).Cause != ""

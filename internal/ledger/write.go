@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/binary"
@@ -47,17 +48,21 @@ func (l *Ledger) write(ctx context.Context, entity events.EntityID, caller Calle
 		return err
 	}
 	defer unlock()
+	read := false
 	for round := range maxDecisions {
 		fresh := round > 0 || !cached
-		if fresh {
+		if fresh && !read {
 			if err := s.read(ctx); err != nil {
 				return err
 			}
 		}
 		records, refusal := s.decide(ctx)
-		if refusal != nil || len(records) == 0 {
+		if read = refusal != nil || len(records) == 0; read {
 			if fresh {
 				return refusal
+			}
+			if stands, err := unchanged(ctx, entity, s); err != nil || (stands && !Transient(refusal)) {
+				return cmp.Or(err, refusal)
 			}
 			continue
 		}
@@ -73,6 +78,13 @@ func (l *Ledger) write(ctx context.Context, entity events.EntityID, caller Calle
 		}
 	}
 	return errContended
+}
+
+// unchanged reads a subject, and reports whether the log had nothing new.
+func unchanged(ctx context.Context, entity events.EntityID, s subject) (bool, error) {
+	before := s.tip(entity)
+	err := s.read(ctx)
+	return err == nil && s.tip(entity) == before, err
 }
 
 func (l *Ledger) commit(ctx context.Context, caller Caller, s subject, records []events.Record) (err error) {
