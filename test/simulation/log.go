@@ -22,8 +22,8 @@ type memoryLog struct {
 	entities  []*history
 	index     map[indexKey]events.OperationID
 	unmatched bool
-	// decisions is the log in order, in a run that may lose its end.
-	decisions [][]streams.Write
+	// decisions is the log in order, in a run that may lose some of it.
+	decisions []decision
 	// decodes makes readers get what the stored bytes say, and has those audited. Most runs spare the cost.
 	decodes bool
 }
@@ -84,7 +84,7 @@ func (l *memoryLog) store(writes []streams.Write) ([]streams.Sequence, error) {
 		l.publish(stored)
 	}
 	if l.w.losses != nil {
-		l.decisions = append(l.decisions, writes)
+		l.decisions = append(l.decisions, decision{writes, sequences[0] - 1, l.w.time()})
 	}
 	if l.decodes {
 		l.audit(writes)

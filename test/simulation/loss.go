@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opledger/opledger/events"
@@ -14,7 +15,7 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// One run in lossyEvery loses the end of its log, once or several times.
+// One run in lossyEvery loses a part of its log, once or several times.
 const lossyEvery = 4
 
 // losses is what a run that loses records knows beyond its log.
@@ -31,6 +32,8 @@ type losses struct {
 	forgottenAt map[events.OperationID]instant
 	// reversed are the operations that a log had as reversed before a loss. No report says why money went back.
 	reversed map[events.OperationID]bool
+	// altered are the payments that came back with another method or capture mode.
+	altered map[events.OperationID]bool
 }
 
 type asked struct {
@@ -43,7 +46,9 @@ type asked struct {
 var checksAfterLoss = []Check{CheckOneEffect, CheckWriteThenSend, CheckLookingIsFree, CheckAudit, CheckNoPanic, CheckForgotten}
 
 func (w *world) drawLosses() {
-	w.losses = &losses{hasty: w.chance(0.5), forgottenAt: map[events.OperationID]instant{}, reversed: map[events.OperationID]bool{}}
+	w.losses = &losses{
+		hasty: w.chance(0.5), forgottenAt: map[events.OperationID]instant{}, reversed: map[events.OperationID]bool{}, altered: map[events.OperationID]bool{},
+	}
 	// A provider that goes back on its word excuses a second charge, and here there is to be no excuse.
 	w.weather.upset, w.log.decodes = 0, w.chance(0.5)
 	// A start looks at all that is kept, so at a higher rate no process would live to finish.
@@ -53,17 +58,10 @@ func (w *world) drawLosses() {
 	}
 }
 
-// lose restores an old backup or cuts the log, and starts the processes again.
+// lose takes records out of the log, and starts the processes again.
 func (w *world) lose() {
-	old, kept, cause := w.log, len(w.log.decisions), events.LossDamage
-	if w.chance(0.5) {
-		kept = max(0, kept-1-w.IntN(300))
-	} else {
-		taken := w.time().Add(-w.between(time.Hour, longestFreeze))
-		for cause = events.LossRestore; kept > 0 && old.storedAt(kept-1).After(taken); {
-			kept--
-		}
-	}
+	old := w.log
+	loss, kept := w.drawLoss()
 	var alive []int
 	for _, p := range w.processes {
 		if !p.dead {
@@ -72,10 +70,6 @@ func (w *world) lose() {
 	}
 	before := w.operations
 	w.rewind(old, kept)
-	loss := events.Loss{Cause: cause, From: epoch.Add(-maxSkew), To: w.time()}
-	if kept > 0 {
-		loss.From = old.decisions[kept-1][0].Record.Time
-	}
 	recoveries := w.recordLoss(loss)
 	for _, slot := range alive {
 		w.boot(slot)
@@ -98,30 +92,6 @@ func (w *world) lose() {
 		w.maybe(0.1, day, func() { w.pay(a.order, a.intent.Supersedes) })
 	}
 	w.recover(recoveries)
-}
-
-func (l *memoryLog) storedAt(decision int) time.Time {
-	write := &l.decisions[decision][0]
-	records := l.histories[write.Record.Entity].records
-	return records[slices.IndexFunc(records, func(s streams.Stored) bool { return s.Hash == write.Hash })].StoredAt
-}
-
-// rewind gives the world a log that has only its first decisions, and a checker that has seen no others.
-func (w *world) rewind(old *memoryLog, kept int) {
-	tally := w.tally
-	w.log, w.operations, w.keys = newMemoryLog(w), map[events.OperationID]*operation{}, map[events.Key]*key{}
-	for _, o := range w.orders {
-		*o = order{id: o.id, amount: o.amount, currency: o.currency, inParts: o.inParts}
-	}
-	w.log.decodes, w.losses.replaying = old.decodes, true
-	for i, decision := range old.decisions[:kept] {
-		_, err := w.log.store(decision)
-		must(err)
-		for _, write := range decision {
-			w.log.histories[write.Record.Entity].last().StoredAt = old.storedAt(i)
-		}
-	}
-	w.tally, w.losses.replaying = tally, false
 }
 
 // recordLoss is the first thing that a starting ledger does, and it serves nobody until that is done.
@@ -260,7 +230,11 @@ func (w *world) asSubmitted(o *order, intent events.Intent) (ledger.Caller, even
 func (w *world) observeLosses(op *operation, event events.Event) {
 	switch event := event.(type) {
 	case events.OperationRequested:
-		if !slices.ContainsFunc(w.losses.asked, func(a asked) bool { return a.id == op.id }) {
+		if i := slices.IndexFunc(w.losses.asked, func(a asked) bool { return a.id == op.id }); i >= 0 {
+			if first := w.losses.asked[i].intent; first.PaymentMethod != event.PaymentMethod || first.Capture != event.Capture {
+				w.losses.altered[op.id] = true
+			}
+		} else {
 			// The log's copy of the parameters is encrypted, and the shop has only one.
 			intent := event.Intent
 			if intent.EncryptedProviderParams != (events.Encrypted{}) {
@@ -274,6 +248,10 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 		if event.Wait != nil {
 			w.tally.Waits++
 		}
+	case events.DiscrepancyRaised:
+		if event.Kind == events.DiscrepancyOutside && !w.mayLookOutside(op) {
+			w.fail(op.order, CheckForgotten, "%s is flagged: %s", op, event.Detail)
+		}
 	case events.AccountFound:
 		op.intent.Account = event.Account
 	case events.PaymentFound:
@@ -284,6 +262,16 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 		}
 	default:
 	}
+}
+
+// mayLookOutside reports whether a payment can have a capture or refund that carries no id of the ledger's:
+// its review or its method made one, or Adyen withholds the ids. Nobody else moves money in a run with losses.
+func (w *world) mayLookOutside(payment *operation) bool {
+	anonymous := payment.intent.Account == adyenAccount && slices.Contains([]string{"payment", "none"}, w.behavior.AdyenMerchantReference)
+	// The shop may have changed the payment since it ran.
+	return anonymous || w.losses.altered[payment.id] || slices.ContainsFunc([]string{"review", "fraud", "ideal"}, func(word string) bool {
+		return strings.Contains(payment.intent.PaymentMethod, word)
+	})
 }
 
 // submitAllAgain is a shop that, long after, sends everything that it ever sent, in any order.

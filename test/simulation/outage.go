@@ -103,7 +103,7 @@ func (w *world) scoreUnaided() {
 			// A report may still show that a declined payment was in fact cancelled for fraud.
 			case (op.unaided == op.state || op.unaided == events.StateFailed && op.state == events.StateCanceled) && !op.givenUp:
 				score.Ended++
-			case stranded && op.payment.late && !op.payment.blindCancelArrived:
+			case stranded && (op.payment.late && !op.payment.blindCancelArrived || w.outlastedByOutage(op)):
 				score.TooLateToCancel++
 			case w.leftUnconfirmed(op):
 				score.CancelUnconfirmed++
@@ -115,6 +115,13 @@ func (w *world) scoreUnaided() {
 			}
 		}
 	}
+}
+
+// outlastedByOutage reports whether an operation is a cancel that one outage kept from Adyen until the last
+// two of the 24 hours in which it finds a payment by our reference. An earlier cancel may have been refused.
+func (w *world) outlastedByOutage(op *operation) bool {
+	down := w.outageDuring(adyenAccount, op.createdAt, op.createdAt)
+	return op.intent.Type == events.KindCancel && down != nil && down.until > op.payment.createdAt+22*time.Hour && !op.cancelMetNothing
 }
 
 // leftUnconfirmed reports whether an operation was still waiting for Adyen to confirm the technical cancel

@@ -80,9 +80,9 @@ func (f *Failure) Explain() string {
 		strings.Join(w.timeline, "\n"), f.Seed, f.Order, f.Check, f.Detail, len(w.processes), w.settings.Retry, w.behavior, f.Seed)
 }
 
-// Campaign plays consecutive seeds on several goroutines, and hands the results
-// to visit in the order of their seeds until it returns false.
-func Campaign(first uint64, workers int, visit func(Result) bool) {
+// Campaign plays the seeds first, first+stride and so on, on several goroutines, and
+// hands the results to visit in the order of their seeds until it returns false.
+func Campaign(first, stride uint64, workers int, visit func(Result) bool) {
 	// The slack lets a worker go on while an earlier, longer run holds up the line.
 	const slack = 8
 	done := make(chan struct{})
@@ -91,7 +91,7 @@ func Campaign(first uint64, workers int, visit func(Result) bool) {
 	for i := range results {
 		results[i] = make(chan Result, slack)
 		group.Go(func() {
-			for seed := first + uint64(i); ; seed += uint64(workers) {
+			for seed := first + uint64(i)*stride; ; seed += uint64(workers) * stride {
 				select {
 				case results[i] <- Run(seed):
 				case <-done:

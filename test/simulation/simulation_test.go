@@ -14,7 +14,7 @@ func TestEveryPromiseHoldsUnderFaults(t *testing.T) {
 	const operations = 4000
 	var total Tally
 	var failure, missed *Failure
-	Campaign(1, 2, func(result Result) bool {
+	Campaign(1, 1, 2, func(result Result) bool {
 		total.Add(result.Tally)
 		failure, missed = result.Failure, cmp.Or(missed, result.Missed)
 		return failure == nil && total.Operations < operations

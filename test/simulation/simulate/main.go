@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/pprof"
 	"time"
 
 	"github.com/opledger/opledger/test/simulation"
@@ -16,19 +18,35 @@ import (
 // progressEvery is in runs: about ten seconds.
 const progressEvery = 200
 
+const ballastBytes = 64 << 20
+
 func main() {
 	seed := flag.Uint64("seed", 1, "the first run's seed; the others count on from it")
+	stride := flag.Uint64("stride", 1, "the step from one seed to the next: -seed 2 -stride 4 plays only runs that lose records")
 	operations := flag.Int("operations", 1_000_000, "stop after the run that reaches this many")
 	keepGoing := flag.Bool("keep-going", false, "print one line for each failure and go on")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flag.Parse()
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
 
 	// A run leaves nothing behind, so at its default pace the collector would never rest.
-	debug.SetGCPercent(800)
+	// The ballast is never touched. It keeps the runtime from handing memory back between runs.
+	debug.SetGCPercent(300)
+	ballast := make([]byte, ballastBytes)
+	defer runtime.KeepAlive(ballast)
 
 	began, failures := time.Now(), 0
 	var total simulation.Tally
 	var missed *simulation.Failure
-	simulation.Campaign(*seed, runtime.GOMAXPROCS(0), func(result simulation.Result) bool {
+	simulation.Campaign(*seed, *stride, runtime.GOMAXPROCS(0), func(result simulation.Result) bool {
 		if total.Add(result.Tally); total.Runs%progressEvery == 0 {
 			fmt.Fprintf(os.Stderr, "%d operations, %s\n", total.Operations, time.Since(began).Round(time.Second))
 		}
@@ -45,6 +63,7 @@ func main() {
 		}
 		return total.Operations < *operations
 	})
+	pprof.StopCPUProfile()
 	fmt.Printf("%s\n%d failed runs, %s\n", &total, failures, time.Since(began).Round(100*time.Millisecond))
 	if err := total.Unaided.Err(); err != nil && failures == 0 {
 		fmt.Printf("%s\n%s\n", missed.Explain(), err)
