@@ -98,6 +98,10 @@ func TestBadIntentNamesItsField(t *testing.T) {
 		{"provider_params.a", with("}", `,"provider_params":{"a":4242424242424242}}`)},
 		{"reference", []byte(`{"order_id":"A","type":"refund","amount":1}`)},
 		{"amount", []byte(`{"order_id":"A","type":"refund","reference":"r"}`)},
+		{"destination", []byte(`{"order_id":"A","type":"transfer","reference":"r","account":"a","amount":1,"currency":"EUR"}`)},
+		{"reference", []byte(`{"order_id":"A","type":"transfer","destination":"acct_1","account":"a","amount":1,"currency":"EUR"}`)},
+		{"transfer", []byte(`{"order_id":"A","type":"transfer_reversal"}`)},
+		{"send_within", []byte(`{"order_id":"A","type":"payout","account":"a","amount":1,"currency":"EUR","send_within":"1m"}`)},
 		{"amount", []byte(`{"order_id":"A","type":"cancel","amount":1}`)},
 		{"customer", []byte(`{"order_id":"A","type":"capture","customer":"cus_1"}`)},
 	} {
