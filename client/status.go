@@ -51,6 +51,8 @@ type Status struct {
 	Accounts []AccountStatus `json:"accounts"`
 	// Stopped, if set, says why the ledger can record nothing, whatever the state of its accounts.
 	Stopped string `json:"stopped,omitempty"`
+	// Log is left out while the ledger is stopped.
+	Log LogStatus `json:"log,omitzero"`
 }
 
 // AccountStatus is how one account fares.

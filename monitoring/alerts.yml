@@ -117,6 +117,26 @@ groups:
         annotations:
           summary: "An operation on {{ $labels.account }} has been pending for {{ $value | humanizeDuration }}"
           runbook: docs/monitoring.md#ledgerworkstalled
+      - alert: LedgerLogLarge
+        expr: max(ledger_log_live_records and ledger_archive_segment_records == 0) > 1e6
+        labels: {severity: warning}
+        annotations:
+          summary: "JetStream holds {{ $value | humanize }} records, and nothing is archived"
+          runbook: docs/monitoring.md#ledgerloglarge
+      - alert: LedgerArchiveBehind
+        expr: max(ledger_log_unarchived_records > 3 * (ledger_archive_segment_records > 0))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} records wait to be archived"
+          runbook: docs/monitoring.md#ledgerarchivebehind
+      - alert: LedgerArchiveFailing
+        expr: sum by (instance) (increase(ledger_archive_failures_total[15m])) >= 3
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read or write the archive"
+          runbook: docs/monitoring.md#ledgerarchivefailing
       - alert: LedgerLoopFailing
         expr: max by (instance, loop) (ledger_loop_failing) > 0
         for: 5m

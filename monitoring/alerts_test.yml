@@ -418,3 +418,40 @@ tests:
         exp_alerts:
           - exp_labels: {subscriber: warehouse, severity: warning}
             exp_annotations: {summary: "warehouse has not acknowledged a notice for over ten minutes", runbook: "docs/monitoring.md#ledgersubscriberlagging"}
+
+  - name: "LedgerLogLarge: past a million records with no archive"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_log_live_records{instance="a"}', values: '900000 1200000x20'}
+      - {series: 'ledger_log_unarchived_records{instance="a"}', values: '900000 1200000x20'}
+      - {series: 'ledger_archive_segment_records{instance="a"}', values: '0x21'}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: LedgerLogLarge, exp_alerts: []}
+      - {eval_time: 20m, alertname: LedgerArchiveBehind, exp_alerts: []}
+      - eval_time: 2m
+        alertname: LedgerLogLarge
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "JetStream holds 1.2M records, and nothing is archived", runbook: "docs/monitoring.md#ledgerloglarge"}
+
+  - name: "LedgerArchiveBehind and LedgerArchiveFailing: an archive that stops taking segments, but not one slow request"
+    interval: 1m
+    input_series:
+      - {series: 'ledger_log_live_records{instance="a"}', values: '200000x19 1200000x20'}
+      - {series: 'ledger_log_unarchived_records{instance="a"}', values: '110000x19 1100000x20'}
+      - {series: 'ledger_archive_segment_records{instance="a"}', values: '100000x40'}
+      - {series: 'ledger_archive_failures_total{instance="a"}', values: '0 1x18 2+2x20'}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: LedgerArchiveBehind, exp_alerts: []}
+      - {eval_time: 10m, alertname: LedgerArchiveFailing, exp_alerts: []}
+      - {eval_time: 38m, alertname: LedgerLogLarge, exp_alerts: []}
+      - eval_time: 38m
+        alertname: LedgerArchiveBehind
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "1.1M records wait to be archived", runbook: "docs/monitoring.md#ledgerarchivebehind"}
+      - eval_time: 30m
+        alertname: LedgerArchiveFailing
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: "a cannot read or write the archive", runbook: "docs/monitoring.md#ledgerarchivefailing"}

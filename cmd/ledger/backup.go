@@ -59,12 +59,22 @@ func backupCommand(app *cli.App) *cobra.Command {
 }
 
 func backUp(ctx context.Context, app *cli.App, dir string) (streams.BackupInfo, error) {
+	settings, err := app.Config()
+	if err != nil {
+		return streams.BackupInfo{}, err
+	}
+	files, err := settings.OpenArchive()
+	if err != nil {
+		return streams.BackupInfo{}, err
+	} else if files != nil {
+		defer files.Close()
+	}
 	conn, err := app.ConnectToStore(ctx)
 	if err != nil {
 		return streams.BackupInfo{}, err
 	}
 	defer conn.Close()
-	if err := streams.Backup(ctx, conn, dir); err != nil {
+	if err := streams.Backup(ctx, conn, dir, streams.WithArchive(files)); err != nil {
 		return streams.BackupInfo{}, err
 	}
 	return streams.CheckBackup(dir)

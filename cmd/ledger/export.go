@@ -13,7 +13,6 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/audit"
 	"github.com/opledger/opledger/internal/cli"
-	"github.com/opledger/opledger/streams"
 )
 
 func exportCommand(app *cli.App) *cobra.Command {
@@ -66,8 +65,11 @@ func export(cmd *cobra.Command, app *cli.App, dir string) (audit.Manifest, error
 		return audit.Manifest{}, err
 	}
 	defer conn.Close()
-	log := streams.Open(conn)
-	defer log.Close()
+	log, closeLog, err := settings.OpenLog(conn)
+	if err != nil {
+		return audit.Manifest{}, err
+	}
+	defer closeLog()
 	return audit.Export(cmd.Context(), log, dir, options)
 }
 

@@ -81,5 +81,11 @@ func printStatus(w io.Writer, status client.Status) error {
 		}
 		t.Row(string(a.Account), string(a.State), strconv.Itoa(a.Pending), strconv.Itoa(a.Unknown), strconv.Itoa(a.Backlog), outage)
 	}
-	return t.Flush()
+	if err := t.Flush(); err != nil || status.Log.Segment == 0 {
+		return err
+	}
+	if _, err := io.WriteString(w, "\n"); err != nil {
+		return err
+	}
+	return printLogStatus(w, status.Log)
 }

@@ -56,6 +56,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		pauseCommand(app),
 		resumeCommand(app),
 		repinCommand(app),
+		archiveCommand(app),
 		backupCommand(app),
 		restoreCommand(app),
 		recoveryCommand(app),

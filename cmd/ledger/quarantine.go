@@ -50,13 +50,20 @@ func reinstate(ctx context.Context, app *cli.App, dir string, ids []string) ([]l
 	if _, err := os.Stat(filepath.Join(dir, audit.LogFile)); err == nil {
 		read = audit.ReadRecords
 	}
+	settings, err := app.Config()
+	if err != nil {
+		return nil, err
+	}
 	conn, err := app.ConnectToStore(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	log := streams.Open(conn)
-	defer log.Close()
+	log, closeLog, err := settings.OpenLog(conn)
+	if err != nil {
+		return nil, err
+	}
+	defer closeLog()
 	results, err := ledger.Reinstate(ctx, log, func(visit func(streams.Stored) error) error { return read(dir, visit) }, named...)
 	if err != nil {
 		return results, err

@@ -62,8 +62,11 @@ func (a *app) withViews(ctx context.Context, work func(*projections.Store, *stre
 		return err
 	}
 	defer conn.Close()
-	log := streams.Open(conn)
-	defer log.Close()
+	log, closeLog, err := settings.OpenLog(conn)
+	if err != nil {
+		return err
+	}
+	defer closeLog()
 	views, err := projections.Open(ctx, settings.Projector.Database)
 	if err != nil {
 		return err

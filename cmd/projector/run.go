@@ -31,8 +31,14 @@ func runCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			files, err := settings.OpenArchive()
+			if err != nil {
+				return err
+			} else if files != nil {
+				defer files.Close()
+			}
 			running, err := projector.Start(cmd.Context(), projector.Options{
-				NATS: settings.NATS.Connection(), Database: settings.Projector.Database,
+				NATS: settings.NATS.Connection(), Archive: files, Database: settings.Projector.Database,
 				Listen: cmp.Or(listen, settings.Projector.Listen), Logger: logger,
 				CheckStore: func(ctx context.Context, conn *nats.Conn) error { return cli.CheckStore(ctx, &settings, conn) },
 			})

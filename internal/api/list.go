@@ -88,6 +88,8 @@ func (s *Service) status(ctx context.Context, _ ledger.Caller, _ struct{}) (clie
 		reply.Stopped = err.Error()
 	} else if err := s.Engine.AwaitFollower(ctx); err != nil {
 		return client.Status{}, err
+	} else if reply.Log, err = s.logStatus(ctx); err != nil {
+		return client.Status{}, err
 	}
 	accounts := map[events.AccountName]*client.AccountStatus{}
 	for _, status := range s.Engine.AccountStatuses() {

@@ -106,6 +106,9 @@ func Table() []Verb {
 		Name: "repin", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/repin"}, Handler: handle((*Service).repin),
 		Summary: "Let an account's name stand for another provider account. It takes two operators.",
 	}, {
+		Name: "archive", Roles: operators, Routes: []string{"POST /v1/archive"}, Handler: handle((*Service).archive), Takes: time.Hour,
+		Summary: "Close the log's current segment, and copy it to the archive now.",
+	}, {
 		Name: "import", Roles: operators, Routes: []string{"POST /v1/accounts/{account}/import"}, Handler: handle((*Service).importReport), Takes: time.Hour,
 		Summary: "Take one step of importing a provider's report. The command ledger import takes them all.",
 	}, {

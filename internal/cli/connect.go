@@ -88,8 +88,11 @@ func (a *App) checkLedger(ctx context.Context, settings *config.Config, conn *na
 
 // CheckStore fails unless the store on a connection is the settings' own. Where there is none, the error is streams.ErrNoStore.
 func CheckStore(ctx context.Context, settings *config.Config, conn *nats.Conn) error {
-	log := streams.Open(conn)
-	defer log.Close()
+	log, closeLog, err := settings.OpenLog(conn)
+	if err != nil {
+		return err
+	}
+	defer closeLog()
 	origin, err := log.Origin(ctx)
 	if err != nil {
 		return err

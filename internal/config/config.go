@@ -17,6 +17,7 @@ type Config struct {
 	// KeepPersonalData is zero if personal data is kept for ever.
 	KeepPersonalData Duration                       `toml:"keep_personal_data"`
 	NATS             NATS                           `toml:"nats"`
+	Archive          Archive                        `toml:"archive"`
 	HTTP             HTTP                           `toml:"http"`
 	API              API                            `toml:"api"`
 	Log              Log                            `toml:"log"`
@@ -112,7 +113,7 @@ func Default() Config {
 // anchor makes every path relative to the settings file.
 func (c *Config) anchor(dir string) {
 	n := &c.NATS
-	paths := []*string{&n.DataDir, &n.ConfigFile, &n.CredentialsFile, &n.CAFile, &n.CertFile, &n.KeyFile, &c.API.CertFile, &c.API.KeyFile, &c.Audit.SigningKeyFile}
+	paths := []*string{&n.DataDir, &n.ConfigFile, &n.CredentialsFile, &n.CAFile, &n.CertFile, &n.KeyFile, &c.API.CertFile, &c.API.KeyFile, &c.Audit.SigningKeyFile, &c.Archive.IndexDir}
 	if !strings.Contains(c.Projector.Database, "://") {
 		paths = append(paths, &c.Projector.Database)
 	}

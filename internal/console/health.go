@@ -28,6 +28,8 @@ type health struct {
 	LogDown, ViewsDown, LedgerDown bool
 	// Stopped says why a ledger that answers can record nothing.
 	Stopped string
+	// Records is where the log's records are, if a ledger has said.
+	Records client.LogStatus
 	// Unasked means that the projector's user lacks the right to ask the ledger.
 	Unasked  bool
 	Damaged  int64
@@ -86,7 +88,7 @@ func (c *Console) health(ctx context.Context) (h health) {
 	})
 	accounts, err := readHealth(ctx, c.views, &h)
 	asking.Wait()
-	h.Ledger, h.Stopped = c.lastLedger.Load(), statuses.Stopped
+	h.Ledger, h.Stopped, h.Records = c.lastLedger.Load(), statuses.Stopped, statuses.Log
 	if h.ViewsDown = err != nil; h.ViewsDown {
 		return health{ViewsDown: true, LedgerDown: h.LedgerDown, Ledger: h.Ledger, Stopped: h.Stopped}
 	}

@@ -37,7 +37,7 @@ func (e *Engine) restoreCheckpoint(ctx context.Context) error {
 		e.options.Logger.Warn("the checkpoint is unusable, so the whole log is read", "format", saved.Format, "error", unreadable)
 		return nil
 	}
-	if whole, err := e.references.load(ctx, e.options.Log, saved.References, e.references.Archived); !whole {
+	if whole, err := e.references.load(ctx, e.options.Log, saved.References, e.options.Log.Archived()); !whole {
 		e.options.Logger.Warn("a part of the checkpoint cannot be read", "error", err)
 		return err
 	}

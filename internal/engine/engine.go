@@ -38,6 +38,8 @@ type Options struct {
 	Log      *streams.Log
 	// Archive is the one that Log uses, or nil.
 	Archive *archive.Archive
+	// RollAt is the number of records at which a segment is closed and archived.
+	RollAt uint64
 	// Keys and KeepPersonalData are as in ledger.Config.
 	Keys             ledger.KeyStore
 	KeepPersonalData time.Duration
@@ -164,6 +166,9 @@ func (e *Engine) Start(ctx context.Context) error {
 	e.run(e.taking, &e.takers, func(ctx context.Context) error { return e.timers.run(ctx, e.options.Clock, e.enqueue) })
 	for name, lane := range e.lanes {
 		e.Go(func(ctx context.Context) error { return e.keepGate(ctx, name, lane) })
+	}
+	if e.options.Archive != nil {
+		e.Go(e.keepRolling)
 	}
 	e.Go(e.watchMemory)
 	e.Go(e.finishLoads)

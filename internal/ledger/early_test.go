@@ -70,7 +70,9 @@ func TestAListDropsAnIntentThatAFurtherLossTook(t *testing.T) {
 	require.NoError(t, err)
 
 	list := ledger.EarlyID("A-1")
-	maps.DeleteFunc(b.histories, func(id events.EntityID, _ []streams.Stored) bool { return id.Kind() == events.EntityEarly && id != list })
+	maps.DeleteFunc(b.histories, func(id events.EntityID, _ []streams.Stored) bool {
+		return id.Kind() == events.EntityEarly && id != list
+	})
 	require.NoError(t, l.TakeUp(t.Context(), list, 0))
 	require.Nil(t, b.histories[list][1].Record.Watch)
 }

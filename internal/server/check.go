@@ -51,10 +51,12 @@ func Check(ctx context.Context, options Options) []CheckResult {
 		results.add("server", "", err)
 	} else {
 		results.add("server", "NATS "+s.conn.ConnectedServerVersion(), s.checkServer(ctx, true))
-		log := streams.Open(s.conn)
+		log := s.openLog()
 		defer log.Close()
 		store, err = s.checkStore(ctx, log)
 		if results.add("store", describeStore(ctx, store), err) && store != nil {
+			archived, err := s.checkArchive(ctx, store)
+			results.add("archive", archived, err)
 			results.add("data keys", "none is lost", ledger.New(ledger.Config{Log: store}).CheckDataKeys(ctx, streams.NewDataKeys(s.conn).Existing))
 		}
 	}

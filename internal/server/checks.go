@@ -12,7 +12,7 @@ import (
 
 // checkStart holds the server, the store and the accounts to the settings. It writes nothing.
 func (s *Server) checkStart(ctx context.Context) error {
-	log := streams.Open(s.conn)
+	log := s.openLog()
 	defer log.Close()
 	store, storeErr := s.checkStore(ctx, log)
 	if err := errors.Join(s.checkServer(ctx, false), storeErr); err != nil {
@@ -119,7 +119,7 @@ func (s *Server) checkStore(ctx context.Context, log *streams.Log) (*streams.Log
 			"and that the ledger signs in to the same NATS account as before. "+
 			"For a new ledger run: ledger init. For a lost store run: ledger restore BACKUP, or with no backup: ledger init --recover ID", s.storePlace())
 	default:
-		return nil, nil
+		return nil, s.checkNoArchive(ctx)
 	}
 }
 

@@ -57,7 +57,7 @@ func RestoreDataKeys(ctx context.Context, options Options, dir string) (added in
 	if err := s.dial(); err != nil {
 		return 0, err
 	}
-	log := streams.Open(s.conn)
+	log := s.openLog()
 	defer log.Close()
 	return ledger.New(ledger.Config{Log: log, Keys: streams.NewDataKeys(s.conn)}).RestoreDataKeys(ctx, backedUp)
 }

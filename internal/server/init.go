@@ -60,13 +60,13 @@ func (s *Server) newOrigin(replacement *Replacement) (events.LedgerInitialized, 
 }
 
 func (s *Server) checkNoStore(ctx context.Context) error {
-	log := streams.Open(s.conn)
+	log := s.openLog()
 	defer log.Close()
 	switch origin, err := log.Origin(ctx); {
 	case err == nil:
 		return fmt.Errorf("there is a store at %s already, with the namespace %q and the id %s", s.storePlace(), origin.Namespace, origin.Store)
 	case errors.Is(err, streams.ErrNoStore):
-		return nil
+		return s.checkNoArchive(ctx)
 	default:
 		return err
 	}

@@ -22,7 +22,7 @@ func (s *Server) setUp(ctx context.Context) error {
 	if err := streams.Setup(ctx, s.conn, s.options.Config.NATS.Replicas); err != nil {
 		return fmt.Errorf("set up the streams: %w", err)
 	}
-	s.log = streams.Open(s.conn)
+	s.log = s.openLog()
 	s.onStop(func(context.Context) error { s.log.Close(); return nil })
 	return nil
 }
@@ -34,13 +34,16 @@ func Restore(ctx context.Context, options Options, dir string) error {
 	s := newServer(options)
 	err := s.dial()
 	if err == nil {
-		err = streams.Restore(ctx, s.conn, dir, options.Config.NATS.Replicas)
+		err = streams.Restore(ctx, s.conn, dir, options.Config.NATS.Replicas, streams.WithArchive(s.archive))
 	}
 	return errors.Join(err, s.Stop(context.WithoutCancel(ctx)))
 }
 
 // dial connects to NATS, having started the embedded server unless there is a URL.
 func (s *Server) dial() (err error) {
+	if err := s.openArchive(); err != nil {
+		return err
+	}
 	settings, logger := s.options.Config.NATS, s.options.Logger
 	connection := settings.Connection()
 	options := []nats.Option{

@@ -24,6 +24,7 @@ import (
 	"github.com/opledger/opledger/internal/reports"
 	"github.com/opledger/opledger/internal/server/metrics"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/archive"
 	"github.com/opledger/opledger/streams/embedded"
 )
 
@@ -45,6 +46,8 @@ type Server struct {
 	natsURL  string
 	conn     *nats.Conn
 	log      *streams.Log
+	// archive is nil unless the settings name one.
+	archive  *archive.Archive
 	engine   *engine.Engine
 	reports  *reports.Service
 	api      *api.Service
@@ -112,6 +115,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.metrics = s.newMetrics()
 	s.engine = engine.New(engine.Options{
+		Archive: s.archive, RollAt: settings.Archive.RollAt(),
 		Keys: streams.NewDataKeys(s.conn), KeepPersonalData: settings.KeepPersonalData.Duration,
 		Namespace: settings.Namespace, NewStore: events.NewStoreID(), Health: s.health, Accounts: s.engineAccounts(), Log: s.log, Observer: s.metrics,
 		Logger: s.options.Logger, Clock: s.options.Clock, Exclusive: settings.NATS.Embedded(), StoreFailed: s.storeFailed,

@@ -19,6 +19,7 @@ import (
 	"github.com/opledger/opledger/internal/health"
 	"github.com/opledger/opledger/projections"
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/archive"
 )
 
 const (
@@ -32,6 +33,8 @@ const (
 type Options struct {
 	// NATS needs a URL even beside an embedded server, as people sign in through it.
 	NATS streams.Connection
+	// Archive is where the log's older records are, or nil.
+	Archive *archive.Archive
 	// Database is a SQLite file or a postgres:// URL.
 	Database string
 	// Listen is host:port, where port 0 is any free one.
@@ -71,6 +74,7 @@ func Start(ctx context.Context, options Options) (*Projector, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	p := &Projector{url: "http://" + listener.Addr().String(), conn: conn, log: streams.Open(conn), views: views, finished: make(chan struct{})}
+	p.log.UseArchive(options.Archive)
 	p.health = health.NewMonitor(logger, time.Now)
 	views.Logger, views.Report = logger, p.health.Loop("views").Report
 	p.log.Report(func(loop string, err error) { p.health.Loop(loop).Report(err) })
