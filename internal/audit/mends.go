@@ -144,7 +144,7 @@ func (m *mends) repeats(e entry) bool {
 }
 
 func (m *mends) noteBeginning(e entry, report *Report) {
-	if salvaged, ok := eventOf[events.OrderSalvaged](e); ok {
+	if salvaged, ok := eventOf[events.OrderSalvaged](e); ok && e.Entity.Kind() == events.EntityOperation {
 		report.addMend(Mend{Kind: MendSalvaged, Sequence: e.sequence, Entity: e.Entity, Message: fmt.Sprintf(
 			"%s and %s salvaged it (reason: %q, evidence: %q); its earlier records were not replayed", salvaged.ProposedBy, e.Actor, salvaged.Reason, salvaged.Evidence)})
 	} else if e.Version == 1 && m.setAside[e.Entity] && e.Entity.Kind() != events.EntityOperation {

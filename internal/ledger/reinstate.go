@@ -70,15 +70,16 @@ func Reinstate(ctx context.Context, log WholeLog, source Records, named ...event
 			return nil, err
 		}
 	}
-	var results []Reinstated
-	for _, entity := range slices.Sorted(maps.Keys(m.histories)) {
-		result, err := m.reinstate(ctx, log, entity)
-		if err != nil {
+	mends, results, err := m.plan(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	for _, entity := range mends {
+		chain := m.histories[entity].chain()
+		if err := m.write(ctx, log, entity, chain); err != nil {
 			return results, fmt.Errorf("reinstate %s: %w", entity, err)
 		}
-		if result.Entity != "" {
-			results = append(results, result)
-		}
+		results = append(results, Reinstated{Entity: entity, Records: len(chain)})
 	}
 	return results, nil
 }
@@ -164,33 +165,68 @@ func (m *mending) damageOf(entity events.EntityID) []streams.Sequence {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.damaged)), func(at streams.Sequence) bool { return m.damaged[at] != entity })
 }
 
-// reinstate returns the zero result for a history that needs nothing.
-func (m *mending) reinstate(ctx context.Context, log WholeLog, entity events.EntityID) (Reinstated, error) {
-	p := m.histories[entity]
-	loaded, err := log.Load(ctx, entity, streams.Tip{})
-	if err != nil && !Quarantined(err) {
-		return Reinstated{}, err
-	} else if err == nil && lastRecord(loaded).LastVersion() >= p.head.Record.LastVersion() {
-		return Reinstated{}, nil
+// plan returns the histories to write again, in order, and those that the copy cannot make whole.
+func (m *mending) plan(ctx context.Context, log WholeLog) (mends []events.EntityID, left []Reinstated, err error) {
+	var loadable []events.EntityID
+	for _, entity := range slices.Sorted(maps.Keys(m.histories)) {
+		loaded, err := log.Load(ctx, entity, streams.Tip{})
+		if err != nil && !Quarantined(err) {
+			return nil, nil, fmt.Errorf("load %s: %w", entity, err)
+		} else if err == nil && lastRecord(loaded).LastVersion() >= m.histories[entity].head.Record.LastVersion() {
+			loadable = append(loadable, entity)
+			continue
+		}
+		switch problem, err := m.problem(ctx, log, entity); {
+		case err != nil:
+			return nil, nil, fmt.Errorf("load %s: %w", entity, err)
+		case problem != "":
+			left = append(left, Reinstated{Entity: entity, Problem: problem})
+		default:
+			mends = append(mends, entity)
+		}
 	}
-	chain := p.chain()
-	if m.lacks(entity, chain) {
-		return Reinstated{Entity: entity, Problem: CopyLacksRecord}, nil
+	// These go first, while their order is still quarantined and nobody writes to them.
+	torn := slices.DeleteFunc(loadable, func(entity events.EntityID) bool {
+		return !m.sharesDecision(entity, mends) || m.lacks(entity, m.histories[entity].chain())
+	})
+	return append(torn, mends...), left, nil
+}
+
+// sharesDecision reports whether a record of an entity is unusable only because the rest of its decision, which is of
+// one of some others, is damaged. It can be loaded, but readers of the whole log pass it by until it is written again.
+func (m *mending) sharesDecision(entity events.EntityID, others []events.EntityID) bool {
+	return slices.ContainsFunc(m.damageOf(entity), func(at streams.Sequence) bool {
+		for ; m.damaged[at] != "" && m.damaged[at].Shard() == entity.Shard(); at++ {
+			if slices.Contains(others, m.damaged[at]) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// problem says why the copy cannot make a history whole, or is empty.
+func (m *mending) problem(ctx context.Context, log WholeLog, entity events.EntityID) (string, error) {
+	if m.lacks(entity, m.histories[entity].chain()) {
+		return CopyLacksRecord, nil
 	}
-	if at, err := m.maybeLater(ctx, log, entity); err != nil {
-		return Reinstated{}, err
-	} else if at > 0 {
-		return Reinstated{Entity: entity, Problem: fmt.Sprintf("the copy lacks record %d, which may be its last: %s", at, otherWays)}, nil
+	at, err := m.maybeLater(ctx, log, entity)
+	if at == 0 {
+		return "", err
 	}
+	return fmt.Sprintf("the copy lacks record %d, which may be its last: %s", at, otherWays), nil
+}
+
+func (m *mending) write(ctx context.Context, log WholeLog, entity events.EntityID, chain []streams.Stored) error {
 	writes := make([]streams.Write, 0, len(chain)+1)
 	for _, stored := range chain {
 		writes = append(writes, streams.Write{Record: stored.Record, Data: stored.Data, Hash: stored.Hash})
 	}
 	note, err := New(Config{Log: log}).mendingNote(itself, m.reinstatement(entity, chain), mendedAt(m.damageOf(entity)))
 	if err != nil {
-		return Reinstated{}, err
+		return err
 	}
-	return Reinstated{Entity: entity, Records: len(chain)}, log.Reinstate(ctx, append(writes, note)...)
+	return log.Reinstate(ctx, append(writes, note)...)
 }
 
 // lacks reports whether a record that is known to be an entity's is not in its chain.

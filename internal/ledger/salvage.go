@@ -40,7 +40,12 @@ func (s *remains) visit(stored streams.Stored) error {
 	}
 	if stored.Damage != nil {
 		s.garbled[id.Entity()] = append(s.garbled[id.Entity()], stored.Sequence)
-		return nil //nolint:nilerr // Damage is what a salvage reads past.
+		// A record that only lacks the rest of its decision still says what was asked for.
+		record, err := events.Decode(stored.Data)
+		if err != nil || record.Entity != id.Entity() {
+			return nil //nolint:nilerr // Damage is what a salvage reads past.
+		}
+		stored.Record = record
 	}
 	for _, event := range stored.Record.Events {
 		if requested, ok := event.(events.OperationRequested); ok && requested.OrderID == s.order {
