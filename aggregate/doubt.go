@@ -262,10 +262,12 @@ func (d *Decision) takeKept(op *Operation, kept Kept) {
 
 // followAccount lets an operation that has not touched its own account meet its effect at another. Any other is for a person.
 func (d *Decision) followAccount(op *Operation, account events.AccountName, alsoHere bool) {
-	acted := slices.ContainsFunc(d.order.Operations, func(other *Operation) bool { return other.Payment == op.ID })
-	untouched := len(op.Calls)+len(op.findings) == 0 && op.verdict == nil && (op.barred == "" || op.barred == events.ReasonMayHaveBeenSent)
-	if op.Type == events.KindPayment && untouched && !acted && !alsoHere {
-		d.emit(op.ID, events.AccountFound{Account: account})
+	if op.Type == events.KindPayment && !alsoHere && !d.order.touched(op) {
+		for _, member := range d.order.Operations {
+			if member.familyID() == op.ID {
+				d.emit(member.ID, events.AccountFound{Account: account})
+			}
+		}
 		return
 	}
 	if op.barred == events.ReasonOtherPayment && len(op.Calls) == 0 {
@@ -277,6 +279,13 @@ func (d *Decision) followAccount(op *Operation, account events.AccountName, also
 	if (op.undecided() || op.State.Void()) && op.barred != events.ReasonOtherAccount && op.barred != events.ReasonSalvaged {
 		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonOtherAccount})
 	}
+}
+
+// touched reports whether a payment, or a change of it, may have reached the provider of its account.
+func (o *Order) touched(payment *Operation) bool {
+	return slices.ContainsFunc(o.Operations, func(op *Operation) bool {
+		return op.familyID() == payment.ID && (len(op.Calls)+len(op.findings) > 0 || op.vouched() || op.barred == events.ReasonSalvaged)
+	})
 }
 
 // lift ends a doubt, and closes what only the doubt had kept open.

@@ -165,6 +165,21 @@ func TestARefusedSuccessorMeetsItsEffectAtAnotherAccount(t *testing.T) {
 	require.Equal(t, []any{events.StateSucceeded, oneStep}, []any{w.op(next).State, w.op(next).Account})
 }
 
+func TestAPaymentThatWasCancelledAsNeverSentMeetsItsEffectAtAnotherAccount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	w.endRecovery()
+	intent := payment(twoStep)
+	intent.Capture = events.CaptureManual
+	id := w.submit(intent)
+	cancel, next := w.submit(change(events.KindCancel, "", 0)), w.submit(successor(id, twoStep))
+	w.do(keptFor(id, oneStep, ofPayment(id, "P", events.StatusAuthorized)))
+	require.Equal(t, []any{events.StateAuthorized, oneStep}, []any{w.op(id).State, w.op(id).Account})
+	require.Equal(t, []any{aggregate.WorkPrepare, oneStep}, []any{w.next(cancel).Kind, w.op(cancel).Account})
+	require.Equal(t, events.StateCanceled, w.op(next).State)
+}
+
 // The order records no evidence of another account, so the audit finds none for this admission.
 func TestAWaitingPayoutThatAnotherAccountHasIsAdmittedAndNeverSent(t *testing.T) {
 	t.Parallel()
