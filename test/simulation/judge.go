@@ -35,6 +35,7 @@ func (w *world) judge() {
 				judge(t, op)
 			}
 		}
+		w.judgeMoneyOut(effects, o)
 		if w.judgeAnnouncement(o); o.inParts {
 			w.judgeParts(t, o)
 		} else {

@@ -20,7 +20,7 @@ const lossyEvery = 4
 
 // losses is what a run that loses records knows beyond its log.
 type losses struct {
-	// hasty operators resume before the evidence is in. Their shop then keeps to the account that it used before a loss.
+	// hasty operators resume before the evidence is in. Their shop then keeps to the account, and a payout to the destination, that it used before a loss.
 	hasty bool
 	// unnoticed takes rule 16 away: a loss only pauses the accounts.
 	unnoticed bool
@@ -219,7 +219,8 @@ func (w *world) asSubmitted(o *order, intent events.Intent) (ledger.Caller, even
 	}
 	for _, a := range w.losses.asked {
 		sameIdentity := a.order == o && a.intent.Type == intent.Type && a.intent.Reference == intent.Reference && a.intent.Supersedes == intent.Supersedes
-		if w.losses.hasty && intent.Type == events.KindPayment && sameIdentity && a.intent.Account != intent.Account {
+		if w.losses.hasty && sameIdentity && (intent.Type == events.KindPayment && a.intent.Account != intent.Account ||
+			intent.Type == events.KindPayout && a.intent.Destination != intent.Destination) {
 			intent = a.intent
 		}
 	}
@@ -235,12 +236,8 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 				w.losses.altered[op.id] = true
 			}
 		} else {
-			// The log's copy of the parameters is encrypted, and the shop has only one.
-			intent := event.Intent
-			if intent.EncryptedProviderParams != (events.Encrypted{}) {
-				intent.ProviderParams, intent.EncryptedProviderParams = notFinal, events.Encrypted{}
-			}
-			if intent.Type != events.KindPayment {
+			intent := w.dataKeys.inClear(event.Intent)
+			if intent.Type.ChangesPayment() {
 				intent.Account = ""
 			}
 			w.losses.asked = append(w.losses.asked, asked{op.id, op.order, intent})

@@ -26,6 +26,7 @@ type order struct {
 	inParts    bool
 
 	announced     events.Totals
+	announcedOut  events.MoneyOut
 	fulfilledBy   *operation
 	fulfilledAt   instant
 	discrepancies []events.DiscrepancyKind
@@ -42,10 +43,12 @@ type operation struct {
 	order   *order
 	intent  events.Intent
 	payment *operation
+	drawnOn events.OperationID
 
 	createdAt instant
 	state     events.State
 	totals    events.Totals
+	moneyOut  events.MoneyOut
 	// calledVoid is the first state that told callers that no money had moved.
 	calledVoid events.State
 	voidAt     instant
@@ -81,7 +84,9 @@ type key struct {
 	step            events.Step
 	attempts, sends int
 	url, body       string
-	arrivedAt       instant
+	// account is the connected account in whose name it was sent.
+	account   string
+	arrivedAt instant
 }
 
 // keyLifetimes are the providers' promises, not the adapters' idea of them.
@@ -126,7 +131,10 @@ func (w *world) observe(record *events.Record) {
 		case events.TotalsChanged:
 			op.totals = event.Totals
 		case events.OrderChanged:
-			w.orderNamed(event.OrderID).announced = event.Totals
+			o := w.orderNamed(event.OrderID)
+			o.announced, o.announcedOut = event.Totals, event.MoneyOut
+		case events.MoneyOutChanged:
+			op.moneyOut = event.MoneyOut
 		case events.OperationResolved:
 			if event.Verdict != events.VerdictReviewed {
 				w.tally.Resolved++
@@ -181,7 +189,9 @@ func (w *world) noteEvent(op *operation, event events.Event) {
 func (w *world) observeRequest(id events.OperationID, event events.OperationRequested) *operation {
 	o := w.orderNamed(event.OrderID)
 	op := &operation{id: id, order: o, intent: w.dataKeys.inClear(event.Intent), createdAt: w.now, state: events.StatePending, committed: event.Amount}
-	if op.payment = w.operations[event.Payment]; op.payment == nil {
+	if op.payment = w.operations[event.Payment]; event.Type.IsMoneyOut() {
+		w.observeMoneyOut(op, event)
+	} else if op.payment == nil {
 		op.payment = op
 		w.observePart(op)
 	}
@@ -229,10 +239,10 @@ func (w *world) observeSend(o *order, request providers.Outgoing) *key {
 		w.fail(o, CheckWriteThenSend, "%s was sent with no recorded attempt of its own", request.URL)
 		return nil
 	}
-	if k.sends++; k.sends > 1 && (k.url != request.URL || k.body != request.Body) {
+	if k.sends++; k.sends > 1 && (k.url != request.URL || k.body != request.Body || k.account != request.Header.Get("Stripe-Account")) {
 		w.fail(o, CheckSameBytes, "%s sent %s %s, and under the same key %s %s", k.op, k.url, k.body, request.URL, request.Body)
 	}
-	k.url, k.body = request.URL, request.Body
+	k.url, k.body, k.account = request.URL, request.Body, request.Header.Get("Stripe-Account")
 	within, charges := time.Duration(k.op.intent.SendWithin), k.step == events.StepCreate || k.step == events.StepExecute
 	if charges && within > 0 && w.now > k.op.createdAt+within+2*w.weather.skew {
 		w.fail(o, CheckDeadline, "%s was sent %s after it was submitted", k.op, w.now-k.op.createdAt)

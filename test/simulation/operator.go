@@ -40,7 +40,7 @@ func (w *world) refresh(op *operation) {
 }
 
 func (w *world) refreshOpen(op *operation) {
-	if op.state.Open() || op.state == events.StateAuthorized {
+	if op.state.Open() || op.state == events.StateAuthorized || op.changesUnheard() {
 		w.refresh(op)
 	}
 }

@@ -36,6 +36,7 @@ func (w *world) openShop() {
 		w.orders = append(w.orders, o)
 		w.after(burst+w.between(time.Millisecond, time.Minute), func() { w.pay(o, "") })
 	}
+	w.planPayoutRuns()
 }
 
 // maybe does something later, if the dice agree and the shop is then still open.
@@ -56,6 +57,9 @@ func (w *world) method() string {
 
 // pay sometimes races itself, as two tabs of a browser would.
 func (w *world) pay(o *order, supersedes events.OperationID) {
+	if o.isPayoutRun() {
+		return
+	}
 	intent := events.Intent{
 		OrderID: o.id, Type: events.KindPayment, Account: pick(w.dice, stripeAccount, adyenAccount), Supersedes: supersedes,
 		Amount: o.amount, Currency: o.currency, Customer: "cus_" + string(o.id), PaymentMethod: w.method(),
@@ -73,6 +77,9 @@ func (w *world) pay(o *order, supersedes events.OperationID) {
 	if w.unaided && intent.PaymentMethod == "pm_ideal" {
 		// If the reply is lost, only a report can tell that such a hold was captured.
 		intent.Capture = events.CaptureAutomatic
+	}
+	if intent.Account == stripeAccount && intent.Capture == events.CaptureAutomatic && w.chance(0.15) {
+		intent.Destination = o.ownSeller()
 	}
 	// Once an order has parts, a plain payment must be refused.
 	if o.inParts && (len(o.operations) == 0 || w.chance(0.95)) {
@@ -99,6 +106,9 @@ func (w *world) change(o *order, kind events.Kind) {
 	onlyStripe := !slices.ContainsFunc(payments, func(op *operation) bool { return op.intent.Account != stripeAccount })
 	if kind == events.KindCapture && onlyStripe && w.chance(0.4) {
 		intent.ProviderParams = notFinal
+	}
+	if kind == events.KindRefund && onlyStripe && w.chance(0.5) {
+		intent.ProviderParams = reverseTransfer
 	}
 	w.submit(o, intent)
 }
@@ -138,6 +148,8 @@ func (w *world) send(o *order, wanted events.Intent) {
 func (w *world) altered(intent events.Intent) events.Intent {
 	switch {
 	case intent.Type == events.KindCancel:
+	case intent.Type.IsMoneyOut() && intent.Transfer == "" && w.chance(0.5):
+		intent.Destination = "acct_other"
 	case intent.Type != events.KindPayment || w.chance(0.4):
 		intent.Amount += 100
 	case intent.Account == adyenAccount && w.chance(0.5):
@@ -165,6 +177,11 @@ func (w *world) react(op *operation) {
 		w.reactToAdopted(op)
 		return
 	}
+	if op.intent.Type.IsMoneyOut() {
+		w.reactToMoneyOut(op)
+		return
+	}
+	w.shareWithSellers(op)
 	o, payment := op.order, op.intent.Type == events.KindPayment
 	ask := func(p float64, within time.Duration, kind events.Kind) {
 		w.maybe(p, within, func() { w.change(o, kind) })

@@ -12,7 +12,7 @@ type truth []sandbox.Effect
 
 var (
 	// moving are the effects that an operation may have once.
-	moving = []sandbox.EffectKind{sandbox.EffectAuthorisation, sandbox.EffectCharge, sandbox.EffectCapture, sandbox.EffectRefund}
+	moving = append([]sandbox.EffectKind{sandbox.EffectAuthorisation, sandbox.EffectCharge, sandbox.EffectCapture, sandbox.EffectRefund}, outgoing...)
 	taking = []sandbox.EffectKind{sandbox.EffectCharge, sandbox.EffectCapture}
 )
 

@@ -81,6 +81,7 @@ func newWorld(seed uint64, traced events.OrderID) *world {
 	if w.unaided = seed%unaidedEvery == 0; w.unaided {
 		w.weather, w.settings.Retry = w.unaidedWeather(), config.Default().Retry
 	}
+	w.behavior.StripeChecksBalances, w.behavior.StripeForgetsShortBalance = w.chance(0.5), !w.unaided && w.chance(0.5)
 	w.sandbox = sandbox.New(sandbox.Options{Seed: seed, Now: w.time, NoRequestLog: true, Behavior: w.behavior})
 	w.handlers = map[events.AccountName]http.Handler{stripeAccount: w.sandbox.Stripe(), adyenAccount: w.sandbox.Adyen()}
 	must(w.sandbox.SetFaultRate(w.weather.provider, w.providerFaults()...))
@@ -178,13 +179,20 @@ func (w *world) note(o *order, format string, args ...any) {
 	}
 }
 
-// effectsOf returns what really happened to an order's payments.
+// effectsOf returns what really happened to an order's payments and money out.
 func effectsOf(o *order, all []sandbox.Effect) []sandbox.Effect {
 	var references []string
 	var found []sandbox.Effect
 	for i := range all {
 		effect := &all[i]
-		if slices.ContainsFunc(o.operations, func(op *operation) bool { return string(op.id) == effect.OperationID }) {
+		ours := slices.ContainsFunc(o.operations, func(op *operation) bool { return string(op.id) == effect.OperationID })
+		if slices.Contains(outgoing, effect.Kind) {
+			if ours {
+				found = append(found, *effect)
+			}
+			continue
+		}
+		if ours {
 			references = append(references, effect.PaymentReference)
 		}
 		if slices.Contains(references, effect.PaymentReference) {
