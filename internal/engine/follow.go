@@ -23,6 +23,9 @@ const (
 
 // catchUp folds the log from the last checkpoint to its end, and arms the timers.
 func (e *Engine) catchUp(ctx context.Context) error {
+	if err := e.RecordMissedLoss(ctx); err != nil {
+		return err
+	}
 	if err := e.LoadRecoveries(ctx); err != nil {
 		return err
 	}
