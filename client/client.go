@@ -80,8 +80,9 @@ func (c *Client) ask(ctx context.Context, subject string, wait time.Duration, re
 	}
 	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	denied := c.denial(subject)
 	suspicion := time.AfterFunc(denialCheck, func() {
-		for checks := time.Tick(denialCheck); !c.denied(msg.Subject); {
+		for checks := time.Tick(denialCheck); !denied(); {
 			select {
 			case <-checks:
 			case <-waiting.Done():
@@ -93,7 +94,7 @@ func (c *Client) ask(ctx context.Context, subject string, wait time.Duration, re
 	defer suspicion.Stop()
 	answer, err := c.nc.RequestMsgWithContext(waiting, msg)
 	if err != nil {
-		return c.unanswered(ctx, msg.Subject, err)
+		return unanswered(ctx, subject, denied(), err)
 	}
 	if answer.Header.Get(micro.ErrorCodeHeader) == "" {
 		return decodeReply(answer.Data, reply)
@@ -128,19 +129,23 @@ func newMessage(ctx context.Context, subject string, body any) (*nats.Msg, error
 	return msg, nil
 }
 
-// denied looks at the connection's last error, as NATS does not answer a publish that it forbids.
-func (c *Client) denied(subject string) bool {
-	last := c.nc.LastError()
-	return errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), strconv.Quote(subject))
+// denial returns a test of whether a publish that follows was forbidden. NATS does not answer one, but sets the
+// connection's last error. An earlier error does not count, since the user may have been given the right since.
+func (c *Client) denial(subject string) func() bool {
+	earlier := c.nc.LastError()
+	return func() bool {
+		last := c.nc.LastError()
+		return errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, earlier) && strings.Contains(last.Error(), strconv.Quote(subject))
+	}
 }
 
 func notAllowed(subject string) Error {
 	return Error{Code: ErrForbidden, Message: "this user may not call " + subject}
 }
 
-func (c *Client) unanswered(ctx context.Context, subject string, err error) error {
+func unanswered(ctx context.Context, subject string, denied bool, err error) error {
 	switch {
-	case c.denied(subject):
+	case denied:
 		return new(notAllowed(subject))
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()

@@ -47,8 +47,9 @@ func (c *Client) Publish(ctx context.Context, source string, intent events.Inten
 	if err != nil {
 		return err
 	}
+	denied := c.denial(msg.Subject)
 	if _, err := js.PublishMsg(ctx, msg); err != nil {
-		return c.unanswered(ctx, msg.Subject, err)
+		return unanswered(ctx, msg.Subject, denied(), err)
 	}
 	return nil
 }
