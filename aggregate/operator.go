@@ -61,9 +61,9 @@ type Resolve struct {
 	ReferenceOf events.OperationID
 }
 
-// Window returns the period in which the operation's attempts could have reached the provider.
+// Window returns the period in which the operation's attempts, or its shopper's tries at a checkout, could have reached the provider.
 func (op *Operation) Window() (from, to time.Time) {
-	to = op.CreatedAt
+	to = later(op.CreatedAt, op.Checkout().ExpiresAt)
 	for i := range op.Calls {
 		if call := &op.Calls[i]; call.Step != events.StepClose && call.Deadline.After(to) {
 			to = call.Deadline

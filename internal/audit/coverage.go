@@ -38,12 +38,26 @@ func (c coverage) holds(op *aggregate.Operation) bool {
 	return false
 }
 
-// check finds the verdicts in a decision that rest on coverage which the log does not have.
+func (c coverage) listsAttempts(account events.AccountName, period events.CheckoutCovered) bool {
+	for start, end := range c[account] {
+		if start.basis == events.BasisAttempts && !start.from.After(period.From) && !end.Before(period.To) {
+			return true
+		}
+	}
+	return false
+}
+
+// check finds the verdicts and checkouts in a decision that rest on coverage which the log does not have.
 func (c coverage) check(order *aggregate.Order, decision []events.Record) []aggregate.Violation {
 	var violations []aggregate.Violation
 	for _, record := range decision {
 		for _, event := range record.Events {
 			id := events.OperationID(record.Entity)
+			if covered, ok := event.(events.CheckoutCovered); ok && !c.listsAttempts(order.Find(id).Account, covered) {
+				violations = append(violations, aggregate.Violation{
+					Operation: id, Rule: ruleEvidence, Message: "its checkout is said to be covered, but no recorded period of every attempt is that long",
+				})
+			}
 			if verdict, ok := event.(events.OperationResolved); ok && verdict.Covered && !c.holds(order.Find(id)) {
 				violations = append(violations, aggregate.Violation{
 					Operation: id, Rule: ruleEvidence, Message: "its verdict rests on reconciliation, but no recorded period covers its attempts",

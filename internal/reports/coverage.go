@@ -188,7 +188,8 @@ func (s *Service) withdraw(ctx context.Context, actor events.Actor, withdrawn ev
 	account := s.config.Accounts[withdrawn.Account]
 	var rested []events.OperationID
 	err = s.readSince(ctx, withdrawn.From, func(record *events.Record) {
-		if slices.ContainsFunc(eventsOf[events.OperationResolved](*record), func(verdict events.OperationResolved) bool { return verdict.Covered }) {
+		byVerdict := slices.ContainsFunc(eventsOf[events.OperationResolved](*record), func(verdict events.OperationResolved) bool { return verdict.Covered })
+		if byVerdict || len(eventsOf[events.CheckoutCovered](*record)) > 0 {
 			rested = append(rested, events.OperationID(record.Entity))
 		}
 	})

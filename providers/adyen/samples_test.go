@@ -51,6 +51,7 @@ func TestRequestsFitAdyensSpecification(t *testing.T) {
 	wrapped.Details = `{"details":{"threeDSResult":"r"},"paymentData":"p"}`
 	reasoned.Intent.ProviderParams = `{"merchantRefundReason":"RETURN","lineItems":[{"id":"1","quantity":2}]}`
 	for _, call := range []providers.Call{
+		hosted(), hosted(providertest.Manual, withParams(`{"mode":"hosted","countryCode":"NL","blockedPaymentMethods":["paypal"]}`)),
 		payCall, detailsCall, wrapped, captureCall, cancelCall, refundCall, reasoned,
 		execute(providertest.Change(payCall.Target, events.KindCancel, "", 0)),
 		execute(providertest.Payment("card_1", providertest.Manual, withParams(`{"metadata":{"cart":"7"},"channel":"Web"}`))),
