@@ -23,7 +23,7 @@ import (
 var intentFlags = map[string]string{
 	"order": "order_id", "type": "type", "reference": "reference", "account": "account", "amount": "amount", "currency": "currency",
 	"customer": "customer", "payment-method": "payment_method", "destination": "destination", "return-url": "return_url",
-	"capture": "capture", "supersedes": "supersedes", "send-within": "send_within", "provider-params": "provider_params",
+	"capture": "capture", "flow": "flow", "supersedes": "supersedes", "send-within": "send_within", "provider-params": "provider_params",
 	"order-amount": "order_amount", "payment-id": "payment_id", "transfer": "transfer",
 }
 
@@ -71,6 +71,7 @@ func submitCommand(app *cli.App) *cobra.Command {
 	flags.String("destination", "", "the connected Stripe `account` of a destination charge, a transfer or a payout")
 	flags.String("return-url", "", "the `url` that the shopper comes back to")
 	flags.String("capture", "", "automatic (the default) or manual")
+	flags.String("flow", "", "hosted, for a payment that the provider's checkout takes")
 	flags.String("supersedes", "", "the `id` of the operation that this one replaces")
 	flags.String("send-within", "", "for how long the payment may still be sent, as a `duration` such as 15m")
 	flags.String("provider-params", "", "further provider fields, as a `JSON` object")
