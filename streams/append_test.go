@@ -89,7 +89,7 @@ func commitTogether(log *Log, decisions ...[]Write) []*decision {
 	for _, writes := range decisions {
 		group = append(group, &decision{ctx: log.life, series: must(log.writable(log.life)), writes: writes, done: make(chan struct{})})
 	}
-	log.commit(group)
+	log.wake(log.commit(group, func() {}))
 	return group
 }
 

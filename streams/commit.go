@@ -24,48 +24,70 @@ const (
 
 // drain stores what is queued. It never waits for company: whatever arrives
 // during one sync shares the next.
+//
+// An embedded server is handed the next batch before the last one's callers are woken. Otherwise
+// the handing over would wait behind all of them, and the cores would then idle through its syncs.
 func (l *Log) drain() {
+	var stored []*decision
+	wakeLast := func() { l.wake(stored); stored = nil }
+	defer wakeLast()
 	for group := l.queue.take(l.wire.limit.get()); len(group) > 0; group = l.queue.take(l.wire.limit.get()) {
-		l.commit(group)
+		if len(group) < minBatch || !l.wire.alone() {
+			wakeLast()
+		}
+		next := l.commit(group, wakeLast)
+		wakeLast()
+		stored = next
 	}
 }
 
-// commit stores a group of decisions, and finishes them.
-func (l *Log) commit(group []*decision) {
-	before, err := l.witness.admit(l.life)
-	if err != nil {
-		fail(group, err)
+// wake finishes decisions that commit has stored, and tells the followers.
+func (l *Log) wake(stored []*decision) {
+	if len(stored) == 0 {
 		return
 	}
-	now := l.segments.known.Load()
-	if group = dropIf(group, errRolled, func(d *decision) bool { return d.series.head != now.head || d.series.created != now.created }); len(group) == 0 {
-		return
-	}
-	l.send(group)
-	stored := slices.DeleteFunc(slices.Clone(group), func(d *decision) bool { return d.first == 0 })
-	slices.SortFunc(stored, func(a, b *decision) int { return cmp.Compare(a.first, b.first) })
-	if len(stored) > 0 {
-		if stored, err = l.confirm(before, stored); err != nil {
-			fail(stored, unconfirmed(err))
-			return
-		}
-	}
-	l.recent.add(stored)
+	// Go runs first what it woke last, and a caller is in more of a hurry.
+	l.recent.announce()
 	for _, d := range stored {
 		d.finish(d.first, d.err)
 	}
 }
 
+// commit finishes the decisions of a group that fail, and returns those that it has stored.
+// It may call staged, before it waits for the server's answer.
+func (l *Log) commit(group []*decision, staged func()) []*decision {
+	before, err := l.witness.admit(l.life)
+	if err != nil {
+		fail(group, err)
+		return nil
+	}
+	now := l.segments.known.Load()
+	if group = dropIf(group, errRolled, func(d *decision) bool { return d.series.head != now.head || d.series.created != now.created }); len(group) == 0 {
+		return nil
+	}
+	l.send(group, staged)
+	stored := slices.DeleteFunc(slices.Clone(group), func(d *decision) bool { return d.first == 0 })
+	slices.SortFunc(stored, func(a, b *decision) int { return cmp.Compare(a.first, b.first) })
+	if len(stored) > 0 {
+		if stored, err = l.confirm(before, stored); err != nil {
+			fail(stored, unconfirmed(err))
+			return nil
+		}
+	}
+	l.recent.add(stored)
+	return stored
+}
+
 // send offers decisions to the server, and finishes those that it refuses. The server refuses a whole batch for one
 // failed guard, so decisions that look doomed are sent apart. That guess only
 // saves work: every conflict is the server's answer to that decision alone.
-func (l *Log) send(group []*decision) {
+func (l *Log) send(group []*decision, staged func()) {
 	together, apart := l.sift(group)
 	for range maxBatchRounds {
 		if !worthBatching(together) {
 			break
 		}
-		err := l.store(together)
+		err := l.store(together, staged)
 		if errors.Is(err, errBatchDropped) {
 			break
 		}
@@ -81,6 +103,7 @@ func (l *Log) send(group []*decision) {
 		fresh, stale := l.probe(together)
 		together, apart = fresh, append(apart, stale...)
 	}
+	staged()
 	// Of two decisions on one entity, the earlier is to win.
 	l.storeApart(together)
 	l.storeApart(apart)
@@ -97,7 +120,7 @@ func (l *Log) storeApart(group []*decision) {
 		}
 		alone, err := []*decision{d}, classify(d.ctx.Err())
 		if err == nil {
-			err = l.store(alone)
+			err = l.store(alone, func() {})
 		}
 		fail(alone, err)
 	})
@@ -150,14 +173,14 @@ func worthBatching(group []*decision) bool {
 }
 
 // store writes decisions as one unit, and gives them their sequences if it succeeds.
-func (l *Log) store(group []*decision) error {
+func (l *Log) store(group []*decision, staged func()) error {
 	messages := make([]*nats.Msg, 0, len(group))
 	for _, d := range group {
 		for _, write := range d.writes {
 			messages = append(messages, write.message(d.series.head))
 		}
 	}
-	last, err := l.wire.store(l.life, messages...)
+	last, err := l.wire.storeAfter(l.life, staged, messages)
 	if err != nil {
 		return err
 	}

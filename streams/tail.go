@@ -47,6 +47,12 @@ func (t *tail) add(group []*decision) {
 			next++
 		}
 	}
+}
+
+// announce wakes those who wait for more records.
+func (t *tail) announce() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.grown.raise()
 }
 
@@ -58,7 +64,7 @@ func (t *tail) latest(entity events.EntityID) Sequence {
 }
 
 // after returns the remembered records that directly follow a sequence, and a
-// channel that is closed when more are added.
+// channel that is closed when more are announced.
 func (t *tail) after(after Sequence) ([]Stored, <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

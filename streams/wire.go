@@ -194,6 +194,11 @@ func (w *wire) copies(replicas int) int {
 // store writes messages to one stream, all or none, and returns the last one's
 // sequence once they are synced. It adds to their headers.
 func (w *wire) store(ctx context.Context, messages ...*nats.Msg) (uint64, error) {
+	return w.storeAfter(ctx, func() {}, messages)
+}
+
+// storeAfter is store, but calls staged once all messages except the last are sent.
+func (w *wire) storeAfter(ctx context.Context, staged func(), messages []*nats.Msg) (uint64, error) {
 	if err := w.connected(); err != nil {
 		return 0, err
 	}
@@ -211,6 +216,7 @@ func (w *wire) store(ctx context.Context, messages ...*nats.Msg) (uint64, error)
 			return 0, classify(err)
 		}
 	}
+	staged()
 	var ack struct {
 		response
 		jetstream.PubAck
