@@ -67,6 +67,7 @@ torture: ## Kill, freeze and partition a real cluster under load, and damage its
 	go run ./test/torture/run $(ARGS)
 
 bench: bench-build ## Compare with a bare PostgreSQL table and with DBOS
+	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/opledger/opledger/streams.lossChecks=off" -o bin/ledger-unchecked ./cmd/ledger
 	bin/bench $(ARGS)
 
 bench-scale: bench-build ## Measure at a million stored operations, and with a backlog

@@ -62,6 +62,7 @@ pull = false
 
 // deployment says how a ledger differs from an embedded one, in a new directory, that pays through Adyen.
 type deployment struct {
+	program string
 	dir     string
 	account events.AccountName
 	rate    int
@@ -124,7 +125,7 @@ func (b *bench) startLedger(ctx context.Context, d deployment) (*ledger, error) 
 
 // serve starts the ledger's process, and returns once it is ready and the load is connected.
 func (b *bench) serve(ctx context.Context, l *ledger) (err error) {
-	command := []string{filepath.Join(b.bin, "ledger"), "serve", "--config", l.settings}
+	command := []string{filepath.Join(b.bin, cmp.Or(l.program, "ledger")), "serve", "--config", l.settings}
 	if l.memory > 0 {
 		command = append([]string{"prlimit", fmt.Sprintf("--data=%d", uint64(l.memory))}, command...)
 	}

@@ -27,6 +27,7 @@ var scenarios = []scenario{
 	{"throughput", (*bench).throughput},
 	{"latency", (*bench).latency},
 	{"webhooks", (*bench).webhooks},
+	{"checks", (*bench).checks},
 	{"slow", (*bench).slowProvider},
 	{"stripe", (*bench).stripe},
 	{"projector", (*bench).withProjector},
@@ -85,7 +86,7 @@ func parseOptions(args []string) (options, error) {
 	}
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	names := flags.String("scenarios", "pools,throughput,latency,webhooks,slow,stripe,projector,replicas", "which to run; there are also store, views, backlog, flood and outage")
+	names := flags.String("scenarios", "pools,throughput,latency,webhooks,checks,slow,stripe,projector,replicas", "which to run; there are also store, views, backlog, flood and outage")
 	sizes := flags.String("sizes", "100000,1000000", "stored operations at which store measures; views uses the last")
 	flags.IntVar(&o.rounds, "rounds", 3, "measured rounds of each contender")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "measured time of a round")

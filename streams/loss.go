@@ -15,6 +15,9 @@ import (
 	"github.com/opledger/opledger/streams/archive"
 )
 
+// lossChecks is "off" only in the program that `make bench` links to measure what the checks cost.
+var lossChecks = "on"
+
 // Guard readies the log for a ledger, which must call it before it writes.
 // From then on every append and load fails with ErrLost while the log lacks
 // anything that it has acknowledged.
@@ -23,7 +26,7 @@ import (
 // takes what is left as the log, and keeps the loss for HandOverLoss. It fails if a
 // better copy of the log may exist than the one that leads, or if nothing is left.
 func (l *Log) Guard(ctx context.Context) error {
-	if err := l.readyArchive(ctx); err != nil {
+	if err := l.readyArchive(ctx); err != nil || lossChecks == "off" {
 		return err
 	}
 	var found finding
