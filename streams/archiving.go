@@ -2,7 +2,6 @@ package streams
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -16,7 +15,8 @@ import (
 const (
 	rollCheck = 250 * time.Millisecond
 	// archiveGrace gives the ledger that closed a segment the first go at archiving it. It only spares effort.
-	archiveGrace = 30 * time.Second
+	archiveGrace     = 30 * time.Second
+	archiveScrubRest = 10 * time.Minute
 	// maxQuarantined keeps a heading well within the server's limit on metadata.
 	maxQuarantined = 500
 )
@@ -93,7 +93,10 @@ func (l *Log) roll(ctx context.Context, now *series) (*series, error) {
 func (l *Log) KeepRolling(ctx context.Context, records uint64) error {
 	var waiting int
 	var due time.Time
+	// Ledgers that restart often still reach every segment, since each starts somewhere else.
+	scrub := archiveScrub{log: l, due: time.Now().Add(rand.N(archiveScrubRest)), next: rand.Int()}
 	for {
+		scrub.round(ctx)
 		// With no other ledger, or none that is still at work, a closed segment is this one's to archive.
 		if now := l.segments.known.Load(); now != nil && now.head.number != waiting {
 			waiting, due = now.head.number, time.Now().Add(archiveGrace+rand.N(archiveGrace))
@@ -276,7 +279,7 @@ func (l *Log) retire(ctx context.Context, now *series) error {
 			return errors.Join(a.Verify(ctx, chain[number-1]), a.Cover(ctx, filesOf(now.archived)))
 		})
 		if err == nil {
-			err = call(ctx, l.wire, "STREAM.DELETE", segment{number: number}.stream(), json.RawMessage("{}"), &response{})
+			err = call(ctx, l.wire, "STREAM.DELETE", segment{number: number}.stream(), struct{}{}, &response{})
 		}
 		if err != nil && !gone(err) {
 			return fmt.Errorf("retire segment %d: %w", number, err)
@@ -284,6 +287,35 @@ func (l *Log) retire(ctx context.Context, now *series) error {
 	}
 	l.retired = now.head.number
 	return nil
+}
+
+// archiveScrub checks the archive's files against their digests, a segment at a time, so that damage shows while a backup can mend it.
+type archiveScrub struct {
+	log  *Log
+	due  time.Time
+	next int
+}
+
+func (s *archiveScrub) round(ctx context.Context) {
+	newest := s.log.Archived()
+	if time.Now().Before(s.due) || newest.Last == 0 {
+		return
+	}
+	err := s.log.segments.fromArchive(func(a *archive.Archive) error {
+		chain, err := a.Segments(ctx, newest)
+		if err != nil {
+			return err
+		}
+		s.next %= len(chain)
+		return a.Verify(ctx, chain[s.next])
+	})
+	// A segment that fails is tried until it is mended, so the fault goes on showing.
+	if s.due = time.Now().Add(time.Minute); err == nil {
+		s.due, s.next = time.Now().Add(archiveScrubRest), s.next+1
+	}
+	if ctx.Err() == nil {
+		s.log.report("check_archive_files", err)
+	}
 }
 
 // readyArchive indexes the archive for a ledger that starts. It fails if that cannot be done.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -47,12 +48,23 @@ func (w *wire) account(ctx context.Context) (reply accountInfo, err error) {
 	return reply, err
 }
 
-// limitsFor returns the limits on streams with a number of copies.
-func (a accountInfo) limitsFor(copies int) jetstream.AccountLimits {
+// tierFor returns the use and the limits of streams with a number of copies.
+func (a accountInfo) tierFor(copies int) jetstream.Tier {
 	if tier, ok := a.Tiers[fmt.Sprint("R", copies)]; ok {
-		return tier.Limits
+		return tier
 	}
-	return a.Limits
+	return a.Tier
+}
+
+func (a accountInfo) limitsFor(copies int) jetstream.AccountLimits { return a.tierFor(copies).Limits }
+
+// unreserved returns the largest max_bytes that another stream can have.
+func (a accountInfo) unreserved(copies int) int64 {
+	tier := a.tierFor(copies)
+	if tier.Limits.MaxStore <= 0 {
+		return math.MaxInt64
+	}
+	return max((tier.Limits.MaxStore-int64(tier.ReservedStore))/int64(copies), 1)
 }
 
 // share returns a stream's max_bytes in an account that requires one, and otherwise no limit.

@@ -64,9 +64,28 @@ func (l *Log) reinstating(ctx context.Context, head segment, writes []Write) ([]
 	return messages, nil
 }
 
-// Count returns how many messages an entity has had, readable or not. It is not
-// exact once the server has dropped messages, since nothing says whose they were, or the log has rolled.
+// Count returns how many messages an entity has had, readable or not. It is not exact once the server
+// has dropped messages, or the archive has been left without one, since nothing says whose they were.
 func (l *Log) Count(ctx context.Context, entity events.EntityID) (count int, exact bool, err error) {
-	index, err := l.witness.look(ctx, entity, false)
-	return int(index.indexed), index.missing() == 0 && index.segment.number == 1, err
+	err = l.steadily(ctx, func(now *series) (Sequence, error) {
+		count, exact = 0, false
+		if now.whole(entity) != nil {
+			return 0, nil
+		}
+		archived, err := l.segments.archivedHistory(ctx, now, entity, 0)
+		if err != nil {
+			return 0, err
+		}
+		count, exact = len(archived), true
+		for _, seg := range now.unarchived() {
+			index, err := l.witness.lookAt(ctx, seg, entity)
+			if err != nil {
+				return 0, err
+			}
+			// A void message makes the count too high, which only errs on the safe side.
+			count, exact = count+int(index.indexed), exact && index.missing() == 0
+		}
+		return 0, nil
+	})
+	return count, exact, err
 }

@@ -63,7 +63,7 @@ func (l *Log) rollOn(ctx context.Context, now *series) error {
 
 // closeHead begins a roll.
 func (l *Log) closeHead(ctx context.Context, now *series) error {
-	if err := l.checkRoll(ctx); err != nil {
+	if err := l.checkRoll(ctx, now.head); err != nil {
 		return err
 	}
 	l.segments.closing.Store(int64(now.head.number))
@@ -75,7 +75,7 @@ func (l *Log) closeHead(ctx context.Context, now *series) error {
 }
 
 // checkRoll refuses a roll that could not be finished, since nothing is stored until it is.
-func (l *Log) checkRoll(ctx context.Context) error {
+func (l *Log) checkRoll(ctx context.Context, head segment) error {
 	if _, err := l.Origin(ctx); err != nil {
 		return err
 	}
@@ -86,11 +86,29 @@ func (l *Log) checkRoll(ctx context.Context) error {
 	} else if !errors.Is(err, nats.ErrNoResponders) {
 		return err
 	}
-	account, err := l.wire.account(ctx)
-	if most := account.limitsFor(l.wire.copies(0)).MaxStreams; err == nil && most > 0 && account.Streams >= most {
-		return fmt.Errorf("the NATS account's max_streams is %d, which leaves none for a new segment; raise it by 2", most)
+	return l.tryStream(ctx, head)
+}
+
+// streamTrial exists for a moment before each roll.
+const streamTrial = streamLog + "_TRIAL"
+
+// tryStream finds out whether the server would make a stream like a segment's, by the account's limits and the nodes that it has.
+func (l *Log) tryStream(ctx context.Context, like segment) error {
+	info, err := l.wire.info(ctx, like.stream())
+	if err != nil {
+		return err
 	}
-	return err
+	config := jetstream.StreamConfig{Name: streamTrial, Replicas: info.Config.Replicas, Placement: info.Config.Placement, MaxBytes: -1}
+	if info.Config.MaxBytes > 0 {
+		config.MaxBytes = maxBatchBytes
+	}
+	if err := call(ctx, l.wire, "STREAM.CREATE", streamTrial, config, &response{}); err != nil && codeOf(err) != jetstream.JSErrCodeStreamNameInUse {
+		return fmt.Errorf("the server would not create the next segment's stream: %w", err)
+	}
+	if err := call(ctx, l.wire, "STREAM.DELETE", streamTrial, struct{}{}, &response{}); !gone(err) {
+		return err
+	}
+	return nil
 }
 
 // rollRights lists, for one segment of many, the subjects to which a ledger with an archive publishes.

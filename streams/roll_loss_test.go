@@ -6,11 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/streams/archive"
 	"github.com/opledger/opledger/streams/embedded"
 	"github.com/opledger/opledger/test/disk"
 )
@@ -244,4 +247,74 @@ func TestABackupTakenWhileTheLogRollsRestoresIntoACluster(t *testing.T) {
 	requireHistory(t, restored, entity(1), 1, tip)
 	rollTimes(t, restored, 2)
 	requireChains(t, readAll(t, restored))
+}
+
+func TestWhatTheLedgersRightsCanEraseIsMissed(t *testing.T) {
+	t.Parallel()
+	change := func(edit func(*jetstream.StreamConfig)) func(context.Context, jetstream.JetStream) error {
+		return func(ctx context.Context, js jetstream.JetStream) error {
+			config := must(js.Stream(ctx, "LEDGER_3")).CachedInfo().Config
+			edit(&config)
+			_, err := js.UpdateStream(ctx, config)
+			return err
+		}
+	}
+	for name, erase := range map[string]func(context.Context, jetstream.JetStream) error{
+		"the head is deleted": func(ctx context.Context, js jetstream.JetStream) error { return js.DeleteStream(ctx, "LEDGER_3") },
+		"the head is limited": change(func(c *jetstream.StreamConfig) { c.MaxMsgs, c.Discard = 1, jetstream.DiscardOld }),
+		"the archive is disowned": change(func(c *jetstream.StreamConfig) {
+			h := must(parseHeading(c.Name, c.Metadata[metaHeading]))
+			h.Archived = events.SegmentArchived{}
+			c.Metadata[metaHeading] = must(encodeHeading(h))
+		}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, ctx := newRolling(t, start(t, embedded.Options{ConfigFile: "../nats.conf"}).setUp(t)), t.Context()
+			rollTimes(t, r.ledger(t, r.Log), 2)
+			fill(t, r.Log, 0, 2)
+			must(r.witness.share(ctx))
+			require.NoError(t, erase(ctx, jetStream(t, r.as(t, "ledger"))))
+
+			restarted := r.reading(t, open(t, r.as(t, "ledger")))
+			if name != "the archive is disowned" {
+				assert.Equal(t, events.LossDamage, guard(t, restarted).Cause)
+				return
+			}
+			_, err := restarted.Load(ctx, entity(9), Tip{})
+			require.ErrorContains(t, err, "no longer says where it stands")
+		})
+	}
+}
+
+func TestTheArchiveIsCheckedUntilItIsWhole(t *testing.T) {
+	t.Parallel()
+	r := newRolling(t, newStore(t))
+	rollTimes(t, r.ledger(t, r.Log), 2)
+	var last error
+	r.Report(func(_ string, err error) { last = err })
+	scrub := archiveScrub{log: r.Log}
+	scrub.round(t.Context())
+	require.NoError(t, last)
+	alterFiles(t, r.archiveDir)
+	for range 2 {
+		scrub.due = time.Time{}
+		scrub.round(t.Context())
+		require.ErrorIs(t, last, archive.ErrDamaged)
+		assert.Equal(t, 1, scrub.next)
+	}
+}
+
+func TestAnEntitysMessagesAreCountedInBothHomes(t *testing.T) {
+	t.Parallel()
+	r := newRolling(t, newStore(t))
+	tip := extend(t, r.ledger(t, r.Log), Tip{}, entity(1))
+	for range 2 {
+		rollOnly(t, r.Log)
+		tip = extend(t, r.Log, tip, entity(1))
+	}
+	count, exact, err := r.Count(t.Context(), entity(1))
+	require.NoError(t, err)
+	assert.Equal(t, 3, count)
+	assert.True(t, exact)
 }

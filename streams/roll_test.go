@@ -390,3 +390,45 @@ func TestASegmentStaysWhileItsArchivedCopyIsNotWhole(t *testing.T) {
 	assert.Contains(t, must(log.segments.list(ctx)), 1)
 	extend(t, log, Tip{}, entity(1))
 }
+
+func TestARollThatCouldNotBeFinishedIsNotBegun(t *testing.T) {
+	t.Parallel()
+	for refusal, change := range map[string][2]string{
+		"must be allowed to publish to $JS.API.STREAM.DELETE.LEDGER": {`, "$JS.API.STREAM.DELETE.*"`, ""},
+		"would not create the next segment's stream":                 {"jetstream: enabled", fmt.Sprintf("jetstream: {max_streams: %d}", len(layout))},
+	} {
+		r := newRolling(t, shippedWith(t, change[0], change[1]).setUp(t))
+		log := r.ledger(t, open(t, r.as(t, "ledger")))
+		_, err := log.Roll(t.Context())
+		require.ErrorContains(t, err, refusal)
+		assert.EqualValues(t, 2, extend(t, log, Tip{}, entity(1)).Sequence)
+	}
+}
+
+func TestTheLogRollsInAnAccountThatRequiresLimits(t *testing.T) {
+	t.Parallel()
+	r := newRolling(t, shippedWith(t, "jetstream: enabled", "jetstream: {max_file: 1GB, max_bytes_required: true}").setUp(t))
+	log := r.ledger(t, open(t, r.as(t, "ledger")))
+	rollTimes(t, log, 4)
+	assert.Greater(t, must(r.wire.info(t.Context(), "LEDGER_5")).Config.MaxBytes, int64(100<<20))
+}
+
+func TestAClusterRollsWhileANodeIsAway(t *testing.T) {
+	t.Parallel()
+	nodes, ctx := startCluster(t), t.Context()
+	r := newRolling(t, nodes[0])
+	log := r.ledger(t, open(t, r.as(t, "ledger")))
+	tip := extend(t, log, Tip{}, entity(1))
+	nodes[2].server.Close()
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		_, err := log.Roll(ctx)
+		assert.NoError(c, err)
+	}, 2*patience, retryPause)
+	var at []Sequence
+	require.NoError(t, log.patiently(ctx, func(ctx context.Context) (err error) {
+		at, err = log.Append(ctx, next(t, tip, entity(1)))
+		return err
+	}))
+	assert.Greater(t, at[0], Sequence(log.Archived().Last))
+	assert.Equal(t, 3, must(r.wire.info(ctx, log.segments.known.Load().head.stream())).Config.Replicas)
+}

@@ -100,7 +100,7 @@ type heading struct {
 }
 
 func parseHeading(stream, text string) (h heading, err error) {
-	if err := json.Unmarshal([]byte(text), &h); err != nil || h.PreviousFirst == 0 || h.First <= h.PreviousFirst {
+	if err := json.Unmarshal([]byte(text), &h); err != nil || Sequence(h.Archived.Last)+1 != h.PreviousFirst || h.First <= h.PreviousFirst {
 		return h, fmt.Errorf("%w: the metadata of stream %s no longer says where it stands in the log", ErrUnavailable, stream)
 	}
 	return h, nil

@@ -124,7 +124,7 @@ func (s *segments) survey(ctx context.Context, seen *series) (*series, error) {
 	// A log that has never rolled needs no list, nor the right to ask for one.
 	if seen == nil || seen.head.number == 1 {
 		found, err := s.describe(ctx, 1)
-		if !gone(err) && (err != nil || !found.sealed) {
+		if !gone(err) && (err != nil || !found.head.closed()) {
 			return found, err
 		}
 	}

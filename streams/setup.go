@@ -122,6 +122,9 @@ func create(ctx context.Context, w *wire, stream stream, config jetstream.Stream
 	if config.MaxBytes, err = stream.share(account.limitsFor(config.Replicas), config.Replicas); err != nil {
 		return err
 	}
+	if config.MaxBytes > 0 && segmentNumber(stream.name) > 1 {
+		config.MaxBytes = min(config.MaxBytes, account.unreserved(config.Replicas))
+	}
 	return call(ctx, w, "STREAM.CREATE", config.Name, config, &response{})
 }
 

@@ -4,15 +4,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 )
+
+var logStream = regexp.MustCompile(`^LEDGER(_[0-9]+)?$`)
 
 // findMisplacedStore fails if the log belongs to another NATS account than the ledger's, as it does once a
 // server without users gets them. The server would show no log, and a new one would charge old orders again.
 func findMisplacedStore(dataDir, account string) error {
 	root := filepath.Join(dataDir, "jetstream")
 	hasLog := func(account string) bool {
-		_, err := os.Stat(filepath.Join(root, account, "streams", "LEDGER"))
-		return err == nil
+		// The first segment's stream is retired in time.
+		streams, _ := os.ReadDir(filepath.Join(root, account, "streams"))
+		return slices.ContainsFunc(streams, func(stream os.DirEntry) bool { return logStream.MatchString(stream.Name()) })
 	}
 	if hasLog(account) {
 		return nil
