@@ -279,9 +279,9 @@ func (l *Log) retire(ctx context.Context, now *series) error {
 			return errors.Join(a.Verify(ctx, chain[number-1]), a.Cover(ctx, filesOf(now.archived)))
 		})
 		if err == nil {
-			err = call(ctx, l.wire, "STREAM.DELETE", segment{number: number}.stream(), struct{}{}, &response{})
+			err = l.wire.deleteStream(ctx, segment{number: number}.stream())
 		}
-		if err != nil && !gone(err) {
+		if err != nil {
 			return fmt.Errorf("retire segment %d: %w", number, err)
 		}
 	}

@@ -89,26 +89,40 @@ func (l *Log) checkRoll(ctx context.Context, head segment) error {
 	return l.tryStream(ctx, head)
 }
 
-// streamTrial exists for a moment before each roll.
-const streamTrial = streamLog + "_TRIAL"
+// prefixTrials has the subjects of streams that exist for a moment before each roll.
+const prefixTrials = "ledger.trials."
 
 // tryStream finds out whether the server would make a stream like a segment's, by the account's limits and the nodes that it has.
 func (l *Log) tryStream(ctx context.Context, like segment) error {
+	if err := l.removeOldTrials(ctx); err != nil {
+		return err
+	}
 	info, err := l.wire.info(ctx, like.stream())
 	if err != nil {
 		return err
 	}
-	config := jetstream.StreamConfig{Name: streamTrial, Replicas: info.Config.Replicas, Placement: info.Config.Placement, MaxBytes: -1}
+	token := randomToken()
+	config := jetstream.StreamConfig{
+		Name: streamLog + "_TRIAL_" + token, Subjects: []string{prefixTrials + token}, Replicas: info.Config.Replicas, Placement: info.Config.Placement, MaxBytes: -1,
+	}
 	if info.Config.MaxBytes > 0 {
 		config.MaxBytes = maxBatchBytes
 	}
-	if err := call(ctx, l.wire, "STREAM.CREATE", streamTrial, config, &response{}); err != nil && codeOf(err) != jetstream.JSErrCodeStreamNameInUse {
+	if err := call(ctx, l.wire, "STREAM.CREATE", config.Name, config, &response{}); err != nil {
 		return fmt.Errorf("the server would not create the next segment's stream: %w", err)
 	}
-	if err := call(ctx, l.wire, "STREAM.DELETE", streamTrial, struct{}{}, &response{}); !gone(err) {
-		return err
+	return l.wire.deleteStream(ctx, config.Name)
+}
+
+// removeOldTrials tidies up after ledgers that were killed during one.
+func (l *Log) removeOldTrials(ctx context.Context) error {
+	names, err := l.wire.streamsOf(ctx, prefixTrials+"*")
+	for _, name := range names {
+		if info, unknown := l.wire.info(ctx, name); unknown == nil && info.TimeStamp.Sub(info.Created) > 2*requestTimeout {
+			err = errors.Join(err, l.wire.deleteStream(ctx, name))
+		}
 	}
-	return nil
+	return err
 }
 
 // rollRights lists, for one segment of many, the subjects to which a ledger with an archive publishes.

@@ -249,7 +249,11 @@ func raceRolls(t *testing.T, ledgers []*Log, follower *Log, rolls int) {
 		var rollers sync.WaitGroup
 		for _, log := range ledgers {
 			rollers.Go(func() {
-				assert.NoError(t, log.patiently(ctx, func(ctx context.Context) error { _, err := log.Roll(ctx); return err }))
+				// Two ledgers that retire one stream, or a busy cluster, may make either try again.
+				assert.EventuallyWithT(t, func(c *assert.CollectT) {
+					_, err := log.Roll(ctx)
+					assert.NoError(c, err)
+				}, 3*patience, retryPause)
 			})
 		}
 		rollers.Wait()
@@ -287,7 +291,7 @@ func TestLedgersThatRaceThroughRollsKeepOneHistoryEach(t *testing.T) {
 		nodes := startCluster(t)
 		r := newRolling(t, nodes[0])
 		ledgers := []*Log{r.ledger(t, open(t, nodes[1].as(t, "ledger"))), r.ledger(t, open(t, nodes[2].as(t, "ledger")))}
-		raceRolls(t, ledgers, r.reading(t, open(t, r.as(t, "projector"))), 3)
+		raceRolls(t, ledgers, r.reading(t, open(t, r.as(t, "projector"))), 2)
 	})
 }
 

@@ -99,6 +99,11 @@ type heading struct {
 	Origin events.LedgerInitialized `json:"origin"`
 }
 
+func encodeHeading(h heading) (string, error) {
+	text, err := json.Marshal(h)
+	return string(text), err
+}
+
 func parseHeading(stream, text string) (h heading, err error) {
 	if err := json.Unmarshal([]byte(text), &h); err != nil || Sequence(h.Archived.Last)+1 != h.PreviousFirst || h.First <= h.PreviousFirst {
 		return h, fmt.Errorf("%w: the metadata of stream %s no longer says where it stands in the log", ErrUnavailable, stream)

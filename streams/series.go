@@ -2,14 +2,11 @@ package streams
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams/archive"
@@ -142,24 +139,15 @@ func (s *segments) survey(ctx context.Context, seen *series) (*series, error) {
 
 // list returns the numbers of the segments that have streams, in order.
 func (s *segments) list(ctx context.Context) (numbers []int, err error) {
-	var reply struct {
-		response
-		Streams []string `json:"streams"`
-	}
-	request := &nats.Msg{Subject: subjectStreamNames, Data: []byte(`{"subject":"` + prefixEvents + `>"}`)}
-	if err := s.wire.exchange(ctx, request, &reply); err != nil {
-		return nil, err
-	}
-	for _, name := range reply.Streams {
+	names, err := s.wire.streamsOf(ctx, prefixEvents+">")
+	for _, name := range names {
 		if number := segmentNumber(name); number > 0 {
 			numbers = append(numbers, number)
 		}
 	}
 	slices.Sort(numbers)
-	return numbers, nil
+	return numbers, err
 }
-
-const subjectStreamNames = "$JS.API.STREAM.NAMES"
 
 // describe returns the series that ends with a segment.
 func (s *segments) describe(ctx context.Context, number int) (*series, error) {
@@ -332,12 +320,4 @@ func (s *segments) rows(ctx context.Context) ([]stream, error) {
 		}
 	}
 	return rows, nil
-}
-
-// gone reports whether a request failed because its stream does not exist.
-func gone(err error) bool { return codeOf(err) == jetstream.JSErrCodeStreamNotFound }
-
-func encodeHeading(h heading) (string, error) {
-	text, err := json.Marshal(h)
-	return string(text), err
 }

@@ -22,6 +22,7 @@ type memoryLog struct {
 	entities  []*history
 	index     map[indexKey]events.OperationID
 	unmatched bool
+	segments  segments
 	// decisions is the log in order, in a run that may lose some of it.
 	decisions []decision
 	// decodes makes readers get what the stored bytes say, and has those audited. Most runs spare the cost.
@@ -38,19 +39,23 @@ type indexKey struct {
 }
 
 func newMemoryLog(w *world) *memoryLog {
-	return &memoryLog{w: w, histories: map[events.EntityID]*history{}, index: map[indexKey]events.OperationID{}, decodes: w.chance(0.1)}
+	return &memoryLog{w: w, histories: map[events.EntityID]*history{}, index: map[indexKey]events.OperationID{}, decodes: w.chance(0.1), segments: w.drawSegments()}
 }
 
 func (l *memoryLog) Append(_ context.Context, writes ...streams.Write) ([]streams.Sequence, error) {
+	return l.appendPlaced(writes)
+}
+
+func (l *memoryLog) offer(writes []streams.Write, first streams.Sequence) ([]streams.Sequence, error) {
 	w := l.w
 	w.wait(w.latency())
 	if !w.chance(w.weather.appendFault) {
-		sequences, err := l.store(writes)
+		sequences, err := l.storeIn(writes, first)
 		w.wait(w.latency())
 		return sequences, err
 	}
 	w.tally.Faults.Appends++
-	store := func() { _, _ = l.store(writes) } // Nobody hears the outcome.
+	store := func() { _, _ = l.storeIn(writes, first) } // Nobody hears the outcome.
 	switch w.IntN(3) {
 	case 0:
 		store()
@@ -62,16 +67,17 @@ func (l *memoryLog) Append(_ context.Context, writes ...streams.Write) ([]stream
 	return nil, errNoAnswer
 }
 
+// store guards writes against the whole log.
 func (l *memoryLog) store(writes []streams.Write) ([]streams.Sequence, error) {
+	return l.storeGuarded(writes, 1)
+}
+
+func (l *memoryLog) storeGuarded(writes []streams.Write, first streams.Sequence) ([]streams.Sequence, error) {
 	if l != l.w.log {
 		return nil, errCrashed
 	}
 	for i := range writes {
-		var tip streams.Sequence
-		if h := l.histories[writes[i].Record.Entity]; h != nil {
-			tip = h.last().Sequence
-		}
-		if tip != writes[i].After {
+		if l.lastIn(writes[i].Record.Entity, first) != writes[i].Guard(first) {
 			l.w.tally.Conflicts++
 			return nil, streams.ErrConflict
 		}
@@ -191,6 +197,7 @@ func (l *memoryLog) Latest(ctx context.Context, entity events.EntityID) (streams
 
 func (l *memoryLog) reach() error {
 	w := l.w
+	l.maybeRoll()
 	if w.wait(w.latency()); w.chance(w.weather.readFault) {
 		w.tally.Faults.Reads++
 		return errNoAnswer

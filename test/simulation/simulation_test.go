@@ -42,7 +42,7 @@ func TestOneSeedGivesTheSameRunTwice(t *testing.T) {
 
 func TestALedgerWithoutRule16IsCaught(t *testing.T) {
 	t.Parallel()
-	for seed := uint64(2); seed < 40; seed += lossyEvery {
+	for seed := uint64(2); seed < 200; seed += lossyEvery {
 		w := newWorld(seed, "")
 		w.losses.unnoticed = true
 		if w.run(); w.failure != nil && w.failure.Check == CheckOneEffect {

@@ -7,8 +7,8 @@ type Days int
 
 // Tally counts what happened in one run, or in many.
 type Tally struct {
-	Runs, Operations, Steps, Records, Requests, Webhooks int
-	Simulated                                            Days
+	Runs, Operations, Steps, Records, Rolls, Requests, Webhooks int
+	Simulated                                                   Days
 	// Unknown counts entries into that state, and Resolved the operators' verdicts.
 	Conflicts, Unknown, Resolved, Discrepancies int
 	Adoptions, Probes, Deadlines, MoneyOut      int
@@ -47,7 +47,7 @@ type Faults struct {
 func (t *Tally) counters() []*int {
 	f := &t.Faults
 	return []*int{
-		&t.Runs, &t.Operations, &t.Steps, &t.Records, &t.Requests, &t.Webhooks, (*int)(&t.Simulated),
+		&t.Runs, &t.Operations, &t.Steps, &t.Records, &t.Rolls, &t.Requests, &t.Webhooks, (*int)(&t.Simulated),
 		&t.Conflicts, &t.Unknown, &t.Resolved, &t.Discrepancies, &t.Adoptions, &t.MoneyOut, &t.Probes, &t.Deadlines,
 		&f.Losses, &t.Forgotten, &t.Waits, &t.Unaided.Operations, &t.Unaided.InOutage, &t.Unaided.Ended, &f.Outages,
 		&f.Crashes, &f.Pauses, &f.LongPauses, &f.Appends, &f.Reads, &f.StaleReads, &f.Network, &f.Provider, &f.Upsets,
@@ -69,14 +69,14 @@ func (t *Tally) Add(other Tally) {
 func (t *Tally) String() string {
 	f, u := t.Faults, t.Unaided
 	return fmt.Sprintf(`%d operations in %d runs, over %d simulated days; %d were transfers, reversals or payouts
-%d steps, %d records, %d lost races, %d provider requests, %d webhooks
+%d steps, %d records, %d rolls, %d lost races, %d provider requests, %d webhooks
 faults: %d crashes, %d pauses (%d of a day or more), %d unanswered appends, %d failed and %d stale reads,
         %d of the network, %d of the providers, %d outages, %d movements of money outside the ledger
 %d times unknown, %d verdicts by operators, %d discrepancies, %d adoptions, %d probes, %d deadlines passed
 %d restores and cut logs, which forgot %d operations; %d operations waited to be admitted
 unaided: %d operations, %d of them submitted in an outage; %.3f%% ended with no person and no report, and %d did not
          counted apart at Adyen: %d too late for a technical cancel, %d whose cancel was not confirmed; with those, %.3f%%`,
-		t.Operations, t.Runs, t.Simulated, t.MoneyOut, t.Steps, t.Records, t.Conflicts, t.Requests, t.Webhooks,
+		t.Operations, t.Runs, t.Simulated, t.MoneyOut, t.Steps, t.Records, t.Rolls, t.Conflicts, t.Requests, t.Webhooks,
 		f.Crashes, f.Pauses, f.LongPauses, f.Appends, f.Reads, f.StaleReads, f.Network, f.Provider, f.Outages, f.Upsets,
 		t.Unknown, t.Resolved, t.Discrepancies, t.Adoptions, t.Probes, t.Deadlines,
 		f.Losses, t.Forgotten, t.Waits,
