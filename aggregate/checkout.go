@@ -143,6 +143,8 @@ func (f *family) outcomeAtCheckout() outcome {
 	switch call := op.MainCall(); {
 	case underWay, status == events.CheckoutComplete:
 		return outcome{state: events.StateProcessing}
+	case status == events.CheckoutOpen && op.closing == nil && op.doubt != nil && op.foundUnpaid():
+		return op.outcomeOfSending()
 	case status == events.CheckoutOpen && (op.closing == nil || !f.checkout.RunsOut):
 		return outcome{state: events.StateRequiresAction}
 	case status == events.CheckoutOpen && op.closing.Reason == events.ReasonAbandoned:

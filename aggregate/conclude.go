@@ -98,7 +98,12 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 		return outcome{state: events.StateProcessing}
 	case details && sending.state != events.StateRejected:
 		return sending
-	case c.tries.live(events.StatusRequiresAction), c.created && op.inBrowser():
+	case c.tries.live(events.StatusRequiresAction):
+		return outcome{state: events.StateRequiresAction}
+	case op.foundUnpaid() && op.closing != nil && op.State == events.StateUnknown:
+		// It is being closed, and is not offered meanwhile.
+		return outcome{op.State, op.Reason}
+	case c.created && op.inBrowser() && (op.doubt == nil || !op.foundUnpaid()):
 		return outcome{state: events.StateRequiresAction}
 	default:
 		return sending

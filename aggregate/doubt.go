@@ -207,10 +207,10 @@ func (c Recall) decide(d *Decision) error { //nolint:unparam // Every Command ha
 	return nil
 }
 
-// recovery is that of the operation's account. A waiting one may turn out to be any account's.
+// recovery is that of the operation's account. A waiting one may turn out to be any account's, and so may the successor of one that was found unpaid.
 func (d *Decision) recovery(op *Operation) Recovery {
 	recovery := d.policy(op).Recovery
-	recovery.UnderWay = recovery.UnderWay || (recovery.Elsewhere && op.Waits())
+	recovery.UnderWay = recovery.UnderWay || (recovery.Elsewhere && (op.Waits() || op.foundUnpaid()))
 	return recovery
 }
 
@@ -221,19 +221,15 @@ func (d *Decision) noteLosses() {
 			// The ledger never sent it, so it can have forgotten no send.
 			continue
 		}
-		recovery := d.recovery(op)
-		concerned := op.undecided() && (op.Waits() || op.rules().movesMoney())
-		if recovery.UnderWay && concerned && (op.doubt == nil || recovery.From.Before(op.doubt.from)) {
-			d.emit(op.ID, events.DoubtRaised{From: recovery.From, Deadline: d.env.Now.Add(d.policy(op).Timeout)})
-		}
-		if !op.admitted() || op.Type.ChangesPayment() {
+		if d.raiseDoubt(op); !op.admitted() || op.Type.ChangesPayment() {
 			continue
 		}
 		d.takeKept(op, d.kept[op.ID])
-		forgotten := recovery.HadLoss && len(op.Calls) == 0 && len(op.findings) > 0 && !op.createForgotten
+		forgotten := d.policy(op).Recovery.HadLoss && len(op.Calls) == 0 && len(op.findings) > 0 && !op.createForgotten
 		if forgotten && op.rules().firstStep(d.policy(op)) == events.StepCreate {
 			d.emit(op.ID, events.CreateForgotten{})
 		}
+		d.raiseDoubt(op)
 	}
 	// The payments come first, since their evidence says which of them a change ran on.
 	for _, op := range d.order.Operations {
@@ -244,6 +240,22 @@ func (d *Decision) noteLosses() {
 			d.takeKept(op, d.kept[op.ID])
 		}
 	}
+}
+
+func (d *Decision) raiseDoubt(op *Operation) {
+	if !op.undecided() || (!op.Waits() && !op.rules().movesMoney()) {
+		return
+	}
+	if recovery := d.recovery(op); recovery.UnderWay && (op.doubt == nil || recovery.From.Before(op.doubt.from)) {
+		d.emit(op.ID, events.DoubtRaised{From: recovery.From, Deadline: d.env.Now.Add(d.policy(op).Timeout)})
+	}
+}
+
+// foundUnpaid reports whether a payment waits at its provider for a shopper, by evidence alone. Before a loss it may
+// have been closed as never sent and superseded, so while it is in doubt no shopper is given the means to pay it.
+func (op *Operation) foundUnpaid() bool {
+	answered := op.Calls.First(func(call *calls.Call) bool { return call.Answered })
+	return (op.hosted() || op.inBrowser()) && len(op.findings) > 0 && answered == nil
 }
 
 func (d *Decision) takeKept(op *Operation, kept Kept) {
@@ -355,7 +367,9 @@ func (o *Order) paymentIn(findings []events.Finding) *Operation {
 // mayHideCapture reports whether a hold that has ended may have ended with only its rest. A provider that can be queried says which.
 func (d *Decision) mayHideCapture(payment *Operation) bool {
 	policy := d.policy(payment)
-	return policy.Recovery.UnderWay && !policy.Queryable && payment.Capture == events.CaptureManual && payment.Totals.Authorized > 0
+	// A cancel by our own id can end a hold of which the log knows nothing.
+	held := payment.Totals.Authorized > 0 || (payment.State == events.StateCanceled && !payment.closedUnsent())
+	return policy.Recovery.UnderWay && !policy.Queryable && payment.Capture == events.CaptureManual && held
 }
 
 // mayBeForgotten reports whether something that the log has lost could make a refused intent right.

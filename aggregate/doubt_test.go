@@ -186,6 +186,18 @@ func TestACancelledHoldIsNotReplacedWhileItsCaptureMayBeForgotten(t *testing.T) 
 	require.Equal(t, aggregate.WorkPrepare, w.next(next).Kind)
 }
 
+func TestAHoldThatOnlyItsCancelShowsIsNotReplacedEither(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	intent := payment(oneStep)
+	intent.Capture = events.CaptureManual
+	held := w.submit(intent)
+	w.hear(held, "cancel", ofChange(events.KindCancel, held, "X", events.StatusSucceeded))
+	require.Equal(t, events.StateCanceled, w.op(held).State)
+	require.True(t, w.op(w.submit(successor(held, oneStep))).Waits())
+}
+
 func TestAForgottenDeclineIsClosedBeforeItsSuccessor(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -180,6 +180,31 @@ func TestAPaymentThatWasCancelledAsNeverSentMeetsItsEffectAtAnotherAccount(t *te
 	require.Equal(t, events.StateCanceled, w.op(next).State)
 }
 
+func TestAForgottenPaymentIsNotOfferedToItsShopperUntilEveryAccountHasRecovered(t *testing.T) {
+	t.Parallel()
+	for _, flow := range []events.Flow{"", events.FlowHosted} {
+		for _, superseded := range []bool{false, true} {
+			w := newWorld(t)
+			w.policy.Recovery = aggregate.Recovery{HadLoss: true, Elsewhere: true, From: w.now.Add(-30 * time.Hour)}
+			intent := payment(twoStep)
+			intent.PaymentMethod, intent.Flow = "", flow
+			id, created := idOf(intent), ofPayment(idOf(intent), "P", events.StatusCreated)
+			if flow == events.FlowHosted {
+				created.Reference, created.Checkout = "", events.Checkout{ID: "cs", Status: events.CheckoutOpen}
+			}
+			w.do(keptFor(id, twoStep, created), aggregate.Submit{Intent: intent})
+			require.Equal(t, events.StatePending, w.op(id).State)
+
+			w.do(aggregate.Recall{Kept: map[events.OperationID]aggregate.Kept{id: {Superseded: superseded}}})
+			require.False(t, w.op(id).OffersAction())
+			w.policy.Recovery.Elsewhere = false
+			w.endRecovery()
+			require.Equal(t, !superseded, w.op(id).OffersAction())
+			require.Equal(t, superseded, w.next(id).Call.Step == events.StepClose)
+		}
+	}
+}
+
 // The order records no evidence of another account, so the audit finds none for this admission.
 func TestAWaitingPayoutThatAnotherAccountHasIsAdmittedAndNeverSent(t *testing.T) {
 	t.Parallel()

@@ -32,8 +32,8 @@ type losses struct {
 	forgottenAt map[events.OperationID]instant
 	// reversed are the operations that a log had as reversed before a loss. No report says why money went back.
 	reversed map[events.OperationID]bool
-	// altered are the payments that came back with another method or capture mode.
-	altered map[events.OperationID]bool
+	// altered are the orders of which an operation came back with another amount, method or capture mode.
+	altered map[*order]bool
 }
 
 type asked struct {
@@ -47,7 +47,7 @@ var checksAfterLoss = []Check{CheckOneEffect, CheckWriteThenSend, CheckLookingIs
 
 func (w *world) drawLosses() {
 	w.losses = &losses{
-		hasty: w.chance(0.5), forgottenAt: map[events.OperationID]instant{}, reversed: map[events.OperationID]bool{}, altered: map[events.OperationID]bool{},
+		hasty: w.chance(0.5), forgottenAt: map[events.OperationID]instant{}, reversed: map[events.OperationID]bool{}, altered: map[*order]bool{},
 	}
 	// A provider that goes back on its word excuses a second charge, and here there is to be no excuse.
 	w.weather.upset, w.log.decodes = 0, w.chance(0.5)
@@ -232,8 +232,8 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 	switch event := event.(type) {
 	case events.OperationRequested:
 		if i := slices.IndexFunc(w.losses.asked, func(a asked) bool { return a.id == op.id }); i >= 0 {
-			if first := w.losses.asked[i].intent; first.PaymentMethod != event.PaymentMethod || first.Capture != event.Capture {
-				w.losses.altered[op.id] = true
+			if first := w.losses.asked[i].intent; first.Amount != event.Amount || first.PaymentMethod != event.PaymentMethod || first.Capture != event.Capture {
+				w.losses.altered[op.order] = true
 			}
 		} else {
 			intent := w.dataKeys.inClear(event.Intent)
@@ -265,8 +265,7 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 // its review or its method made one, or Adyen withholds the ids. Nobody else moves money in a run with losses.
 func (w *world) mayLookOutside(payment *operation) bool {
 	anonymous := payment.intent.Account == adyenAccount && slices.Contains([]string{"payment", "none"}, w.behavior.AdyenMerchantReference)
-	// The shop may have changed the payment since it ran.
-	return anonymous || w.losses.altered[payment.id] || slices.ContainsFunc([]string{"review", "fraud", "ideal"}, func(word string) bool {
+	return anonymous || w.losses.altered[payment.order] || slices.ContainsFunc([]string{"review", "fraud", "ideal"}, func(word string) bool {
 		return strings.Contains(payment.intent.PaymentMethod, word)
 	})
 }
