@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,9 +75,6 @@ func Run(ctx context.Context, program string, out io.Writer) ([]Result, error) {
 	if err := d.tally(ctx, results); err != nil {
 		return results, err
 	}
-	if err := d.marketplace(ctx); err != nil {
-		return results, fmt.Errorf("the marketplace: %w", err)
-	}
 	if err := d.reconcile(ctx); err != nil {
 		return results, err
 	}
@@ -86,7 +84,7 @@ func Run(ctx context.Context, program string, out io.Writer) ([]Result, error) {
 func (d *demo) playWindows(ctx context.Context) ([]Result, error) {
 	var results []Result
 	for i, window := range windows {
-		for _, account := range []events.AccountName{Stripe, Adyen} {
+		for _, account := range window.accounts {
 			order := events.OrderID(fmt.Sprintf("%c-%d", strings.ToUpper(string(account))[0], i+1))
 			d.heading(fmt.Sprintf("%d. %s (%s)", i+1, window.title, account))
 			// Webhooks would end most windows before a retry had anything to show.
@@ -118,7 +116,7 @@ func (d *demo) tally(ctx context.Context, results []Result) error {
 		return err
 	}
 	table := cli.NewTable(d.out)
-	table.Row("ORDER", "WINDOW", "STATE", "OPERATIONS", "CHARGES", "FULFILMENTS", "")
+	table.Row("ORDER", "WINDOW", "STATE", "PAYMENTS", "CHARGES", "FULFILMENTS", "")
 	var wrong error
 	for i := range results {
 		r := &results[i]
@@ -126,7 +124,8 @@ func (d *demo) tally(ctx context.Context, results []Result) error {
 		if err != nil {
 			return err
 		}
-		r.State, r.Payments = order.Operations[0].State, len(order.Operations)
+		r.State = order.Operations[0].State
+		r.Payments = len(slices.DeleteFunc(order.Operations, func(op client.Operation) bool { return op.Type.IsMoneyOut() }))
 		r.Charges, r.Fulfilments = d.providers.Charges(string(r.Operation)), decisions[r.OrderID]
 		mark := "ok"
 		if !r.right() {

@@ -14,20 +14,24 @@ import (
 	"github.com/opledger/opledger/providers/sandbox"
 )
 
+var both = []events.AccountName{Stripe, Adyen}
+
 var windows = []struct {
-	title string
-	play  func(context.Context, *play) error
+	title    string
+	accounts []events.AccountName
+	play     func(context.Context, *play) error
 }{
-	{"A timeout before the provider acts", timeoutBefore},
-	{"A disconnect after the provider has charged", disconnectAfter},
-	{"Twenty concurrent submits of one intent", concurrentSubmits},
-	{"A retry with a changed amount", changedAmount},
-	{"kill -9 between the send and its record", killAfterSend},
-	{"A 401 after an ambiguous attempt", unauthorizedAfterDoubt},
-	{"A delayed webhook", delayedWebhook},
-	{"A restart after the key has expired", expiredKey},
-	{"An outage", outage},
-	{"A restore from a stale backup", staleBackup},
+	{"A timeout before the provider acts", both, timeoutBefore},
+	{"A disconnect after the provider has charged", both, disconnectAfter},
+	{"Twenty concurrent submits of one intent", both, concurrentSubmits},
+	{"A retry with a changed amount", both, changedAmount},
+	{"kill -9 between the send and its record", both, killAfterSend},
+	{"A 401 after an ambiguous attempt", both, unauthorizedAfterDoubt},
+	{"A delayed webhook", both, delayedWebhook},
+	{"A restart after the key has expired", both, expiredKey},
+	{"An outage", both, outage},
+	{"A marketplace's transfer with a lost reply", []events.AccountName{Stripe}, marketplace},
+	{"A restore from a stale backup", both, staleBackup},
 }
 
 // play is one window at one provider.
