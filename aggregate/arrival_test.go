@@ -35,6 +35,8 @@ var situations = map[string]func(w *world) []news{
 		w.attempt(id, ambiguous)
 		return paymentNews(id)
 	},
+	"tries at one intent of a checkout":            triesAtOneIntent,
+	"tries at a checkout, each with its reference": triesOfTheirOwn,
 	"several tries and a review": func(w *world) []news {
 		id := w.inBrowser()
 		return about(id,

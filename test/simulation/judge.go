@@ -122,7 +122,7 @@ func (w *world) cancelledNothing(op *operation, movedAt instant) bool {
 // judgeSuccessor checks that Stripe had closed an intent before another payment replaced it.
 func (w *world) judgeSuccessor(t truth, op *operation) {
 	old := w.operations[op.intent.Supersedes]
-	if old == nil || old != old.payment || old.intent.Account != stripeAccount || (!old.exposed && !old.tried) {
+	if old == nil || old != old.payment || old.hosted() || old.intent.Account != stripeAccount || (!old.exposed && !old.tried) {
 		return
 	}
 	if len(t.on(old).until(op.createdAt)) == 0 {

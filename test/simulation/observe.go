@@ -125,6 +125,8 @@ func (w *world) observe(record *events.Record) {
 			op.sentAt = w.now
 		case events.StateChanged:
 			w.observeState(op, event)
+		case events.CheckoutCovered:
+			w.tally.Checkouts.Covered++
 		case events.DeadlinePassed:
 			op.late = true
 			w.tally.Deadlines++
@@ -171,6 +173,7 @@ func (w *world) observeState(op *operation, event events.StateChanged) {
 	if op.state == events.StateUnknown {
 		w.tally.Unknown++
 	}
+	w.observeCheckout(op)
 	w.react(op)
 }
 

@@ -64,7 +64,7 @@ func (w *world) resolveOpen(op *operation) {
 
 // resolve is an honest operator, who declares what the provider's dashboard shows.
 func (w *world) resolve(op *operation) {
-	if !op.state.Open() || op.state == events.StatePending || w.now < op.sentAt+quietFor || (w.unaided && !w.calm) {
+	if !op.state.Open() || op.state == events.StatePending || w.now < op.sentAt+quietFor || (w.unaided && !w.calm) || w.awaitsShopper(op) {
 		return
 	}
 	resolution := events.Resolution{Verdict: events.VerdictNotCharged, Reason: "looked it up", Evidence: "the dashboard"}
@@ -95,6 +95,7 @@ func (w *world) review(op *operation) {
 func (w *world) importReports() {
 	w.importReport(stripeAccount, sandbox.StripeBalanceChanges, stripe.ReadReport)
 	w.importReport(adyenAccount, sandbox.AdyenPaymentAccounting, adyen.ReadReport)
+	w.coverCheckouts()
 }
 
 func (w *world) importReport(account events.AccountName, report sandbox.Report, read providers.ReportReader) {

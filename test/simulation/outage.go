@@ -105,6 +105,8 @@ func (w *world) scoreUnaided() {
 				score.Ended++
 			case stranded && (op.payment.late && !op.payment.blindCancelArrived || w.outlastedByOutage(op)):
 				score.TooLateToCancel++
+			case w.awaitedReport(op):
+				score.AwaitedReport++
 			case w.leftUnconfirmed(op):
 				score.CancelUnconfirmed++
 			default:

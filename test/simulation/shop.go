@@ -81,6 +81,9 @@ func (w *world) pay(o *order, supersedes events.OperationID) {
 	if intent.Account == stripeAccount && intent.Capture == events.CaptureAutomatic && w.chance(0.15) {
 		intent.Destination = o.ownSeller()
 	}
+	if w.chance(0.2) {
+		intent.Flow, intent.PaymentMethod = events.FlowHosted, ""
+	}
 	// Once an order has parts, a plain payment must be refused.
 	if o.inParts && (len(o.operations) == 0 || w.chance(0.95)) {
 		intent = w.asPart(o, intent)
@@ -155,7 +158,7 @@ func (w *world) altered(intent events.Intent) events.Intent {
 	case intent.Account == adyenAccount && w.chance(0.5):
 		intent.Account = stripeAccount
 	default:
-		intent.PaymentMethod, intent.Customer = "pm_other", "cus_other"
+		intent.PaymentMethod, intent.Customer, intent.Flow = "pm_other", "cus_other", ""
 	}
 	return intent
 }
@@ -212,12 +215,14 @@ func (w *world) react(op *operation) {
 		}
 	case state == events.StateProcessing:
 		w.maybe(0.1, stormFor, func() { w.resolve(op) })
+	case state == events.StateRequiresAction && op.hosted():
+		w.visitCheckout(op)
 	case state == events.StateRequiresAction:
 		op.exposed = true
 		w.maybe(0.85, 2*time.Hour, func() { w.shopperActs(op) })
 	case state.Void(), state == events.StateReversed:
 		w.maybe(0.7, 2*day, func() { w.supersede(op) })
-		if op.exposed && op.intent.Account == stripeAccount {
+		if op.exposed && op.intent.Account == stripeAccount && !op.hosted() {
 			w.maybe(0.4, day, func() { w.shopperActs(op) })
 		}
 	case state == events.StateAuthorized:

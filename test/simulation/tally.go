@@ -14,11 +14,12 @@ type Tally struct {
 	Adoptions, Probes, Deadlines, MoneyOut      int
 	// Forgotten counts the operations that a loss took, and Waits those that waited to be admitted.
 	Forgotten, Waits int
+	Checkouts        Checkouts
 	Faults           Faults
 	Unaided          Unaided
 }
 
-// Unaided scores the runs in which the ledger met outages alone. Each of their operations is in one of the last four counts.
+// Unaided scores the runs in which the ledger met outages alone. Each of their operations is in one of the last five counts.
 type Unaided struct {
 	// InOutage counts the operations that were submitted in an outage, or in the minute before one.
 	Operations, InOutage int
@@ -27,6 +28,8 @@ type Unaided struct {
 	// These are Adyen's payments in doubt past their deadline, and the cancels of them. Either the outage
 	// outlasted the time for a technical cancel, or the run reads Adyen as not confirming the cancel of a payment that it lacks.
 	TooLateToCancel, CancelUnconfirmed int
+	// AwaitedReport counts Adyen's checkouts that nobody paid, and the cancels of them. Only a report can end those.
+	AwaitedReport int
 }
 
 // Err fails if under 99.9% ended by themselves, leaving out those that are counted apart.
@@ -50,6 +53,7 @@ func (t *Tally) counters() []*int {
 		&t.Runs, &t.Operations, &t.Steps, &t.Records, &t.Rolls, &t.Requests, &t.Webhooks, (*int)(&t.Simulated),
 		&t.Conflicts, &t.Unknown, &t.Resolved, &t.Discrepancies, &t.Adoptions, &t.MoneyOut, &t.Probes, &t.Deadlines,
 		&f.Losses, &t.Forgotten, &t.Waits, &t.Unaided.Operations, &t.Unaided.InOutage, &t.Unaided.Ended, &f.Outages,
+		&t.Checkouts.Opened, &t.Checkouts.Tries, &t.Checkouts.Covered,
 		&f.Crashes, &f.Pauses, &f.LongPauses, &f.Appends, &f.Reads, &f.StaleReads, &f.Network, &f.Provider, &f.Upsets,
 	}
 }
@@ -61,6 +65,7 @@ func (t *Tally) Add(other Tally) {
 		*counter += *theirs[i]
 	}
 	// These may well stay zero.
+	t.Unaided.AwaitedReport += other.Unaided.AwaitedReport
 	t.Unaided.Missed += other.Unaided.Missed
 	t.Unaided.TooLateToCancel += other.Unaided.TooLateToCancel
 	t.Unaided.CancelUnconfirmed += other.Unaided.CancelUnconfirmed
@@ -74,11 +79,13 @@ faults: %d crashes, %d pauses (%d of a day or more), %d unanswered appends, %d f
         %d of the network, %d of the providers, %d outages, %d movements of money outside the ledger
 %d times unknown, %d verdicts by operators, %d discrepancies, %d adoptions, %d probes, %d deadlines passed
 %d restores and cut logs, which forgot %d operations; %d operations waited to be admitted
+%d hosted checkouts, with %d tries; reports covered %d at Adyen
 unaided: %d operations, %d of them submitted in an outage; %.3f%% ended with no person and no report, and %d did not
-         counted apart at Adyen: %d too late for a technical cancel, %d whose cancel was not confirmed; with those, %.3f%%`,
+         counted apart at Adyen: %d too late for a technical cancel, %d whose cancel was not confirmed, %d unpaid checkouts; with those, %.3f%%`,
 		t.Operations, t.Runs, t.Simulated, t.MoneyOut, t.Steps, t.Records, t.Rolls, t.Conflicts, t.Requests, t.Webhooks,
 		f.Crashes, f.Pauses, f.LongPauses, f.Appends, f.Reads, f.StaleReads, f.Network, f.Provider, f.Outages, f.Upsets,
 		t.Unknown, t.Resolved, t.Discrepancies, t.Adoptions, t.Probes, t.Deadlines,
 		f.Losses, t.Forgotten, t.Waits,
-		u.Operations, u.InOutage, percent(u.Ended, u.Ended+u.Missed), u.Missed, u.TooLateToCancel, u.CancelUnconfirmed, percent(u.Ended, u.Operations))
+		t.Checkouts.Opened, t.Checkouts.Tries, t.Checkouts.Covered,
+		u.Operations, u.InOutage, percent(u.Ended, u.Ended+u.Missed), u.Missed, u.TooLateToCancel, u.CancelUnconfirmed, u.AwaitedReport, percent(u.Ended, u.Operations))
 }
