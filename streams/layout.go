@@ -88,7 +88,7 @@ const (
 	// duplicateWindow is short because every id in it costs memory, and the
 	// guards, not the ids, keep records unique.
 	duplicateWindow = 10 * time.Second
-	// noticeRetention is how long a feed keeps what all its consumers have acknowledged. Fulfilments are kept for ever.
+	// noticeRetention is how long a feed keeps what all its consumers have acknowledged. Fulfilments go only once they are archived.
 	noticeRetention = 30 * 24 * time.Hour
 	maxIntentBytes  = 256 << 10
 	maxIntents      = 1_000_000

@@ -13,6 +13,9 @@ import (
 // replay derives again, from the log, the notices after one position and through another.
 func (r *Relay) replay(ctx context.Context, after, through position, write func([]Notice) error) (count int, err error) {
 	trimmed, _, err := readMark[trimming](ctx, r.log.wire, trimMark(r.writer.feed))
+	if trimmed.Through.after(after) {
+		after = trimmed.Through
+	}
 	if err != nil || !through.after(after) {
 		return 0, err
 	}
@@ -115,11 +118,10 @@ func (r *Relay) mendGap(ctx context.Context, leader extent, gap Gap, before, aft
 		r.doubt() // The gap is the feed's end, which the relay refills.
 		return nil
 	}
-	if before.Subject == "" {
-		var err error
-		if gap, err = lostAtFront(ctx, w, feed, gap); err != nil || gap.First > gap.Last {
-			return err
-		}
+	// A trim can overtake a reading, so it may explain a gap that is not the first.
+	gap, err := lostAtFront(ctx, w, feed, gap)
+	if err != nil || gap.First > gap.Last {
+		return err
 	}
 	done, _, err := readMark[[]Gap](ctx, w, mendedMark(feed))
 	if err != nil || len(newGaps([]Gap{gap}, done)) == 0 {

@@ -160,7 +160,7 @@ func Replicate(ctx context.Context, nc *nats.Conn, replicas int) (copies int, er
 }
 
 func unsafeStream(have, want jetstream.StreamConfig) error {
-	if faults := unsafeSettings(have, want); len(faults) > 0 {
+	if faults := unsafeSettings(withoutCountLimit(have), want); len(faults) > 0 {
 		return fmt.Errorf("stream %s is not safe for a ledger: %s", want.Name, strings.Join(faults, "; "))
 	}
 	return nil

@@ -27,8 +27,10 @@ const trimSlack = 24 * time.Hour
 type trimming struct {
 	// Before is the time up to which notices may be gone.
 	Before time.Time `json:"before"`
-	// First is the first message that was kept.
+	// First is the first message that had to be kept.
 	First uint64 `json:"first"`
+	// Through is the last of the archived notices that may be gone.
+	Through position `json:"through,omitzero"`
 }
 
 func trimMark(feed Feed) string { return "trimmed." + string(feed) }
@@ -36,8 +38,7 @@ func trimMark(feed Feed) string { return "trimmed." + string(feed) }
 // trim removes the old notices that every durable consumer and subscriber has acknowledged.
 // A standing max_age would also remove those of a consumer that is away.
 func (l *Log) trim(ctx context.Context, began time.Time) error {
-	// After a long stop, every bookmark looks abandoned until its subscriber is served again.
-	if time.Since(began) < trimInterval/2 {
+	if justBegun(began) {
 		return nil
 	}
 	for _, feed := range Feeds() {
@@ -47,6 +48,9 @@ func (l *Log) trim(ctx context.Context, began time.Time) error {
 	}
 	return nil
 }
+
+// justBegun covers the time after a long stop in which every bookmark looks abandoned, until its subscriber is served again.
+func justBegun(began time.Time) bool { return time.Since(began) < trimInterval/2 }
 
 func (l *Log) trimFeed(ctx context.Context, feed Feed, slack time.Duration) error {
 	info, err := l.wire.info(ctx, string(feed))
@@ -63,15 +67,12 @@ func (l *Log) trimFeed(ctx context.Context, feed Feed, slack time.Duration) erro
 	if info.State.Msgs == 0 || time.Since(info.State.FirstTime) < keep+slack {
 		return nil
 	}
-	needed, err := oldestNeeded(ctx, l.wire, info)
-	if err == nil {
-		needed, err = oldestUnpushed(ctx, l.wire, feed, needed, keep+slack)
-	}
+	needed, err := firstNeeded(ctx, l.wire, info, keep+slack)
 	if err != nil {
 		return err
 	}
 	// The stream denies purges, so the server is given an age limit and relieved of it again.
-	age := max(keep, time.Since(needed)+slack)
+	age := max(keep, time.Since(needed.Time)+slack)
 	if time.Since(info.State.FirstTime) < age {
 		return nil
 	}
@@ -89,11 +90,11 @@ func (l *Log) trimFeed(ctx context.Context, feed Feed, slack time.Duration) erro
 	return errors.Join(err, readyFeed(context.WithoutCancel(ctx), l.wire, &info))
 }
 
-// oldestNeeded returns the time of the first notice that a durable consumer has
-// not acknowledged, or of the last one, which says where the feed has come to.
-func oldestNeeded(ctx context.Context, w *wire, info jetstream.StreamInfo) (time.Time, error) {
+// firstNeeded returns the first notice that a durable consumer or a subscriber has
+// not acknowledged, or else the last one, which says where the feed has come to.
+func firstNeeded(ctx context.Context, w *wire, info jetstream.StreamInfo, abandoned time.Duration) (message, error) {
 	consumers, err := listConsumers(ctx, w, info.Config.Name)
-	needed := info.State.LastTime
+	needed := message{Sequence: info.State.LastSeq, Time: info.State.LastTime}
 	for _, consumer := range consumers {
 		if err != nil || consumer.Config.Durable == "" || consumer.NumPending == 0 && consumer.NumAckPending == 0 {
 			continue
@@ -103,16 +104,19 @@ func oldestNeeded(ctx context.Context, w *wire, info jetstream.StreamInfo) (time
 			next.NextOf = consumer.Config.FilterSubject
 		}
 		var msg message
-		if msg, _, err = w.get(ctx, info.Config.Name, next); msg.Subject != "" && msg.Time.Before(needed) {
-			needed = msg.Time
+		if msg, _, err = w.get(ctx, info.Config.Name, next); msg.Subject != "" && msg.Sequence < needed.Sequence {
+			needed = msg
 		}
 	}
-	return needed, err
+	if err != nil {
+		return needed, err
+	}
+	return firstUnpushed(ctx, w, Feed(info.Config.Name), needed, abandoned)
 }
 
-// oldestUnpushed lowers a time to that of the first notice that a subscriber has not acknowledged.
+// firstUnpushed returns the first notice that a subscriber has not acknowledged, if that is before needed.
 // A ledger keeps saving the bookmark of a subscriber that is down, so one that it has long left alone is no longer configured.
-func oldestUnpushed(ctx context.Context, w *wire, feed Feed, needed time.Time, abandoned time.Duration) (time.Time, error) {
+func firstUnpushed(ctx context.Context, w *wire, feed Feed, needed message, abandoned time.Duration) (message, error) {
 	for next := uint64(1); ; {
 		saved, found, err := w.get(ctx, streamBookmarks, query{Sequence: next, NextOf: prefixBookmarks + feed.Name() + ".*"})
 		if !found {
@@ -126,8 +130,8 @@ func oldestUnpushed(ctx context.Context, w *wire, feed Feed, needed time.Time, a
 		if err != nil {
 			return needed, err
 		}
-		if found && first.Time.Before(needed) && time.Since(saved.Time) < abandoned {
-			needed = first.Time
+		if found && first.Sequence < needed.Sequence && time.Since(saved.Time) < abandoned {
+			needed = first
 		}
 		next = saved.Sequence + 1
 	}
@@ -147,15 +151,16 @@ func (l *Log) awaitExpiry(ctx context.Context, feed Feed, age time.Duration) err
 	}
 }
 
-// readyFeed lets a feed be read in pages, and lifts its age limit. One that an
+// readyFeed lets a feed be read in pages, and lifts the limits of a trim. An age limit that an
 // earlier release or an administrator set becomes the time for which notices are kept.
 func readyFeed(ctx context.Context, w *wire, info *jetstream.StreamInfo) error {
-	config, age := info.Config, info.Config.MaxAge
-	if age == 0 && config.AllowDirect {
+	config, age := withoutCountLimit(info.Config), info.Config.MaxAge
+	if age == 0 && config.AllowDirect && info.Config.Metadata[metaMaxMsgs] == "" {
 		return nil
 	}
+	metadata := config.Metadata
 	config.Metadata = map[string]string{}
-	maps.Copy(config.Metadata, info.Config.Metadata)
+	maps.Copy(config.Metadata, metadata)
 	if age > 0 && config.Metadata[metaTrimming] == "" {
 		config.Metadata[metaKeep] = age.String()
 	}
@@ -179,12 +184,16 @@ func noteTrim(ctx context.Context, w *wire, feed Feed, now trimming) error {
 		if old.Before.After(now.Before) {
 			now.Before = old.Before
 		}
-		return trimming{Before: now.Before, First: max(now.First, old.First)}, true
+		if old.Through.after(now.Through) {
+			now.Through = old.Through
+		}
+		now.First = max(now.First, old.First)
+		return now, true
 	})
 	return err
 }
 
-// lostAtFront narrows a gap at a feed's beginning to what no trim explains.
+// lostAtFront narrows a gap in a feed to what no trim explains.
 func lostAtFront(ctx context.Context, w *wire, feed Feed, gap Gap) (Gap, error) {
 	info, err := w.info(ctx, string(feed))
 	if err != nil {

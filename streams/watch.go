@@ -68,6 +68,7 @@ func (l *Log) Watch(ctx context.Context, watcher Watcher) error {
 	every(censusInterval, "copies", (&copyWatch{log: l}).round)
 	began := time.Now()
 	every(trimInterval, "trim", func(ctx context.Context) error { return l.trim(ctx, began) })
+	every(archivedTrimSpacing, "trim_archived", func(ctx context.Context) error { return l.trimArchived(ctx, began) })
 	checks.Wait()
 	scrub.close()
 	return nil

@@ -67,6 +67,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 	group("audit", "For auditors:",
 		exportCommand(app),
 		verifyCommand(app),
+		noticesCommand(app),
 	)
 	return root
 }

@@ -26,8 +26,8 @@ func (e *Engine) announce(ctx context.Context, batch []streams.Stored) error {
 	return err
 }
 
-// noticesFor lets a relay derive again what its feed has lost.
-func noticesFor(feed streams.Feed) streams.Derive {
+// NoticesFor derives a feed again, as for what it has lost or trimmed.
+func NoticesFor(feed streams.Feed) streams.Derive {
 	return func(batch []streams.Stored) ([]streams.Notice, error) {
 		notices, err := noticesOf(batch)
 		return notices[feed], err

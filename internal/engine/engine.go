@@ -154,7 +154,7 @@ func (e *Engine) Start(ctx context.Context) error {
 		return err
 	}
 	for _, feed := range feeds {
-		e.run(e.working, &e.workers, func(ctx context.Context) error { return e.options.Log.Relay(feed).Run(ctx, noticesFor(feed)) })
+		e.run(e.working, &e.workers, func(ctx context.Context) error { return e.options.Log.Relay(feed).Run(ctx, NoticesFor(feed)) })
 	}
 	if err := e.catchUp(ctx); err != nil {
 		return fmt.Errorf("read the log: %w", err)
