@@ -20,7 +20,8 @@ func methodOf(call providers.Call, replied paymentMethod) events.Method {
 	if call.Intent.Type != events.KindPayment {
 		return ""
 	}
-	if method := replied.name(); method != "" {
+	// The request for a stored card names no brand.
+	if method := replied.name(); method != "" || call.Intent.PaymentMethod != "" {
 		return method
 	}
 	var sent struct {
