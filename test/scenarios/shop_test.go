@@ -261,8 +261,9 @@ func (s *shop) discrepancies(op client.Operation) (kinds []events.DiscrepancyKin
 // records returns the whole log, as an auditor reads it.
 func (s *shop) records() (all []streams.Stored) {
 	s.t.Helper()
-	log := streams.Open(s.Conn)
-	defer log.Close()
+	log, closeLog, err := s.Config.OpenLog(s.Conn)
+	s.NoError(err)
+	defer closeLog()
 	last, err := log.Last(s.t.Context())
 	s.NoError(err)
 	s.NoError(log.Read(s.t.Context(), 0, last, func(batch []streams.Stored) error {
