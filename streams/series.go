@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams/archive"
 )

@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/opledger/opledger/streams"
+	"github.com/opledger/opledger/streams/archive"
 )
 
 func (s *Server) openArchive() (err error) {
@@ -24,6 +25,20 @@ func (s *Server) openLog() *streams.Log {
 		log.UseClock(clock.Now)
 	}
 	return log
+}
+
+// checkArchivePlaces finds what would otherwise show only after a roll, which cannot be taken back.
+func (s *Server) checkArchivePlaces() error {
+	if s.archive == nil {
+		return nil
+	}
+	if dir, local := s.archive.Files().(archive.Directory); local && s.live() && fleeting(string(dir)) {
+		return fmt.Errorf("archive.url: %s is in memory or in a container's own layer, and would hold the only copy of old records; mount a volume there", dir)
+	}
+	if err := s.archive.TryIndex(); err != nil {
+		return fmt.Errorf("archive.index_dir: name a local directory that the ledger may write to: %w", err)
+	}
+	return nil
 }
 
 // checkNoArchive keeps a new store from beginning beside another's records: that store is lost, or is somewhere else.
@@ -45,6 +60,9 @@ func (s *Server) checkNoArchive(ctx context.Context) error {
 
 // checkArchive says what a store's archive holds. It reads every segment's manifest, and all of the newest.
 func (s *Server) checkArchive(ctx context.Context, store *streams.Log) (string, error) {
+	if store == nil {
+		return "nothing is archived yet", nil
+	}
 	status, err := store.Segments(ctx)
 	switch {
 	case err != nil:

@@ -55,9 +55,11 @@ func Check(ctx context.Context, options Options) []CheckResult {
 		defer log.Close()
 		store, err = s.checkStore(ctx, log)
 		if results.add("store", describeStore(ctx, store), err) && store != nil {
-			archived, err := s.checkArchive(ctx, store)
-			results.add("archive", archived, err)
 			results.add("data keys", "none is lost", ledger.New(ledger.Config{Log: store}).CheckDataKeys(ctx, streams.NewDataKeys(s.conn).Existing))
+		}
+		if err == nil {
+			archived, err := s.checkArchive(ctx, store)
+			results.add("archive", archived, errors.Join(err, s.checkArchivePlaces()))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.pinned)) {

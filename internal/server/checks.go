@@ -10,12 +10,12 @@ import (
 	"github.com/opledger/opledger/streams"
 )
 
-// checkStart holds the server, the store and the accounts to the settings. It writes nothing.
+// checkStart holds the server, the store and the accounts to the settings. It changes none of them.
 func (s *Server) checkStart(ctx context.Context) error {
 	log := s.openLog()
 	defer log.Close()
 	store, storeErr := s.checkStore(ctx, log)
-	if err := errors.Join(s.checkServer(ctx, false), storeErr); err != nil {
+	if err := errors.Join(s.checkServer(ctx, false), storeErr, s.checkArchivePlaces()); err != nil {
 		return err
 	}
 	if err := s.refuseOlderLedgers(ctx, store); err != nil {

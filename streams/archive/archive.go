@@ -7,7 +7,11 @@ package archive
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"io"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -90,6 +94,18 @@ func (a *Archive) Close() { a.index.close() }
 // the same when it must, but waits only briefly.
 func (a *Archive) Cover(ctx context.Context, newest Segment) error {
 	return a.index.await(ctx, newest)
+}
+
+// TryIndex fails if the index could not be written.
+func (a *Archive) TryIndex() error {
+	if a.index.temporary {
+		return nil
+	}
+	name := filepath.Join(a.index.dir, rand.Text()+unfinished)
+	if err := writeFile(name, func(io.Writer) error { return nil }); err != nil {
+		return err
+	}
+	return os.Remove(name)
 }
 
 // Stats is what one process has seen of the archive.
