@@ -75,6 +75,7 @@ func (e *Engine) digest(ctx context.Context, batch []streams.Stored, live bool) 
 	if err := e.announce(ctx, batch); err != nil {
 		return err
 	}
+	e.references.trim(e.options.Log.Archived())
 	for i := range batch {
 		stored := &batch[i]
 		e.references.fold(stored)
