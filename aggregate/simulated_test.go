@@ -85,6 +85,14 @@ func TestAForgottenRefundComesBackThoughItUsedUpItsPredecessorsAmount(t *testing
 	require.EqualValues(t, 10000, w.op(paid).Totals.Refunded)
 }
 
+func TestAForgottenPartThatComesBackLargerThanItsEmptyOrderIsRefused(t *testing.T) {
+	t.Parallel()
+	w, part := newWorld(t), payment(oneStep)
+	part.Reference, part.OrderAmount = "deposit", part.Amount-1
+	kept := map[events.OperationID]aggregate.Kept{events.NewOperationID(namespace, "A-1", events.KindPayment, "deposit", 0): {Superseded: true}}
+	require.ErrorContains(t, w.try(aggregate.Recall{Kept: kept}, aggregate.Submit{Intent: part}), "larger than order_amount")
+}
+
 func TestAPublishedSuccessorThatNamesNoKnownPaymentIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

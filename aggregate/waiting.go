@@ -148,7 +148,7 @@ func (c Submit) admitUnlessEarly(d *Decision, dependent bool) error {
 	err := d.admit(intent)
 	refusal, refused := errors.AsType[*RefusalError](err)
 	switch {
-	case refused && refusal.dependsOnState() && d.kept[d.idOf(intent)].Superseded:
+	case refused && refusal.dependsOnState() && d.kept[d.idOf(intent)].Superseded && d.order.Root() != nil:
 		// Its own successor may be what is in its way, and that cannot come back until this one is on record.
 		d.wait(intent, c.InOrder)
 		return nil
