@@ -2,6 +2,8 @@ package streams
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/opledger/opledger/events"
 )
@@ -19,7 +21,10 @@ func Place(writes []Write, first Sequence, movedOn MovedOn) error {
 		if first == 1 || write.After >= first {
 			continue
 		}
-		if moved, err := movedOn(write.Record.Entity, write.After); err != nil {
+		if moved, err := movedOn(write.Record.Entity, write.After); errors.Is(err, ErrDamaged) {
+			// The history may have been reinstated since, which only loading it shows.
+			return fmt.Errorf("%w: %w", ErrConflict, err)
+		} else if err != nil {
 			return err
 		} else if moved {
 			return ErrConflict
