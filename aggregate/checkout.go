@@ -119,7 +119,8 @@ func (f *family) weighCheckout() {
 	status, over := f.checkout.Status, !tryUnderWay(f.findings)
 	f.atCheckout, c.revivable = true, false
 	c.failed = over && status == events.CheckoutFailed
-	c.canceled = over && (status == events.CheckoutExpired || op.covered || status == events.CheckoutComplete && c.canceled)
+	f.checkoutOver = over && (status == events.CheckoutExpired || op.covered || status == events.CheckoutComplete && c.canceled)
+	c.canceled = c.canceled || f.checkoutOver
 	if !c.authorized && status != events.CheckoutComplete {
 		c.cancelReason = events.ReasonAbandoned
 	}
@@ -132,7 +133,7 @@ func (f *family) outcomeAtCheckout() outcome {
 	switch {
 	case f.charge.failed:
 		return outcome{events.StateFailed, f.lastDecline()}
-	case f.canceled():
+	case f.checkoutOver, f.cancelVouched():
 		return f.outcomeOfCancel()
 	case op.closing != nil && op.closing.Unsent && op.barred == "" && !underWay:
 		return outcome{events.StateCanceled, op.closing.Reason}

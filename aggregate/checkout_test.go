@@ -83,6 +83,7 @@ func TestATryThatRiskChecksCancelledLeavesItsCheckoutOpen(t *testing.T) {
 	held.At, released.At = epoch, epoch
 	w.hear(id, "report", held, released)
 	require.Equal(t, events.StateRequiresAction, w.op(id).State)
+	require.Equal(t, events.Totals{Authorized: 10000, Released: 10000}, w.op(id).Totals)
 	w.hear(id, "paid", ofPayment(id, "P", events.StatusAuthorized))
 	require.Equal(t, events.Reference("P"), w.op(id).ProviderReference())
 	require.Empty(t, w.discrepancies(id))

@@ -128,8 +128,10 @@ func (f *family) outcomeOfCancel() outcome {
 }
 
 // canceled counts the provider's word, and two operators' word on our cancel.
-func (f *family) canceled() bool {
-	return f.charge.canceled || slices.ContainsFunc(f.changes, func(c change) bool {
+func (f *family) canceled() bool { return f.charge.canceled || f.cancelVouched() }
+
+func (f *family) cancelVouched() bool {
+	return slices.ContainsFunc(f.changes, func(c change) bool {
 		return c.kind == events.KindCancel && c.op != nil && c.op.Reason == events.ReasonResolved && c.op.State == events.StateSucceeded
 	})
 }

@@ -21,9 +21,10 @@ type family struct {
 	// capture is the provider's own capture of an automatic payment.
 	capture  change
 	disputes []dispute
-	// checkout is a hosted payment's. atCheckout means that no try has completed it with an authorisation.
-	checkout   events.Checkout
-	atCheckout bool
+	// checkout is a hosted payment's. atCheckout means that no try has completed it with an authorisation,
+	// and checkoutOver that none can any more.
+	checkout                 events.Checkout
+	atCheckout, checkoutOver bool
 }
 
 // family is short enough to be inlined, so that the large result can stay on its caller's stack.
