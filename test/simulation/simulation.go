@@ -72,12 +72,17 @@ func Run(seed uint64) Result {
 // digests matches the fields that would only clutter a timeline.
 var digests = regexp.MustCompile(`"(body_digest|fingerprint|idempotency_key|request_id|id|order_id|currency|deadline|key_expires_at|send_before)":"[^"]*",?`)
 
-// Explain plays a failure's run again to write down its order's timeline.
-func (f *Failure) Explain() string {
-	w := newWorld(f.Seed, f.Order)
+// Timeline plays a run to write down all that happens to one of its orders, and the run's settings.
+func Timeline(seed uint64, order events.OrderID) string {
+	w := newWorld(seed, order)
 	w.run()
-	return fmt.Sprintf("%s\n\nseed %d, %s: broke %q: %s\n%d processes, %+v\n%+v\nreplay: go run ./test/simulation/simulate -seed %d -operations 1",
-		strings.Join(w.timeline, "\n"), f.Seed, f.Order, f.Check, f.Detail, len(w.processes), w.settings.Retry, w.behavior, f.Seed)
+	return fmt.Sprintf("%s\n\n%d processes, %+v\n%+v", strings.Join(w.timeline, "\n"), len(w.processes), w.settings.Retry, w.behavior)
+}
+
+// Explain returns the timeline of a failure's order, and the command that plays its run again.
+func (f *Failure) Explain() string {
+	return fmt.Sprintf("%s\nseed %d, %s: broke %q: %s\nreplay: go run ./test/simulation/simulate -seed %d -operations 1",
+		Timeline(f.Seed, f.Order), f.Seed, f.Order, f.Check, f.Detail, f.Seed)
 }
 
 // Campaign plays the seeds first, first+stride and so on, on several goroutines, and

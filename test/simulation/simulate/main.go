@@ -12,6 +12,7 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/test/simulation"
 )
 
@@ -26,7 +27,12 @@ func main() {
 	operations := flag.Int("operations", 1_000_000, "stop after the run that reaches this many")
 	keepGoing := flag.Bool("keep-going", false, "print one line for each failure and go on")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
+	order := flag.String("order", "", "only print the timeline of the order with this `id` in the first run")
 	flag.Parse()
+	if *order != "" {
+		fmt.Println(simulation.Timeline(*seed, events.OrderID(*order)))
+		return
+	}
 	if *profile != "" {
 		file, err := os.Create(*profile)
 		if err == nil {
