@@ -32,8 +32,8 @@ func (a *audit) checkAdmissions() {
 			a.flag(id, ruleAmounts, "the order has nothing for it to act on, with its account and currency")
 		case !ended.Found:
 			a.checkAdmitted(op)
-		case op.barred == events.ReasonOtherAccount:
-			// Its evidence is another account's, which the order does not record. It is never sent.
+		case op.ranElsewhere():
+			// Its evidence may be another account's, which the order does not record. It is never sent.
 		case len((&Decision{order: a.order}).findingsOf(id)) == 0:
 			a.flag(id, ruleLoss, "it is admitted as found at the provider, but no evidence names it")
 		}
@@ -41,8 +41,8 @@ func (a *audit) checkAdmissions() {
 }
 
 func (a *audit) checkAccount(op *Operation, account events.AccountName) {
-	if account != op.Account && len(op.Calls) > 0 {
-		a.flag(op.ID, ruleFrozen, "it moves to another account after a request was frozen")
+	if account != op.Account && op.reached() {
+		a.flag(op.ID, ruleFrozen, "it moves to another account after a request may have run")
 	}
 }
 

@@ -45,13 +45,29 @@ func (op *Operation) applyLoss(record *events.Record, event events.Event) {
 	case events.CreateForgotten:
 		op.createForgotten = true
 	case events.AccountFound:
-		op.Account = event.Account
+		op.moveTo(event.Account)
 	case events.PaymentFound:
-		op.Payment, op.Account = event.Payment, event.Account
+		op.Payment = event.Payment
+		op.moveTo(event.Account)
 	case events.SendingBarred:
 		op.barred = event.Reason
 	default:
 	}
+}
+
+// moveTo drops the calls that were frozen for another account. None of them can have run.
+func (op *Operation) moveTo(account events.AccountName) {
+	if account != op.Account {
+		op.Account, op.Calls = account, nil
+	}
+}
+
+// reached reports whether a call in the log may have run at the operation's account.
+func (op *Operation) reached() bool { return op.Calls.First((*calls.Call).MayHaveRun) != nil }
+
+// ranElsewhere reports whether the operation's evidence is another account's or another payment's.
+func (op *Operation) ranElsewhere() bool {
+	return op.barred == events.ReasonOtherAccount || op.barred == events.ReasonOtherPayment
 }
 
 // undecided reports whether nothing is known of the operation's effect.
@@ -282,7 +298,7 @@ func (d *Decision) followAccount(op *Operation, account events.AccountName, also
 		}
 		return
 	}
-	if op.barred == events.ReasonOtherPayment && len(op.Calls) == 0 {
+	if op.barred == events.ReasonOtherPayment && !op.reached() {
 		// It moves once its payment is back.
 		return
 	}
@@ -296,7 +312,7 @@ func (d *Decision) followAccount(op *Operation, account events.AccountName, also
 // touched reports whether a payment, or a change of it, may have reached the provider of its account.
 func (o *Order) touched(payment *Operation) bool {
 	return slices.ContainsFunc(o.Operations, func(op *Operation) bool {
-		return op.familyID() == payment.ID && (len(op.Calls)+len(op.findings) > 0 || op.vouched() || op.barred == events.ReasonSalvaged)
+		return op.familyID() == payment.ID && (op.reached() || len(op.findings) > 0 || op.barred == events.ReasonSalvaged)
 	})
 }
 

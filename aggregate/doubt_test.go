@@ -156,18 +156,19 @@ func TestAPaymentThatAnotherAccountHasIsNeverSent(t *testing.T) {
 	w := newWorld(t)
 	w.lose(time.Hour)
 	id := w.submit(payment(twoStep))
-	w.attempt(id, notSent)
+	w.attempt(id, ambiguous)
 	w.do(keptFor(id, oneStep, ofPayment(id, "P", events.StatusAuthorized)))
 	w.endRecovery()
 	require.Equal(t, []any{events.StateUnknown, events.ReasonOtherAccount}, []any{w.op(id).State, w.op(id).Reason})
 	require.Equal(t, []events.DiscrepancyKind{events.DiscrepancyDuplicateCharge}, w.discrepancies(id))
 }
 
-func TestAnUntriedPaymentMeetsItsEffectAtAnotherAccount(t *testing.T) {
+func TestAPaymentThatReachedNoProviderMeetsItsEffectAtAnotherAccount(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.lose(time.Hour)
 	id := w.submit(payment(twoStep))
+	w.attempt(id, notSent)
 	w.do(keptFor(id, oneStep, ofPayment(id, "P", events.StatusAuthorized)))
 	require.Equal(t, []any{events.StateSucceeded, oneStep}, []any{w.op(id).State, w.op(id).Account})
 	require.Empty(t, w.discrepancies(id))

@@ -154,7 +154,7 @@ func (d *Decision) followPayment(op *Operation) {
 		return
 	}
 	account, owner, elsewhere := d.ranOn(op)
-	if !elsewhere || (account != op.Account && len(op.Calls) > 0) {
+	if !elsewhere || (account != op.Account && op.reached()) {
 		// One that was tried at a second account may have run at both, which is for a person.
 		return
 	}
@@ -169,7 +169,7 @@ func (d *Decision) followPayment(op *Operation) {
 // ranOn reports whether the provider shows a change on another payment than its own, and not on that too. owner may be unknown.
 func (d *Decision) ranOn(op *Operation) (account events.AccountName, owner events.OperationID, elsewhere bool) {
 	own := d.order.Find(op.Payment)
-	var failedHere, ranElsewhere bool
+	var failedHere, ran bool
 	for at, f := range d.sightings(op.ID) {
 		ref := f.PaymentReference()
 		if ref == "" || f.Kind != op.Type {
@@ -183,11 +183,11 @@ func (d *Decision) ranOn(op *Operation) (account events.AccountName, owner event
 			return "", "", false
 		case here:
 			failedHere = true
-		case !ranElsewhere:
-			account, owner, elsewhere, ranElsewhere = at, known, true, !failed
+		case !ran:
+			account, owner, elsewhere, ran = at, known, true, !failed
 		}
 	}
-	return account, owner, ranElsewhere || (elsewhere && !failedHere)
+	return account, owner, ran || (elsewhere && !failedHere)
 }
 
 // awaitsItsOperation reports whether a change that the order lacks is one that the log has lost, or may be one that is waiting.

@@ -80,6 +80,7 @@ func TestAFindingIsWeighedWithThePaymentThatItNames(t *testing.T) {
 	t.Run("the refund comes back with another account", func(t *testing.T) {
 		t.Parallel()
 		m := newMixedUp(t, twoStep)
+		m.attempt(m.refund, notSent)
 		recall := keptFor(m.refund, oneStep, m.refunded(events.StatusSucceeded))
 		m.do(recall)
 		require.Equal(t, events.StateUnknown, m.op(m.refund).State)
@@ -94,6 +95,28 @@ func TestAFindingIsWeighedWithThePaymentThatItNames(t *testing.T) {
 		m.do(keptFor(m.balance, oneStep, m.paid()), aggregate.Submit{Intent: part(oneStep, "balance", 4000)})
 		m.requireSortedOut()
 	})
+}
+
+func TestAPaymentThatAPersonVouchedForAtTheWrongAccountMoves(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	id := w.submit(payment(oneStep))
+	w.submit(change(events.KindCancel, "", 0))
+	w.do(aggregate.Resolve{Operation: id, Resolution: events.Resolution{Verdict: events.VerdictCharged, ProviderReference: "P"}})
+	refund := w.submit(change(events.KindRefund, "a", 1000))
+	w.do(keptFor(id, twoStep, ofPayment(id, "P", events.StatusSucceeded)))
+	require.Equal(t, []any{twoStep, twoStep}, []any{w.op(id).Account, w.op(refund).Account})
+	require.Empty(t, w.discrepancies(id))
+}
+
+func TestAQueryOfTheWrongPaymentRefutesNoVerdict(t *testing.T) {
+	t.Parallel()
+	m := newMixedUp(t, twoStep)
+	m.do(keptFor(m.refund, oneStep, m.refunded(events.StatusSucceeded)))
+	m.do(aggregate.Resolve{Operation: m.refund, Resolution: events.Resolution{Verdict: events.VerdictCharged}})
+	m.do(aggregate.RecordQuery{Operation: m.refund, Answer: events.StatusQueried{Result: events.QueryFound}})
+	require.Equal(t, events.StateSucceeded, m.op(m.refund).State)
 }
 
 func TestAnOperationThatItsProviderShowsIsNeverSent(t *testing.T) {

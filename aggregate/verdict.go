@@ -59,6 +59,8 @@ func (op *Operation) checkVerdict(answer events.StatusQueried) {
 		return f.Kind == op.Type && (f.Operation == op.ID || f.Reference != "" && f.Reference == checked.ProviderReference)
 	})
 	checked.refuted = checked.refuted || op.hosted() && !tookATry(answer.Findings)
+	// The query was of the place where it did not run.
+	checked.refuted = checked.refuted && !op.ranElsewhere()
 	op.verdict = &checked
 }
 

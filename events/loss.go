@@ -101,7 +101,7 @@ func (CreateForgotten) eventType() Type { return "create.forgotten" }
 
 var _ = register[CreateForgotten]()
 
-// AccountFound moves a payment that was never sent, and each cancel of it, to the account whose provider has it from before a loss.
+// AccountFound moves a payment that was never sent, and each change of it, to the account whose provider has it from before a loss.
 type AccountFound struct {
 	Account AccountName `json:"account"`
 }

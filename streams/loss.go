@@ -62,7 +62,26 @@ func (l *Log) HandOverLoss(ctx context.Context, record func(context.Context, eve
 	if _, err := l.witness.share(ctx); err != nil {
 		return err
 	}
+	last, err := l.Last(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := updateMark(ctx, l.wire, toldMark, func(all []told) ([]told, bool) {
+		all = slices.DeleteFunc(all, func(earlier told) bool { return !earlier.From.Before(owed.From) })
+		return append(all, told{From: owed.From, Through: last}), true
+	}); err != nil {
+		return err
+	}
 	return putMark(ctx, l.wire, owedMark, struct{}{})
+}
+
+// toldMark lists the losses that the log has recorded. A further loss may take those records, and then inherits their windows.
+const toldMark = "losses"
+
+// told is the start of a loss's window, and where the log ended once it had recorded that loss.
+type told struct {
+	From    time.Time `json:"from"`
+	Through Sequence  `json:"through"`
 }
 
 // owedMark holds a loss between its finding and its record in the log.
@@ -261,6 +280,12 @@ func (l *Log) bound(ctx context.Context, f *finding, kept Sequence, gaps []Gap) 
 		kept = min(kept, fresh[0].First-1)
 		f.Detail += "; it cannot read " + describeGaps(fresh)
 	}
+	earlier, _, err := readMark[[]told](ctx, l.wire, toldMark)
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	// The list is in order of time.
+	inherited := slices.IndexFunc(earlier, func(t told) bool { return t.Through > kept })
 	for ; kept > 0; kept-- {
 		stored, found, err := l.At(ctx, kept)
 		if err != nil {
@@ -270,6 +295,9 @@ func (l *Log) bound(ctx context.Context, f *finding, kept Sequence, gaps []Gap) 
 			f.From = stored.Record.Time
 			break
 		}
+	}
+	if inherited >= 0 && earlier[inherited].From.Before(f.From) {
+		f.From = earlier[inherited].From
 	}
 	return nil
 }

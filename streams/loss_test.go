@@ -301,3 +301,25 @@ func TestAReinstatedHistoryTakesThePlaceOfADamagedOne(t *testing.T) {
 	_, err := s.Load(t.Context(), entity(0), tips[0])
 	require.ErrorIs(t, err, ErrReinstated)
 }
+
+func TestALossThatTakesTheRecordOfAnEarlierOneInheritsItsWindow(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := start(t, embedded.Options{DataDir: dir}).setUp(t)
+	guard(t, s.Log)
+	fill(t, s.Log, 0, 10)
+	// The first loss began long ago, and records 19 and 20 stand for those that tell of it.
+	longAgo := recordTime(3)
+	require.NoError(t, putMark(t.Context(), s.wire, owedMark, events.Loss{Cause: events.LossDamage, From: longAgo}))
+	guard(t, s.Log)
+	fill(t, s.Log, 10, 10)
+	for _, cut := range []struct {
+		at   Sequence
+		from time.Time
+	}{{31, recordTime(30)}, {19, longAgo}} {
+		s.server.Close()
+		harm(t, dir, streamLog, cut.at, disk.Cut, true)
+		s = start(t, embedded.Options{DataDir: dir})
+		assert.Equal(t, cut.from, guard(t, s.Log).From)
+	}
+}

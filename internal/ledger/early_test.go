@@ -55,6 +55,31 @@ func TestAnAccountRecoversFromEveryLossThatItMissed(t *testing.T) {
 	require.Equal(t, events.Loss{Cause: events.LossRestore, From: losses[0].From, To: losses[1].To}, l.Recovery("other").Loss)
 }
 
+// at is a clock that shows one time.
+type at struct {
+	ledger.SystemClock
+	now *time.Time
+}
+
+func (c at) Now() time.Time { return *c.now }
+
+func TestALossReopensEveryRecoveryWhoseEvidenceItMayHaveTaken(t *testing.T) {
+	t.Parallel()
+	b := newBench()
+	var now time.Time
+	day := func(n int) time.Time { return time.Date(2026, 3, n, 0, 0, 0, 0, time.UTC) }
+	l := ledger.New(ledger.Config{Log: b, Index: b, Clock: at{now: &now}, Accounts: map[events.AccountName]ledger.Account{"main": {}}})
+	lose := func(from, to, ended int) time.Time {
+		now = day(to)
+		require.NoError(t, l.RecordLoss(t.Context(), events.Loss{Cause: events.LossDamage, From: day(from)}))
+		require.NoError(t, l.LoadRecoveries(t.Context()))
+		now = day(ended)
+		require.NoError(t, l.EndRecovery(t.Context(), "main", l.Recovery("main").Loss))
+		return l.Recovery("main").From
+	}
+	require.Equal(t, []time.Time{day(1), day(6), day(11), day(6)}, []time.Time{lose(1, 2, 3), lose(6, 7, 10), lose(11, 12, 13), lose(9, 14, 15)})
+}
+
 // awake is a clock on which no wait takes time.
 type awake struct{ ledger.SystemClock }
 

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,9 @@ import (
 )
 
 const lossPause = "the log may have lost records: see ledger recovery"
+
+// clocksDiffer is how far apart the clocks of two ledgers are allowed to be.
+const clocksDiffer = 2 * time.Hour
 
 // Recovery is where an account stands since its latest loss (rule 16).
 type Recovery struct {
@@ -63,6 +67,19 @@ func (l *Ledger) RecordLoss(ctx context.Context, loss events.Loss) error {
 	if loss.From, loss.To = loss.From.UTC(), loss.To.UTC(); loss.To.IsZero() {
 		loss.To = l.now()
 	}
+	histories, err := l.recoveryHistories(ctx)
+	if err != nil {
+		return err
+	}
+	// The loss may have taken an earlier recovery's evidence, or one account's record of that recovery.
+	lostFrom := loss.From.Add(-clocksDiffer)
+	for _, history := range histories {
+		for i, r := range history {
+			if (r.UnderWay() && i == len(history)-1) || (!r.UnderWay() && !r.EndedAt.Before(lostFrom)) {
+				loss = including(loss, r.Loss)
+			}
+		}
+	}
 	for _, account := range l.accountNames() {
 		if err := l.recordLoss(ctx, account, loss); err != nil {
 			return err
@@ -84,28 +101,17 @@ func (l *Ledger) recordLoss(ctx context.Context, account events.AccountName, los
 // ShareLosses gives an account the recovery from each loss that was recorded while the settings lacked it.
 // The log cannot say that it was not in use then. Call it as a process starts, before LoadRecoveries.
 func (l *Ledger) ShareLosses(ctx context.Context) error {
-	var losses []events.Loss
-	latest := map[events.AccountName]time.Time{}
-	for _, account := range l.accountNames() {
-		history, err := l.config.Log.Load(ctx, RecoveryID(account), streams.Tip{})
-		if errors.Is(err, streams.ErrDamaged) {
-			// It has had a recovery, and LoadRecoveries reads what is left of that.
-			continue
-		} else if err != nil {
-			return fmt.Errorf("read the recoveries of %s: %w", account, err)
-		}
-		latest[account] = time.Time{}
-		for _, stored := range history {
-			if _, r := recoveryIn(stored.Record); r.Cause != "" {
-				losses, latest[account] = append(losses, r.Loss), r.To
-			}
-		}
+	histories, err := l.recoveryHistories(ctx)
+	if err != nil {
+		return err
 	}
-	for _, account := range slices.Sorted(maps.Keys(latest)) {
-		var missed Recovery
-		for _, loss := range losses {
-			if loss.To.After(latest[account]) {
-				missed.Loss = missed.widen(loss)
+	all := slices.Concat(slices.Collect(maps.Values(histories))...)
+	slices.SortFunc(all, func(a, b Recovery) int { return a.To.Compare(b.To) })
+	for _, account := range slices.Sorted(maps.Keys(histories)) {
+		var missed events.Loss
+		for _, r := range all {
+			if own := histories[account]; len(own) == 0 || r.To.After(own[len(own)-1].To) {
+				missed = including(r.Loss, cmp.Or(missed, r.Loss))
 			}
 		}
 		if missed.Cause == "" {
@@ -115,11 +121,29 @@ func (l *Ledger) ShareLosses(ctx context.Context) error {
 		if err := l.SetPaused(ctx, itself, account, true, lossPause); err != nil {
 			return err
 		}
-		if err := l.recordLoss(ctx, account, missed.Loss); err != nil {
+		if err := l.recordLoss(ctx, account, missed); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// recoveryHistories returns how each account's recoveries have stood after each of their records. It leaves out a damaged history.
+func (l *Ledger) recoveryHistories(ctx context.Context) (map[events.AccountName][]Recovery, error) {
+	histories := map[events.AccountName][]Recovery{}
+	for _, account := range l.accountNames() {
+		history, err := l.config.Log.Load(ctx, RecoveryID(account), streams.Tip{})
+		if errors.Is(err, streams.ErrDamaged) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("read the recoveries of %s: %w", account, err)
+		}
+		histories[account] = make([]Recovery, len(history))
+		for i, stored := range history {
+			_, histories[account][i] = recoveryIn(stored.Record)
+		}
+	}
+	return histories, nil
 }
 
 // widen adds this recovery's window to a new loss, unless it ended before that
@@ -128,11 +152,16 @@ func (r Recovery) widen(loss events.Loss) events.Loss {
 	if r.Cause == "" || (!r.UnderWay() && r.EndedAt.Before(loss.From)) {
 		return loss
 	}
-	if r.From.Before(loss.From) {
-		loss.From = r.From
+	return including(loss, r.Loss)
+}
+
+// including widens a loss's window to hold another's.
+func including(loss, other events.Loss) events.Loss {
+	if other.From.Before(loss.From) {
+		loss.From = other.From
 	}
-	if r.To.After(loss.To) {
-		loss.To = r.To
+	if other.To.After(loss.To) {
+		loss.To = other.To
 	}
 	return loss
 }

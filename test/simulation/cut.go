@@ -16,6 +16,12 @@ type decision struct {
 	storedAt time.Time
 }
 
+// told is the start of a loss's window, and where the log ended once it had recorded that loss.
+type told struct {
+	from    time.Time
+	through streams.Sequence
+}
+
 // drawLoss restores an old backup, or cuts a file at the log's end or in its middle. It returns the decisions that remain.
 func (w *world) drawLoss() (events.Loss, []decision) {
 	all := w.log.decisions
@@ -34,6 +40,14 @@ func (w *world) drawLoss() (events.Loss, []decision) {
 	}
 	if from > 0 {
 		loss.From = all[from-1].writes[0].Record.Time
+	}
+	if from < len(all) {
+		// Like streams.Log, the run knows outside the log where each earlier loss was recorded.
+		for _, earlier := range w.losses.told {
+			if earlier.through > all[from].after && earlier.from.Before(loss.From) {
+				loss.From = earlier.from
+			}
+		}
 	}
 	return loss, without(all, from, to)
 }

@@ -32,6 +32,7 @@ type losses struct {
 	forgottenAt map[events.OperationID]instant
 	// reversed are the operations that a log had as reversed before a loss. No report says why money went back.
 	reversed map[events.OperationID]bool
+	told     []told
 	// altered are the orders of which an operation came back with another amount, method or capture mode.
 	altered map[*order]bool
 }
@@ -71,6 +72,7 @@ func (w *world) lose() {
 	before := w.operations
 	w.rewind(old, kept)
 	recoveries := w.recordLoss(loss)
+	w.losses.told = append(w.losses.told, told{loss.From, w.log.last})
 	for _, slot := range alive {
 		w.boot(slot)
 	}
@@ -116,6 +118,13 @@ type steadyLog struct{ *memoryLog }
 
 func (l steadyLog) Append(_ context.Context, writes ...streams.Write) ([]streams.Sequence, error) {
 	return l.store(writes)
+}
+
+func (l steadyLog) Load(_ context.Context, entity events.EntityID, after streams.Tip) (news []streams.Stored, _ error) {
+	if h := l.histories[entity]; h != nil {
+		news = slices.DeleteFunc(slices.Clone(h.records), func(s streams.Stored) bool { return s.Sequence <= after.Sequence })
+	}
+	return news, nil
 }
 
 func (l steadyLog) Latest(_ context.Context, entity events.EntityID) (streams.Stored, bool, error) {
