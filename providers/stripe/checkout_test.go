@@ -118,6 +118,18 @@ func TestASessionIsFoundWithoutItsID(t *testing.T) {
 	providertest.Find(t, found, events.KindPayment, events.StatusSucceeded)
 }
 
+func TestAQueryRulesOutTheCaptureOfACheckoutsCancelledHold(t *testing.T) {
+	t.Parallel()
+	a := providertest.Start(t, subject)
+	payment := hosted(providertest.Manual)
+	a.Send(opening(payment))
+	require.NoError(t, a.Sandbox.PayAtCheckout(string(payment.Operation), ""))
+	require.NoError(t, a.Sandbox.CancelOutside(string(payment.Operation)))
+	capture := providertest.Change(providertest.Known(payment, events.Reference(a.Sandbox.Effects()[0].PaymentReference)), events.KindCapture, "", 100)
+	capture.Payment.Processing = true
+	providertest.Find(t, a.Provider.Query(t.Context(), a.Transport, capture).Findings, events.KindCapture, events.StatusPrecluded)
+}
+
 func TestThinEventsTellOfASession(t *testing.T) {
 	t.Parallel()
 	a := providertest.Start(t, subject)

@@ -28,7 +28,7 @@ func (p *Provider) Query(ctx context.Context, transport providers.Transport, tar
 
 func (p *Provider) query(ctx context.Context, transport providers.Transport, target providers.Target) events.StatusQueried {
 	payment := paymentOf(target)
-	if isHosted(payment.Intent) && (payment.Reference == "" || payment.Processing) {
+	if isHosted(payment.Intent) && (payment.Reference == "" || payment.Processing && isHosted(target.Intent)) {
 		return p.queryCheckout(ctx, transport, payment)
 	}
 	ids, rule := []events.Reference{payment.Reference}, events.Rule("stripe.retrieved")
