@@ -186,7 +186,7 @@ func (l *ledger) fulfilments(ctx context.Context) (order, error) {
 	if err != nil {
 		return 0, err
 	}
-	return order(stream.CachedInfo().State.Msgs), nil
+	return order(stream.CachedInfo().State.LastSeq), nil
 }
 
 // awaitFollowers waits until every order's fulfilment is announced, and the views hold the whole log.

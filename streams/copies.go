@@ -140,8 +140,10 @@ type nodeReport struct {
 	} `json:"server"`
 	Data struct {
 		Config struct {
-			SyncAlways bool `json:"sync_always"`
+			SyncAlways bool  `json:"sync_always"`
+			MaxStore   int64 `json:"max_storage"`
 		} `json:"config"`
+		Store  uint64 `json:"storage"`
 		Limits struct {
 			BatchMessages int `json:"max_batch_size"`
 		} `json:"limits"`

@@ -24,7 +24,7 @@ const (
 )
 
 // trimArchived keeps the feeds of an archived log from growing, however busy the ledger is.
-func (l *Log) trimArchived(ctx context.Context, began time.Time) error {
+func (l *Log) trimArchived(ctx context.Context, began time.Time, kept uint64) error {
 	archived, abandoned := Sequence(l.Archived().Last), noticeRetention+trimSlack
 	if archived == 0 {
 		return nil
@@ -33,7 +33,7 @@ func (l *Log) trimArchived(ctx context.Context, began time.Time) error {
 		abandoned = math.MaxInt64
 	}
 	for _, feed := range Feeds() {
-		if err := trimByCount(ctx, l.wire, feed, archived, keptNotices, abandoned); err != nil {
+		if err := trimByCount(ctx, l.wire, feed, archived, kept, abandoned); err != nil {
 			return fmt.Errorf("trim %s: %w", feed, err)
 		}
 	}

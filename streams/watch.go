@@ -66,9 +66,10 @@ func (l *Log) Watch(ctx context.Context, watcher Watcher) error {
 	every(checkInterval, "queue", queue.round)
 	every(checkInterval, "scrub", scrub.round)
 	every(censusInterval, "copies", (&copyWatch{log: l}).round)
+	every(roomInterval, "room", l.wire.measureRoom)
 	began := time.Now()
 	every(trimInterval, "trim", func(ctx context.Context) error { return l.trim(ctx, began) })
-	every(archivedTrimSpacing, "trim_archived", func(ctx context.Context) error { return l.trimArchived(ctx, began) })
+	every(archivedTrimSpacing, "trim_archived", func(ctx context.Context) error { return l.trimArchived(ctx, began, keptNotices) })
 	checks.Wait()
 	scrub.close()
 	return nil

@@ -49,6 +49,7 @@ type wire struct {
 	nc *nats.Conn
 	// local is nil unless the server runs in this process.
 	local localServer
+	room  remoteRoom
 
 	// staging keeps batches from interleaving, since the server limits the open ones.
 	staging sync.Mutex
@@ -202,14 +203,15 @@ func (w *wire) storeAfter(ctx context.Context, staged func(), messages []*nats.M
 	if err := w.connected(); err != nil {
 		return 0, err
 	}
+	bytes, reserve := 0, w.room.Reserve
 	if w.local != nil {
-		bytes := 0
-		for _, msg := range messages {
-			bytes += len(msg.Data) + storedOverhead
-		}
-		if err := w.local.Reserve(int64(bytes)); err != nil {
-			return 0, fmt.Errorf("%w: %w", ErrFull, err)
-		}
+		reserve = w.local.Reserve
+	}
+	for _, msg := range messages {
+		bytes += len(msg.Data) + storedOverhead
+	}
+	if err := reserve(int64(bytes)); err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrFull, err)
 	}
 	if len(messages) > 1 {
 		if err := w.stage(messages); err != nil {

@@ -80,6 +80,8 @@ func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 	require.Contains(t, read(t, root, "deploy", "compose", "ledger.toml"), `provider = "stripe"`)
 	dir := t.TempDir()
 	run := compose.asProcesses(t, dir, func(text string) string {
+		// The nats-server of go.mod is older than the image's.
+		text = strings.Replace(text, "\n[nats]\n", "\n[nats]\nsynced = true\n", 1)
 		return strings.ReplaceAll(text, `provider = "stripe"`, fmt.Sprintf("provider = \"stripe\"\nbase_url = %q", providers.StripeURL))
 	})
 
