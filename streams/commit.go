@@ -22,8 +22,7 @@ const (
 	maxOpenBatches = 16
 )
 
-// drain stores what is queued. It never waits for company: whatever arrives
-// during one sync shares the next.
+// drain stores what is queued. Whatever arrives during one sync shares the next.
 //
 // An embedded server is handed the next batch before the last one's callers are woken. Otherwise
 // the handing over would wait behind all of them, and the cores would then idle through its syncs.
@@ -31,8 +30,16 @@ func (l *Log) drain() {
 	var stored []*decision
 	wakeLast := func() { l.wake(stored); stored = nil }
 	defer wakeLast()
-	for group := l.queue.take(l.wire.limit.get()); len(group) > 0; group = l.queue.take(l.wire.limit.get()) {
-		if len(group) < minBatch || !l.wire.alone() {
+	for {
+		embedded := l.wire.alone()
+		if embedded {
+			l.putOff(len(stored))
+		}
+		group := l.queue.take(l.wire.limit.get())
+		if len(group) == 0 {
+			return
+		}
+		if len(group) < minBatch || !embedded {
 			wakeLast()
 		}
 		next := l.commit(group, wakeLast)
