@@ -140,7 +140,7 @@ func (a *audit) heard(op *Operation, verdict events.Verdict, statuses ...events.
 	return slices.ContainsFunc(a.order.Operations, func(member *Operation) bool {
 		related := a.order.SubjectOf(member) == subject
 		return related && member.resolvedAs(verdict) || slices.ContainsFunc(member.findings, func(f events.Finding) bool {
-			return (related || subject.KnownAs(f.PaymentReference())) && slices.Contains(statuses, f.Status)
+			return (related || f.Operation == op.ID || subject.KnownAs(f.PaymentReference())) && slices.Contains(statuses, f.Status)
 		})
 	})
 }

@@ -92,7 +92,7 @@ func (op *Operation) AwaitsRecovery() bool {
 
 // withheld reports whether the operation is no longer wanted, but cannot be closed as never sent.
 func (op *Operation) withheld() bool {
-	return op.barred != "" || (op.closing != nil && op.doubt != nil)
+	return op.barred != "" || (op.closing != nil && (op.doubt != nil || op.closing.Reason == events.ReasonSuperseded))
 }
 
 // outcomeInDoubt corrects what the log's own attempts suggest, as they may not be all.

@@ -158,6 +158,10 @@ func (op *Operation) heardOfSend() bool {
 		return true
 	}
 	return slices.ContainsFunc(op.findings, func(f events.Finding) bool {
+		if op.Type != events.KindPayment {
+			// A query also tells of its payment or transfer, and of their other changes.
+			return f.Kind == op.Type && f.Operation == op.ID
+		}
 		// Creating moves no money, whether it works or is refused.
 		refusedCreate := op.twoStep() && f.Status == events.StatusFailed && f.PaymentReference() == ""
 		return f.Status != events.StatusCreated && !refusedCreate

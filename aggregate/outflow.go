@@ -19,7 +19,9 @@ type outflow struct {
 	destination string
 	canceled    bool
 	// outside marks a reversal that neither an operation nor a refund made.
-	outside      bool
+	outside bool
+	// elsewhere marks a reversal that came back after a loss for another transfer than it had run on.
+	elsewhere    bool
 	unrecognized []events.Reason
 }
 
@@ -124,6 +126,8 @@ func (w *outflow) amounts() (done, reserved events.Amount) {
 	switch {
 	case w.op == nil:
 		return w.money.Amount, 0
+	case w.elsewhere:
+		return 0, 0
 	case w.op.State.Open():
 		return 0, w.op.Amount
 	case w.op.State != events.StateSucceeded:
@@ -147,6 +151,9 @@ func (d *Decision) concludeOutflow(w *outflow) {
 	d.raiseMismatch(op, op.providerReference, w.money)
 	if w.destination != "" {
 		d.raiseOnce(op, events.DiscrepancyAmount, events.Reference(w.destination), fmt.Sprintf("we asked for a transfer to %s, and the provider shows one to %s", op.Destination, w.destination))
+	}
+	if w.elsewhere {
+		d.raiseOnce(op, events.DiscrepancyOtherPayment, "", fmt.Sprintf("this reversal names %s, but it was made on another transfer before the log lost it", op.Transfer))
 	}
 	if w.times() > 1 {
 		d.raiseOnce(op, events.DiscrepancyDuplicateCharge, op.providerReference, fmt.Sprintf("the provider performed the %s %d times", op.Type, w.times()))
@@ -174,13 +181,19 @@ func (o *Order) transfer(op *Operation) *transfer {
 	}
 	t := &transfer{own: weighOutflow(op, findings)}
 	for _, reversal := range ours {
-		t.reversals = append(t.reversals, weighOutflow(reversal, findings))
+		if elsewhere := o.onOtherTransfer(reversal); len(elsewhere) > 0 {
+			w := weighOutflow(reversal, elsewhere)
+			w.elsewhere = true
+			t.reversals = append(t.reversals, w)
+		} else {
+			t.reversals = append(t.reversals, weighOutflow(reversal, findings))
+		}
 	}
 	for _, f := range findings {
 		known := func(w outflow) bool {
 			return slices.ContainsFunc(w.objects, func(c change) bool { return c.reference() == f.Reference })
 		}
-		if f.Kind == events.KindTransfer {
+		if f.Kind == events.KindTransfer && (f.Operation == "" || f.Operation == op.ID) {
 			t.reversed = max(t.reversed, f.Reversed)
 		} else if f.Kind == events.KindTransferReversal && f.Status == events.StatusSucceeded && !slices.ContainsFunc(t.reversals, known) {
 			// One with an id of ours is of an operation that the log has lost, or that waits.
@@ -190,6 +203,24 @@ func (o *Order) transfer(op *Operation) *transfer {
 		}
 	}
 	return t
+}
+
+// onOtherTransfer returns a reversal's findings if they were heard with another transfer than the one that it names.
+func (o *Order) onOtherTransfer(reversal *Operation) (findings []events.Finding) {
+	other := slices.ContainsFunc(reversal.findings, func(f events.Finding) bool {
+		return f.Kind == events.KindTransfer && f.Operation != "" && f.Operation != reversal.Transfer
+	})
+	for _, op := range o.Operations {
+		for _, f := range op.findings {
+			if f.Operation == reversal.ID {
+				findings, other = append(findings, f), other || cmp.Or(op.Transfer, op.ID) != reversal.Transfer
+			}
+		}
+	}
+	if !other {
+		return nil
+	}
+	return findings
 }
 
 // moneyOut needs the states of the transfer and its reversals to be up to date.

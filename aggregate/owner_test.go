@@ -110,6 +110,34 @@ func TestAPaymentThatAPersonVouchedForAtTheWrongAccountMoves(t *testing.T) {
 	require.Empty(t, w.discrepancies(id))
 }
 
+func TestAReversalThatComesBackForAnotherTransferCountsWhereItRan(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	ran := w.transferred(5000)
+	w.lose(time.Hour)
+	named := w.submit(moneyOut(events.KindTransfer, "other", 2000))
+	reversal := reversalOf(named, "back", 1000)
+	w.hear(ran, "reversed", ofMoneyOut(events.KindTransferReversal, idOf(reversal), "V", events.StatusSucceeded, 1000))
+	id := w.submit(reversal)
+	require.Equal(t, events.StateSucceeded, w.op(id).State)
+	require.Equal(t, []events.DiscrepancyKind{events.DiscrepancyOtherPayment}, w.discrepancies(id))
+	require.Equal(t, events.MoneyOut{Transferred: 5000, TransfersReversed: 1000}, w.op(ran).MoneyOut)
+	require.Equal(t, events.MoneyOut{Transferring: 2000}, w.op(named).MoneyOut)
+}
+
+func TestASupersededRefundIsClosedThoughAQueryToldItOfItsPayment(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	paid := w.submit(payment(twoStep))
+	w.hear(paid, "paid", ofPayment(paid, "P", events.StatusSucceeded))
+	w.lose(time.Hour)
+	id := w.submit(change(events.KindRefund, "a", 1000))
+	w.do(aggregate.Recall{Kept: map[events.OperationID]aggregate.Kept{id: {Superseded: true}}})
+	w.do(aggregate.RecordQuery{Operation: id, Answer: events.StatusQueried{Result: events.QueryFound, Findings: []events.Finding{ofPayment(paid, "P", events.StatusSucceeded)}}})
+	w.endRecovery()
+	require.Equal(t, events.StateCanceled, w.op(id).State)
+}
+
 func TestAQueryOfTheWrongPaymentRefutesNoVerdict(t *testing.T) {
 	t.Parallel()
 	m := newMixedUp(t, twoStep)

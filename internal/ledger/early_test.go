@@ -55,6 +55,30 @@ func TestAnAccountRecoversFromEveryLossThatItMissed(t *testing.T) {
 	require.Equal(t, events.Loss{Cause: events.LossRestore, From: losses[0].From, To: losses[1].To}, l.Recovery("other").Loss)
 }
 
+func TestEvidenceWaitsAgainWhenAFurtherLossTakesItsOperation(t *testing.T) {
+	t.Parallel()
+	b := newBench()
+	b.paused = true
+	id := aggregate.RootID("test", "A-1")
+	kept := ledger.UnmatchedID("main", string(id))
+	for range 2 {
+		l := b.ledger("main")
+		require.NoError(t, l.RecordLoss(t.Context(), events.Loss{Cause: events.LossDamage}))
+		require.NoError(t, l.LoadRecoveries(t.Context()))
+		require.NoError(t, l.MatchReport(t.Context(), "main", events.Receipt{ID: "line", Operation: id, Findings: []events.Finding{
+			{Kind: events.KindPayment, Status: events.StatusSucceeded, Operation: id, Reference: "P"},
+		}}))
+		last, _, err := b.Latest(t.Context(), kept)
+		require.NoError(t, err)
+		require.NotNil(t, last.Record.Watch)
+
+		b.pay(t)
+		_, _, err = l.Rematch(t.Context(), kept, 0)
+		require.NoError(t, err)
+		delete(b.histories, id.Entity())
+	}
+}
+
 // at is a clock that shows one time.
 type at struct {
 	ledger.SystemClock

@@ -43,7 +43,11 @@ func (l *Ledger) keep(ctx context.Context, e evidence, awaited string, forgotten
 	}
 	last, err := l.noteOnLast(ctx, id.entity, e.caller(), func(last events.Record) (events.Record, error) {
 		history, err := l.recent(ctx, id.entity, last)
-		all, _ := keptIn(history)
+		all, waiting := keptIn(history)
+		if forgotten != "" {
+			// What was delivered must wait again, since the log has lost the operation that took it.
+			all = waiting
+		}
 		if err != nil || slices.ContainsFunc(all, func(kept evidence) bool { return kept.receipt.ID == e.receipt.ID }) {
 			return events.Record{}, err
 		}

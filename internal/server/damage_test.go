@@ -121,10 +121,15 @@ func TestRecordsThatTheServerDroppedPauseEveryAccount(t *testing.T) {
 	forgetIndex(t, r)
 	r.Start()
 
-	requests := r.Sandbox.Totals().Requests
+	// Stripe's list may give the forgotten payment its outcome at any moment, so a new one shows the pause.
+	fresh := submit(t, r, ledgertest.Payment(adyen, "fresh"))
+	untilWaiting(t, r, adyen, 1)
+	require.Zero(t, r.Charges(fresh.ID))
+	recovery, err := r.Recovery(t.Context())
+	require.NoError(t, err)
+	require.Len(t, recovery.Accounts, 2)
+	require.True(t, recovery.Accounts[0].Paused && recovery.Accounts[1].Paused)
 	submit(t, r, intent)
-	untilWaiting(t, r, stripe, 1)
-	require.Equal(t, requests, r.Sandbox.Totals().Requests)
 	turn(t, r, "resume", stripe)
 	r.UntilState(hurt.ID, events.StateSucceeded)
 	assert.Equal(t, 1, r.Charges(hurt.ID))
