@@ -79,14 +79,24 @@ func (l *Log) checkRoll(ctx context.Context, head segment) error {
 	if _, err := l.Origin(ctx); err != nil {
 		return err
 	}
-	if me, err := l.wire.whoAmI(ctx); err == nil {
-		if lacking := slices.DeleteFunc(rollRights(), me.Permissions.Publish.cover); len(lacking) > 0 {
-			return fmt.Errorf("%w: to archive, the user %s must be allowed to publish to %s, as in this release's nats.conf", ErrDenied, me.User, strings.Join(lacking, ", "))
-		}
-	} else if !errors.Is(err, nats.ErrNoResponders) {
+	if err := l.MayRoll(ctx); err != nil {
 		return err
 	}
 	return l.tryStream(ctx, head)
+}
+
+// MayRoll fails, naming them, if the user lacks rights that a roll needs.
+func (l *Log) MayRoll(ctx context.Context) error {
+	me, err := l.wire.whoAmI(ctx)
+	if errors.Is(err, nats.ErrNoResponders) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if lacking := slices.DeleteFunc(rollRights(), me.Permissions.Publish.cover); len(lacking) > 0 {
+		return fmt.Errorf("%w: to archive, the user %s must be allowed to publish to %s, as in this release's nats.conf", ErrDenied, me.User, strings.Join(lacking, ", "))
+	}
+	return nil
 }
 
 // prefixTrials has the subjects of streams that exist for a moment before each roll.

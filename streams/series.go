@@ -58,6 +58,9 @@ type segments struct {
 	// closing is the last segment that this process set out to close.
 	closing     atomic.Int64
 	discovering turn
+	// surveys counts those that were begun, and surveyed, which discovering guards, is the last that succeeded.
+	surveys  atomic.Uint64
+	surveyed uint64
 }
 
 func newSegments(w *wire) *segments { return &segments{wire: w, discovering: newTurn()} }
@@ -95,17 +98,21 @@ func (s *segments) undisturbed(seg segment) bool {
 // discover asks the server for the series, unless a caller's has been replaced meanwhile.
 // It returns the very same one if nothing has changed.
 func (s *segments) discover(ctx context.Context, seen *series) (*series, error) {
+	arrived := s.surveys.Load()
 	if err := s.discovering.take(ctx); err != nil {
 		return nil, err
 	}
 	defer s.discovering.give()
-	if now := s.known.Load(); now != seen {
+	// All who waited share one survey, or the readers would hold up a roll.
+	if now := s.known.Load(); now != seen || s.surveyed > arrived {
 		return now, nil
 	}
+	number := s.surveys.Add(1)
 	found, err := s.survey(ctx, seen)
 	if err != nil {
 		return nil, err
 	}
+	s.surveyed = number
 	if seen != nil && seen.head.number == found.head.number && seen.created == found.created {
 		if seen.head == found.head && seen.opened == found.opened && seen.sealed == found.sealed {
 			return seen, nil

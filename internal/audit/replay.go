@@ -24,6 +24,8 @@ type replay struct {
 	freed map[events.EntityID]bool
 	// revision is the latest that a record has had.
 	revision int
+	// closing is the last record that closed a segment.
+	closing closing
 	// open is the start of a decision whose last record is still to come.
 	open []entry
 }
@@ -100,6 +102,7 @@ func (r *replay) checkRevision(e entry) {
 // checkLedgerWide notes what holds for all orders, and finds events that would
 // be believed where they stand though no order vouches for them.
 func (r *replay) checkLedgerWide(e entry) {
+	r.checkSegments(e)
 	for i, event := range e.Events {
 		first := e.sequence == 1 && i == 0
 		if _, initial := event.(events.LedgerInitialized); initial != first {

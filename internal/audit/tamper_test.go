@@ -101,6 +101,11 @@ func TestChainsAndLinksOutlastARecomputedManifest(t *testing.T) {
 			audit.KindChain, "the rest of its decision is missing"},
 		"the tail cut inside a decision": {func(t *testing.T, f forgery) forgery { return f[:f.indexOf(t, refund, 0)+1] },
 			audit.KindChain, "the rest of its decision is missing"},
+		"a record after a segment's end": {func(_ *testing.T, f forgery) forgery {
+			closing := f[0]
+			closing.Entity, closing.Events = events.NewEntityID(events.EntitySegment), []events.Event{events.SegmentClosed{Segment: 1}}
+			return slices.Insert(f, 1, closing)
+		}, audit.KindChain, "follows the end of segment 1"},
 		"the first record removed": {func(_ *testing.T, f forgery) forgery { return f[1:] }, audit.KindRule, "must begin with its namespace"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -64,6 +64,9 @@ func (s *Server) checkArchive(ctx context.Context, store *streams.Log) (string, 
 		return "nothing is archived yet", nil
 	}
 	status, err := store.Segments(ctx)
+	if err == nil && s.archive != nil {
+		err = store.MayRoll(ctx)
+	}
 	switch {
 	case err != nil:
 		return "", err

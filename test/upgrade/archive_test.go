@@ -27,14 +27,14 @@ func TestTheFirstReleasesStoreIsArchivedAndThatReleaseCannotWriteToIt(t *testing
 	s.NoError(err)
 	s.NoError(os.WriteFile(filepath.Join(s.dir, "first.toml"), settings, 0o600))
 	s.NoError(os.WriteFile(path, fmt.Appendf(settings, "[archive]\nurl = %q\n", "file://"+filepath.Join(s.dir, "archive")), 0o600))
-	// After the second roll its stream is gone, and it would like to create a new one.
-	for _, refusal := range []string{"sealed must be off", "overlap"} {
+	// After the second roll its stream is gone, which it must not take for a new store.
+	for range 2 {
 		s.serve(current)
 		current.must(t, s.dir, "archive", "--nats", s.ledger.natsURL)
 		s.ledger.stop(t)
 		output, err := old.run(t, s.dir, "serve", "--config", "first.toml")
 		s.Error(err)
-		s.Contains(output, refusal)
+		s.Contains(output, "set up the streams")
 	}
 
 	s.serve(current)
