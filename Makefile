@@ -70,8 +70,8 @@ bench: bench-build ## Compare with a bare PostgreSQL table and with DBOS
 	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/opledger/opledger/streams.lossChecks=off" -o bin/ledger-unchecked ./cmd/ledger
 	bin/bench $(ARGS)
 
-bench-scale: bench-build ## Measure at a million stored operations, and with a backlog
-	bin/bench -scenarios store,views,backlog $(ARGS)
+bench-scale: bench-build ## Measure with five million payments in the archive
+	bin/bench -scenarios scale $(ARGS)
 
 bench-build: build
 	go -C bench build -o ../bin/bench .

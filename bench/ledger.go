@@ -70,12 +70,16 @@ type deployment struct {
 	// concurrency is the account's, and memory caps the process.
 	concurrency int
 	memory      bytesUsed
+	// segment is the number of records at which the log is archived, or zero for never.
+	segment int
 }
 
 // ledger is `ledger serve` as a contender.
 type ledger struct {
 	// space is where the store's ids derive.
 	space events.Namespace
+	// unannounced counts the orders that were written straight into the archive.
+	unannounced order
 	contender
 	deployment
 	server, projector                      *process
@@ -108,6 +112,9 @@ func (b *bench) startLedger(ctx context.Context, d deployment) (*ledger, error) 
 	}
 	settings := fmt.Sprintf(settingsTemplate, namespace, natsTable, addresses[1], b.profiles != "", addresses[2],
 		b.provider.url, merchantAccount, returnURL, d.rate, cmp.Or(d.concurrency, mostInFlight), webhookSecret)
+	if d.segment > 0 {
+		settings += fmt.Sprintf("[archive]\nurl = %q\nsegment_records = %d\n", "file://"+l.archiveDir(), d.segment)
+	}
 	if err := os.WriteFile(l.settings, []byte(settings), 0o600); err != nil {
 		return nil, err
 	}
@@ -186,7 +193,7 @@ func (l *ledger) fulfilments(ctx context.Context) (order, error) {
 	if err != nil {
 		return 0, err
 	}
-	return order(stream.CachedInfo().State.LastSeq), nil
+	return l.unannounced + order(stream.CachedInfo().State.LastSeq), nil
 }
 
 // awaitFollowers waits until every order's fulfilment is announced, and the views hold the whole log.

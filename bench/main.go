@@ -32,6 +32,7 @@ var scenarios = []scenario{
 	{"stripe", (*bench).stripe},
 	{"projector", (*bench).withProjector},
 	{"replicas", (*bench).replicas},
+	{"scale", (*bench).scale},
 	{"store", (*bench).store},
 	{"views", (*bench).views},
 	{"backlog", (*bench).backlog},
@@ -50,6 +51,7 @@ type options struct {
 	duration, outageFor             time.Duration
 	tablePool, dbosPool             int
 	sizes                           []int
+	baseline, stored, served        int
 	intents, accountRate            int
 	bin, postgresBin, dir, profiles string
 }
@@ -86,7 +88,7 @@ func parseOptions(args []string) (options, error) {
 	}
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	names := flags.String("scenarios", "pools,throughput,latency,webhooks,checks,slow,stripe,projector,replicas", "which to run; there are also store, views, backlog, flood and outage")
+	names := flags.String("scenarios", "pools,throughput,latency,webhooks,checks,slow,stripe,projector,replicas", "which to run; there are also scale, store, views, backlog, flood and outage")
 	sizes := flags.String("sizes", "100000,1000000", "stored operations at which store measures; views uses the last")
 	flags.IntVar(&o.rounds, "rounds", 3, "measured rounds of each contender")
 	flags.DurationVar(&o.duration, "duration", 4*time.Second, "measured time of a round")
@@ -95,6 +97,9 @@ func parseOptions(args []string) (options, error) {
 	flags.IntVar(&o.inFlight, "in-flight", 2000, "concurrent callers of the slow provider")
 	flags.IntVar(&o.tablePool, "table-pool", 32, "the table's connections, unless pools runs")
 	flags.IntVar(&o.dbosPool, "dbos-pool", 32, "DBOS's connections, unless pools runs")
+	flags.IntVar(&o.baseline, "baseline", 100_000, "payments in the small store of scale")
+	flags.IntVar(&o.stored, "stored", 5_000_000, "payments in the large store of scale")
+	flags.IntVar(&o.served, "served", 0, "how many of the large store's payments go through the API, if more than -baseline; the rest are written straight into the archive")
 	flags.IntVar(&o.intents, "intents", 100_000, "size of the backlog, and of the flood of payments")
 	flags.IntVar(&o.accountRate, "rate", 1000, "the account's rate limit while the backlog drains")
 	flags.StringVar(&o.bin, "bin", filepath.Dir(binary), "`directory` of ledger and projector")
@@ -107,7 +112,7 @@ func parseOptions(args []string) (options, error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	if min(o.rounds, o.callers, o.inFlight, o.tablePool, o.dbosPool, o.intents, o.accountRate) < 1 || min(o.duration, o.outageFor) <= 0 {
+	if min(o.rounds, o.callers, o.inFlight, o.tablePool, o.dbosPool, o.intents, o.accountRate, o.baseline, o.stored) < 1 || min(o.duration, o.outageFor) <= 0 {
 		return o, errors.New("counts and durations must be above zero")
 	}
 	for name := range strings.SplitSeq(*names, ",") {

@@ -15,7 +15,7 @@ const (
 	coldGets = 300
 )
 
-// store measures one ledger at each size as it grows.
+// store measures one ledger without an archive at each size as it grows.
 func (b *bench) store(ctx context.Context) error {
 	l, err := b.startLedger(ctx, deployment{dir: b.dir})
 	if err != nil {
@@ -115,16 +115,20 @@ func (l *ledger) getOld(ctx context.Context) ([]time.Duration, error) {
 	var times []time.Duration
 	for _, n := range old[:min(coldGets, len(old))] {
 		began := time.Now()
-		op, err := l.client.Get(ctx, order(n).operation(l.space))
-		if err == nil {
-			err = wantSuccess(op.State)
-		}
-		if err != nil {
+		if err := l.get(ctx, order(n)); err != nil {
 			return nil, fmt.Errorf("get the payment of %s: %w", order(n).id(), err)
 		}
 		times = append(times, time.Since(began))
 	}
 	return times, nil
+}
+
+func (l *ledger) get(ctx context.Context, o order) error {
+	op, err := l.client.Get(ctx, o.operation(l.space))
+	if err != nil {
+		return err
+	}
+	return wantSuccess(op.State)
 }
 
 func (o order) operation(space events.Namespace) events.OperationID {
