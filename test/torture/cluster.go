@@ -32,6 +32,8 @@ type cluster struct {
 	env      []string
 	crashed  func(name string, cause error)
 
+	segmentRecords int
+
 	nodes, ledgers [size]*process
 	projector      *process
 	nodeAddresses  [size]string
@@ -64,9 +66,10 @@ func build(ctx context.Context, dir string) error {
 }
 
 // newCluster writes every process's settings. It starts none. Close it even if it fails.
-func newCluster(ctx context.Context, dir string, at *providerSide, crashed func(string, error)) (*cluster, error) {
+func newCluster(ctx context.Context, dir string, segmentRecords int, at *providerSide, crashed func(string, error)) (*cluster, error) {
 	pid := os.Getpid()
 	c := &cluster{dir: dir, host: fmt.Sprintf("127.%d.%d.%d", 1+pid>>16, pid>>8&255, pid&255), password: "p" + rand.Text(), crashed: crashed}
+	c.segmentRecords, c.err = segmentRecords, c.mountArchive(true)
 	for _, user := range users {
 		c.env = append(c.env, strings.ToUpper(user)+"_NATS_PASSWORD="+c.password)
 	}
@@ -142,16 +145,16 @@ webhook_secrets = [%[11]q]
 merchant_account = %[12]q
 return_url = "https://shop.example/return"
 rate = 500
-`, namespace, strings.Join(urls, ","), listen, attemptTimeout,
+%[13]s`, namespace, strings.Join(urls, ","), listen, attemptTimeout,
 		accounts[sandbox.Stripe], at.stripe.URL, apiKey(i), sandbox.DefaultStripeWebhookSecret,
-		accounts[sandbox.Adyen], at.adyen.URL, sandbox.DefaultAdyenWebhookSecret, sandbox.DefaultAdyenMerchantAccount)
+		accounts[sandbox.Adyen], at.adyen.URL, sandbox.DefaultAdyenWebhookSecret, sandbox.DefaultAdyenMerchantAccount, c.archiveSettings(name))
 	c.ledgerURLs[i] = "http://" + listen
 	c.ledgers[i] = c.process(name, listen, "/readyz", "ledger", "serve", "--config", settings)
 }
 
 func (c *cluster) readerSettings(user string) string {
-	return c.write(user+".toml", "namespace = %q\n[nats]\nurl = %q\nuser = %q\npassword = \"${%s_NATS_PASSWORD}\"\n",
-		namespace, strings.Join(c.nodeAddresses[:], ","), user, strings.ToUpper(user))
+	return c.write(user+".toml", "namespace = %q\n[nats]\nurl = %q\nuser = %q\npassword = \"${%s_NATS_PASSWORD}\"\n%s",
+		namespace, strings.Join(c.nodeAddresses[:], ","), user, strings.ToUpper(user), c.archiveSettings(user))
 }
 
 func (c *cluster) process(name, address, readyPath, program string, args ...string) *process {

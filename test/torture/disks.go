@@ -43,7 +43,7 @@ const (
 var (
 	diskDeck = []diskHarm{diskMessage, diskMessage, diskMessage, diskMessage, diskMessage, diskAnyBit, diskAnyCut, diskReplace}
 	// struckStreams has the log as often as all the others.
-	struckStreams = []string{"LEDGER", "LEDGER", "LEDGER", "LEDGER", "LEDGER_FULFILMENTS", "LEDGER_OUTCOMES", intentsStream, "LEDGER_MARKS"}
+	struckStreams = []string{logStream, logStream, logStream, logStream, "LEDGER_FULFILMENTS", "LEDGER_OUTCOMES", intentsStream, "LEDGER_MARKS"}
 )
 
 // errSpared means that a fault found nothing to damage.
@@ -57,6 +57,14 @@ type diskFault struct {
 
 func drawDiskFault(random *rand.Rand) diskFault {
 	return diskFault{diskDeck[random.IntN(len(diskDeck))], struckStreams[random.IntN(len(struckStreams))]}
+}
+
+// in aims a fault of the log at one of its segments.
+func (f diskFault) in(segment string) diskFault {
+	if f.stream == logStream {
+		f.stream = segment
+	}
+	return f
 }
 
 func (f diskFault) String() string {
@@ -100,6 +108,10 @@ func (t *trial) harmDisk(ctx context.Context, random *rand.Rand) error {
 	if err := sleep(ctx, calm); err != nil {
 		return err
 	}
+	var current string
+	if err := until(ctx, "the streams to be listed", func(ctx context.Context) (err error) { current, err = t.currentSegment(ctx); return err }); err != nil {
+		return err
+	}
 	switch {
 	case state == "stopped":
 		_ = node.stop() // What matters is that it has ended.
@@ -108,13 +120,13 @@ func (t *trial) harmDisk(ctx context.Context, random *rand.Rand) error {
 	default:
 		node.excuse()
 	}
-	what, err := fault.strike(dir, random)
+	what, err := fault.in(current).strike(dir, random)
 	// A running server may also remove a file first.
 	for draws := 1; (errors.Is(err, errSpared) || errors.Is(err, fs.ErrNotExist)) && draws < maxDraws; draws++ {
 		if fault = drawDiskFault(random); fault.harm == diskReplace {
 			node.kill()
 		}
-		what, err = fault.strike(dir, random)
+		what, err = fault.in(current).strike(dir, random)
 	}
 	if err != nil {
 		return fmt.Errorf("%s on %s: %w", fault, node.name, err)
@@ -126,7 +138,7 @@ func (t *trial) harmDisk(ctx context.Context, random *rand.Rand) error {
 		return err
 	}
 	for end := time.Now().Add(exposure); time.Now().Before(end); {
-		t.promote(ctx, fault.stream, node.name)
+		t.promote(ctx, fault.in(current).stream, node.name)
 		if err := sleep(ctx, exposure/3); err != nil {
 			return err
 		}
@@ -154,7 +166,8 @@ func (f diskFault) strike(dir string, random *rand.Rand) (string, error) {
 func strikeMessage(dir, stream string, random *rand.Rand) (string, error) {
 	files, err := disk.Find(dir, stream)
 	if err != nil {
-		return "", err
+		// The node may not have a new segment's stream yet.
+		return "", errors.Join(err, errSpared)
 	}
 	messages, err := files.Messages()
 	if len(messages) == 0 {

@@ -30,6 +30,7 @@ const (
 	victimEveryNode victim = "every node"
 	victimLedger    victim = "a ledger"
 	victimProjector victim = "the projector"
+	victimArchive   victim = "the archive"
 )
 
 // harm is what a fault does.
@@ -41,6 +42,8 @@ const (
 	harmRestart harm = "restart"
 	harmStall   harm = "stall the links of"
 	harmReset   harm = "reset the links of"
+	harmSpoil   harm = "spoil the index of"
+	harmUnmount harm = "unmount"
 	harmCutOff  harm = "cut the providers off from"
 )
 
@@ -57,6 +60,7 @@ var deck = []fault{
 	{harmKill, victimFollower}, {harmFreeze, victimFollower}, {harmStall, victimFollower}, {harmKill, victimEveryNode},
 	{harmKill, victimLedger}, {harmFreeze, victimLedger}, {harmStall, victimLedger}, {harmReset, victimLedger}, {harmRestart, victimLedger},
 	{harmCutOff, victimLedger}, {harmKill, victimLedger}, {harmKill, victimProjector}, {harmFreeze, victimProjector},
+	{harmSpoil, victimLedger}, {harmUnmount, victimArchive},
 }
 
 // round is faults that strike together.
@@ -65,6 +69,8 @@ type round struct {
 	// pick chooses the ledger and the follower.
 	pick   int
 	outage time.Duration
+	// rolled is how far, from 0 to 1, a roll has come when the faults strike. Above 1, none is asked for.
+	rolled float64
 }
 
 func planRounds(random *rand.Rand, faults int) []round {
@@ -81,7 +87,7 @@ func planRounds(random *rand.Rand, faults int) []round {
 			count = 2
 		}
 		outage := minOutage + time.Duration(random.Int64N(int64(maxOutage-minOutage)))
-		rounds, dealt = append(rounds, round{dealt[:count], random.IntN(size * (size - 1)), outage.Round(100 * time.Millisecond)}), dealt[count:]
+		rounds, dealt = append(rounds, round{dealt[:count], random.IntN(size * (size - 1)), outage.Round(100 * time.Millisecond), 1.5 * random.Float64()}), dealt[count:]
 	}
 	return rounds
 }
@@ -111,8 +117,15 @@ func (t *trial) endure(ctx context.Context, r round, orders int) error {
 		return err
 	}
 	t.say("%q for %s, with nats%d leading and %d orders fulfilled", r.faults, r.outage, leader, t.shop.fulfilments())
+	if r.rolled < 1 {
+		if err := t.beginRoll(ctx, r.rolled); err != nil {
+			return err
+		}
+	}
 	for _, f := range r.faults {
-		t.strike(f, leader, r.pick)
+		if err := t.strike(f, leader, r.pick); err != nil {
+			return err
+		}
 		t.report.Faults[f.String()]++
 	}
 	if err := sleep(ctx, r.outage); err != nil {
@@ -121,7 +134,7 @@ func (t *trial) endure(ctx context.Context, r round, orders int) error {
 	return t.heal(ctx)
 }
 
-func (t *trial) strike(f fault, leader, pick int) {
+func (t *trial) strike(f fault, leader, pick int) error {
 	var processes []*process
 	var links []*link
 	switch c, node := t.cluster, leader; f.victim {
@@ -137,6 +150,8 @@ func (t *trial) strike(f fault, leader, pick int) {
 		processes, links = []*process{c.ledgers[pick%size]}, c.clients[pick%size][:]
 	case victimProjector:
 		processes = []*process{c.projector}
+	case victimArchive:
+		return c.mountArchive(false)
 	}
 	for _, p := range processes {
 		switch f.harm {
@@ -153,8 +168,11 @@ func (t *trial) strike(f fault, leader, pick int) {
 			setAll(links, linkReset)
 		case harmCutOff:
 			t.providers.cut(pick%size, true)
+		case harmSpoil:
+			t.cluster.spoilIndex(p.name)
 		}
 	}
+	return nil
 }
 
 func setAll(links []*link, state linkState) {
@@ -174,6 +192,9 @@ func (c *cluster) routesOf(node int) (links []*link) {
 
 // heal ends every fault, and returns once every process is ready.
 func (t *trial) heal(ctx context.Context) error {
+	if err := t.cluster.mountArchive(true); err != nil {
+		return err
+	}
 	setAll(t.cluster.links, linkUp)
 	for i := range size {
 		t.providers.cut(i, false)
@@ -198,7 +219,11 @@ func (t *trial) heal(ctx context.Context) error {
 // leader returns the node that leads the log.
 func (t *trial) leader(ctx context.Context) (node int, err error) {
 	err = until(ctx, "the log to have a leader", func(ctx context.Context) error {
-		stream, err := t.admin.Stream(ctx, "LEDGER")
+		current, err := t.currentSegment(ctx)
+		if err != nil {
+			return err
+		}
+		stream, err := t.admin.Stream(ctx, current)
 		if err != nil {
 			return err
 		}

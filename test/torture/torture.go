@@ -53,6 +53,7 @@ type Report struct {
 	LostResults int
 	Faults      map[string]int
 	Takeover    time.Duration
+	Segments    int
 	ViewRows    int
 	// Republished counts the times that the ledger reported lost intents.
 	Republished int
@@ -67,11 +68,12 @@ type trial struct {
 	shop      *shop
 	courier   *courier
 	history   *history
+	closeLog  func()
 	admin     jetstream.JetStream
 	operator  *client.Client
 	findings  *findings
 	report    Report
-	// stopping waits for the processes that a fault has sent SIGTERM.
+	// stopping waits for the processes that a fault has sent SIGTERM, and for the roll that it interrupts.
 	stopping sync.WaitGroup
 }
 
@@ -89,7 +91,7 @@ func (t *trial) run(ctx context.Context) (err error) {
 	}
 	t.providers = newProviderSide(t.Seed)
 	defer t.providers.close()
-	t.cluster, err = newCluster(ctx, t.Dir, t.providers, func(name string, cause error) { t.findings.add("crash", "%s: %v", name, cause) })
+	t.cluster, err = newCluster(ctx, t.Dir, segmentRecords(t.Orders), t.providers, func(name string, cause error) { t.findings.add("crash", "%s: %v", name, cause) })
 	defer t.cluster.close()
 	if err != nil {
 		return err
@@ -101,11 +103,16 @@ func (t *trial) run(ctx context.Context) (err error) {
 	if err := t.join(ctx); err != nil {
 		return err
 	}
+	defer t.closeLog()
 	if err := t.trade(ctx); err != nil {
 		return err
 	}
 	t.say("checking")
-	return t.check(ctx)
+	if err := t.check(ctx); err != nil {
+		return err
+	}
+	t.say("drill: a restore charges nobody again")
+	return t.drillRestore(ctx)
 }
 
 // join connects the shop, the courier, an operator and the checker, each under its own role.
@@ -124,7 +131,11 @@ func (t *trial) join(ctx context.Context) error {
 	}
 	space = ledger.Identity().Space()
 	t.shop = newShop(client.New(service), t.findings, rand.New(rand.NewPCG(t.Seed, 1)), t.Orders)
-	t.operator, t.history = client.New(operator), newHistory(streams.Open(auditor), t.findings)
+	log, closeLog, err := settings.OpenLog(auditor)
+	if err != nil {
+		return err
+	}
+	t.operator, t.history, t.closeLog = client.New(operator), newHistory(log, t.findings), closeLog
 	t.courier = &courier{from: t.providers.Sandbox, to: t.cluster.ledgerURLs, faults: t.findings, acknowledged: map[events.ReceiptID]bool{}}
 	if t.courier.readers, err = settings.OpenAccounts(); err != nil {
 		return err
@@ -145,6 +156,8 @@ func (t *trial) trade(ctx context.Context) error {
 		name string
 		run  func(context.Context) error
 	}{
+		{"holding the feeds", t.holdFeeds},
+		{"a first roll", t.roll},
 		{"drill: a dead ledger's work is taken over", t.drillTakeover},
 		{"drill: nothing is sent without a quorum", t.drillQuorum},
 		{"drill: a frozen ledger is left behind", t.drillFrozen},

@@ -51,6 +51,7 @@ func run(options torture.Options) (err error) {
 	fmt.Printf("%d sends made %d charges and %d refunds, none twice; %d attempts lost their result.\n", r.Sends, r.Charges, r.Refunds, r.LostResults)
 	fmt.Printf("%d acknowledged webhooks are in the log, and %d fulfilments in the feed once each.\n", r.Webhooks, r.Fulfilments)
 	fmt.Printf("The export verifies, and %d rows of views equal a rebuild. A takeover took %s.\n", r.ViewRows, r.Takeover)
+	fmt.Printf("The log reached segment %d, and a restore charged nobody again.\n", r.Segments)
 	fmt.Printf("The ledger asked %d times for intents to be published again.\n", r.Republished)
 	return os.RemoveAll(options.Dir)
 }
