@@ -181,7 +181,7 @@ func (t *trial) resumeEarly(ctx context.Context) error {
 			return err
 		})
 		for _, operator := range []*client.Client{t.operator, client.New(second)} {
-			request := map[string]string{"account": string(account), "reason": "every order is submitted as before"}
+			request := map[string]any{"account": account, "reason": "every order is submitted as before", "override": true}
 			err = errors.Join(err, until(ctx, "a resume", func(ctx context.Context) error { return operator.Call(ctx, "resume", request, &json.RawMessage{}) }))
 		}
 		if err != nil {
