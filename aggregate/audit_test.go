@@ -104,7 +104,7 @@ func (w wanderer) intent(kind events.Kind) events.Intent {
 		return intent
 	case events.KindCancel:
 		return change(kind, "", 0)
-	case events.KindCapture, events.KindRefund, events.KindDispute:
+	case events.KindCapture, events.KindRefund, events.KindDispute, events.KindTransfer, events.KindTransferReversal, events.KindPayout:
 	}
 	return change(kind, oneOf(w, "a", "b"), oneOf[events.Amount](w, 2500, 10000))
 }

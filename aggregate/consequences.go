@@ -31,6 +31,7 @@ func (d *Decision) conclude() {
 		op.rules().conclude(d, op)
 	}
 	d.raiseOverpaid()
+	d.raiseOverdrawn()
 }
 
 // recordMoney records a payment's totals and disputes where they differ from those known before.

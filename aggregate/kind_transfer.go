@@ -3,6 +3,7 @@ package aggregate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/opledger/opledger/events"
 )
@@ -82,15 +83,35 @@ func (o *Order) checkTransfer(payment *Operation, intent events.Intent) error {
 	return nil
 }
 
-// drawnOn returns what sellers have, or may yet get, of a payment. A supersede chain counts as one payment.
+// drawnOn returns what sellers have, or may yet get, of a payment.
 func (o *Order) drawnOn(payment *Operation) events.Amount {
+	m := o.moneyOutOf(payment)
+	return m.Transferred + m.Transferring - m.TransfersReversed
+}
+
+// moneyOutOf sums a payment's transfers. A supersede chain counts as one payment.
+func (o *Order) moneyOutOf(payment *Operation) events.MoneyOut {
 	sum := payment.MoneyOut
 	for _, op := range o.Operations {
 		if source := o.Find(op.DrawnOn); source != nil && source.Reference == payment.Reference && op.Currency == payment.Currency {
 			sum = sum.Plus(op.MoneyOut)
 		}
 	}
-	return sum.Transferred + sum.Transferring - sum.TransfersReversed
+	return sum
+}
+
+// raiseOverdrawn flags a payment of which sellers have more than was captured, as after a late success or a loss.
+func (d *Decision) raiseOverdrawn() {
+	for payment := range d.order.payments() {
+		drawn := slices.ContainsFunc(d.order.Operations, func(op *Operation) bool { return op.DrawnOn == payment.ID })
+		if !drawn || payment.State != events.StateSucceeded {
+			continue
+		}
+		if m := d.order.moneyOutOf(payment); m.Transferred-m.TransfersReversed > payment.Totals.Captured {
+			d.raiseOnce(payment, events.DiscrepancyOverLimit, "transfers", fmt.Sprintf(
+				"%d was captured, %d transferred and %d reversed, in minor units", payment.Totals.Captured, m.Transferred, m.TransfersReversed))
+		}
+	}
 }
 
 // ChargeOf returns the provider's id for the charge that a transfer's money comes from. It is empty if that

@@ -101,6 +101,18 @@ func TestMoneyOutThatTheLedgerNeverAskedForIsFlagged(t *testing.T) {
 	assert.EqualValues(t, 2000, w.op(id).MoneyOut.Transferred)
 }
 
+func TestALateTransferThatOverdrawsItsPaymentIsFlagged(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	paid := w.paid(events.CaptureAutomatic)
+	late := w.submit(moneyOut(events.KindTransfer, "late", 6000))
+	w.attempt(late, refused)
+	w.transferred(6000)
+	w.hear(late, "late", ofMoneyOut(events.KindTransfer, late, "T2", events.StatusSucceeded, 6000))
+	assert.Equal(t, []events.DiscrepancyKind{events.DiscrepancyLateSuccess}, w.discrepancies(late))
+	assert.Equal(t, []events.DiscrepancyKind{events.DiscrepancyOverLimit}, w.discrepancies(paid))
+}
+
 func TestAnotherAccountsPayoutIsNoEvidence(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

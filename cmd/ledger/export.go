@@ -106,6 +106,9 @@ func describeManifest(t cli.Table, m audit.Manifest) {
 			return events.Money{Amount: amount, Currency: total.Currency}.Decimal()
 		}
 		t.Field(string(total.Currency), fmt.Sprintf("%s captured, %s refunded, %s disputed", decimal(total.Captured), decimal(total.Refunded), decimal(total.Disputed)))
+		if total.Transferred+total.PaidOut > 0 {
+			t.Field(string(total.Currency)+" out", fmt.Sprintf("%s transferred, %s reversed, %s paid out", decimal(total.Transferred), decimal(total.TransfersReversed), decimal(total.PaidOut)))
+		}
 	}
 	t.Field("Digest", string(m.Digest))
 }

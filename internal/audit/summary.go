@@ -30,13 +30,17 @@ type Counts struct {
 	Fulfilments int64 `json:"fulfilments"`
 }
 
-// Total sums the payments in one currency, in minor units.
+// Total sums the payments and the money out in one currency, in minor units.
 type Total struct {
 	Currency events.Currency `json:"currency"`
 	Payments int64           `json:"payments"`
 	Captured events.Amount   `json:"captured"`
 	Refunded events.Amount   `json:"refunded"`
 	Disputed events.Amount   `json:"disputed"`
+
+	Transferred       events.Amount `json:"transferred,omitempty"`
+	TransfersReversed events.Amount `json:"transfers_reversed,omitempty"`
+	PaidOut           events.Amount `json:"paid_out,omitempty"`
 }
 
 // entityKey stands in for an id in the tables that have a row for every one.
@@ -53,22 +57,26 @@ type tally struct {
 	Summary
 	currencies map[events.Currency]int
 	operations map[entityKey]share
+	// moneyOut has only the operations that have any.
+	moneyOut map[entityKey]events.MoneyOut
 	// states gives each state an index, which the garbage collector need not read.
 	states []events.State
 	damage damage
 }
 
-// share is an operation's part of the Summary. A payment has a part of the Total at an index.
+// share is an operation's part of the Summary. A payment, like money out, has a part of the Total at an index.
+// The guard of an order that has no plain payment counts as that order, and as no operation.
 type share struct {
-	state, total                 int32
-	payment, first, fulfilled    bool
-	captured, refunded, disputed events.Amount
+	state, total                              int32
+	payment, first, fulfilled, guard, totaled bool
+	captured, refunded, disputed              events.Amount
 }
 
 func newTally() *tally {
 	return &tally{
 		Summary:    Summary{States: map[events.State]int64{}, Totals: []Total{}},
 		currencies: map[events.Currency]int{}, operations: map[entityKey]share{}, damage: newDamage(),
+		moneyOut: map[entityKey]events.MoneyOut{},
 	}
 }
 
@@ -92,7 +100,12 @@ func (t *tally) add(at streams.Sequence, record events.Record) {
 			t.Namespace = cmp.Or(t.Namespace, event.Namespace)
 		case events.OperationRequested:
 			// A second request begins a history that replaces a damaged one.
+			t.setMoneyOut(key, now, events.MoneyOut{})
 			now, known = t.request(event), true
+		case events.OrderOpened:
+			now, known = share{guard: true, first: true}, true
+		case events.MoneyOutChanged:
+			t.setMoneyOut(key, now, event.MoneyOut)
 		case events.StateChanged:
 			now.state = t.indexOf(event.To)
 		case events.TotalsChanged:
@@ -120,7 +133,7 @@ func (t *tally) indexOf(state events.State) int32 {
 
 func (t *tally) request(requested events.OperationRequested) share {
 	s := share{state: t.indexOf(events.StatePending), payment: requested.Type == events.KindPayment}
-	if !s.payment {
+	if !s.payment && requested.Type != events.KindTransfer && requested.Type != events.KindPayout {
 		return s
 	}
 	at, known := t.currencies[requested.Currency]
@@ -128,16 +141,30 @@ func (t *tally) request(requested events.OperationRequested) share {
 		at = len(t.Totals)
 		t.currencies[requested.Currency], t.Totals = at, append(t.Totals, Total{Currency: requested.Currency})
 	}
-	s.total, s.first = int32(at), requested.Generation == 0
+	s.total, s.totaled, s.first = int32(at), true, s.payment && requested.Generation == 0 && requested.Reference == ""
 	return s
+}
+
+func (t *tally) setMoneyOut(key entityKey, s share, now events.MoneyOut) {
+	before := t.moneyOut[key]
+	if !s.totaled || now == before {
+		return
+	}
+	total := &t.Totals[s.total]
+	total.Transferred += now.Transferred - before.Transferred
+	total.TransfersReversed += now.TransfersReversed - before.TransfersReversed
+	total.PaidOut += now.PaidOut - before.PaidOut
+	t.moneyOut[key] = now
 }
 
 // count adds a share, or with -1 takes it back.
 func (t *tally) count(s share, by int64) {
-	t.Counts.Operations += by
-	state := t.states[s.state]
-	if t.States[state] += by; t.States[state] == 0 {
-		delete(t.States, state)
+	if !s.guard {
+		t.Counts.Operations += by
+		state := t.states[s.state]
+		if t.States[state] += by; t.States[state] == 0 {
+			delete(t.States, state)
+		}
 	}
 	if s.first {
 		t.Counts.Orders += by

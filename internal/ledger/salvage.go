@@ -190,7 +190,8 @@ func (l *Ledger) plan(ctx context.Context, s *remains, r SalvageRequest) (aggreg
 	rank := func(r events.OperationRequested) int {
 		if r.Type == events.KindPayment {
 			return r.Generation
-		} else if r.Type == events.KindTransferReversal {
+		}
+		if r.Type == events.KindTransferReversal {
 			return 2*(maxGeneration+1) + r.Generation
 		}
 		return maxGeneration + 1 + r.Generation

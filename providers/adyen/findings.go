@@ -78,7 +78,7 @@ func (i *item) finding(means meaning, receipt events.Receipt) (events.Finding, b
 		// Without an original reference, the one reference may be the payment's or the dispute's.
 		found.Payment = adapter.Reference(i.OriginalReference)
 		found.Reason, found.Deadline = adapter.Reason(strings.TrimSpace(i.AdditionalData.DisputeReason)), storable(i.AdditionalData.DefendBy)
-	case events.KindCancel:
+	case events.KindCancel, events.KindTransfer, events.KindTransferReversal, events.KindPayout:
 	}
 	return found, true
 }

@@ -58,7 +58,7 @@ func ready(a *Account, kind events.Kind) providers.Target {
 		return Change(a.Pay(Payment("pm_card")), kind, "a", 1000)
 	case events.KindCapture:
 		return Change(a.Pay(Payment("pm_card", Manual)), kind, "", 1000)
-	case events.KindCancel, events.KindDispute:
+	case events.KindCancel, events.KindDispute, events.KindTransfer, events.KindTransferReversal, events.KindPayout:
 	}
 	return Change(a.Pay(Payment("pm_card", Manual)), kind, "", 0)
 }

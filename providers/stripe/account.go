@@ -56,6 +56,13 @@ func (p *Provider) Permissions(ctx context.Context, transport providers.Transpor
 		_, err := get[struct{}](ctx, p, transport, "/"+list, url.Values{"limit": {"1"}})
 		permissions = append(permissions, providers.Permission{Name: "read " + list, Err: err})
 	}
+	// Money out is optional, but its recovery asks every connected account for its payouts.
+	if _, err := get[struct{}](ctx, p, transport, "/transfers", url.Values{"limit": {"1"}}); err == nil {
+		if _, err = get[struct{}](ctx, p, transport, "/accounts", url.Values{"limit": {"1"}}); errors.Is(err, errNotConnected) {
+			err = nil
+		}
+		permissions = append(permissions, providers.Permission{Name: "read connected accounts", Err: err})
+	}
 	for _, kind := range []string{"charges", "disputes", "reviews"} {
 		_, err := get[struct{}](ctx, p, transport, "/"+kind+"/opledger_check", nil)
 		if errors.Is(err, errMissing) {
