@@ -84,15 +84,19 @@ func (f *family) passedOn() (m events.MoneyOut) {
 	return m
 }
 
-// transferred is all that was captured, unless the provider names less.
+// transferred is all that was captured, unless the provider names less. A capture can change the amount, so what is named before it weighs less.
 func (f *family) transferred() events.Amount {
-	var named events.Amount
+	var made, planned events.Amount
 	for _, found := range f.findings {
-		if found.Kind == events.KindPayment && f.concerns(found) {
-			named = max(named, found.Transferred)
+		switch {
+		case found.Kind != events.KindPayment || !f.concerns(found):
+		case found.Status == events.StatusSucceeded:
+			made = max(made, found.Transferred)
+		default:
+			planned = max(planned, found.Transferred)
 		}
 	}
-	return min(cmp.Or(named, f.payment.Totals.Captured), f.payment.Totals.Captured)
+	return min(cmp.Or(made, planned, f.payment.Totals.Captured), f.payment.Totals.Captured)
 }
 
 // reversedBy returns what a refund took back of its payment's transfer: the refund's own share, unless the provider names the amount.

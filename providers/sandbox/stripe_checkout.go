@@ -76,6 +76,7 @@ func (a *stripeAccount) createSession(r *stripeRequest) reply {
 		intent: &intentDetails{customer: r.text("customer"), captureMethod: captureMethod, destination: r.text(ofIntent + "[transfer_data][destination]")},
 	}}
 	c.model.intent.applicationFee, _ = r.amount(ofIntent+"[application_fee_amount]", currency, 0)
+	c.model.intent.transferAmount, _ = r.amount(ofIntent+"[transfer_data][amount]", currency, 0)
 	a.s.openCheckout(c, a.s.newID(Stripe, "cs_test"), day)
 	a.sessions = append(a.sessions, c)
 	return jsonReply(http.StatusOK, a.viewSession(c))

@@ -149,9 +149,12 @@ func (a *stripeAccount) confirm(p *payment, r *stripeRequest) reply {
 func (a *stripeAccount) captureIntent(r *stripeRequest) reply {
 	p := r.payment
 	amount, ok := r.amount("amount_to_capture", p.currency, p.capturable())
+	passed, passedOK := r.amount("transfer_data[amount]", p.currency, p.intent.transferAmount)
 	switch {
 	case !ok:
 		return invalidAmount("amount_to_capture")
+	case !passedOK:
+		return invalidAmount("transfer_data[amount]")
 	case p.state != stateHeld:
 		return a.unexpectedState(p)
 	case amount > p.capturable():
@@ -160,6 +163,9 @@ func (a *stripeAccount) captureIntent(r *stripeRequest) reply {
 	a.indexMetadata(p, r.metadata)
 	p.metadata = maps.Clone(p.metadata)
 	maps.Copy(p.metadata, r.metadata)
+	if p.intent.transfer == nil {
+		p.intent.transferAmount = passed
+	}
 	a.s.capture(a.s.newCapture(p, captureOperation(r.metadata), amount), r.form.Get("final_capture") != "false")
 	return a.intentReply(p, r)
 }

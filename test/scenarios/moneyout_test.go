@@ -313,6 +313,35 @@ func TestARefundThatReversesATransferShowsInBoth(t *testing.T) {
 	s.Empty(logged[events.DiscrepancyRaised](s))
 }
 
+func TestTheSellersShareCanBeSetAtACheckoutOrByTheCapture(t *testing.T) {
+	t.Parallel()
+	passedOn := func(s *shop, share events.Amount) {
+		s.Equal(share, s.moved(sandbox.EffectTransfer))
+		s.Equal(share, s.order().Totals.Transferred)
+		s.refuses(transfer("more", 4201-share), client.ErrAmountExceeded)
+		s.complete(transfer("rest", 4200-share))
+	}
+	t.Run("checkout", func(t *testing.T) {
+		s := open(t, stripe)
+		intent := s.hosted()
+		intent.Destination, intent.ProviderParams = seller, `{"payment_intent_data":{"transfer_data":{"amount":3000}}}`
+		s.try(s.expect(intent, events.StateRequiresAction), "pm_card")
+		s.deliver()
+		passedOn(s, 3000)
+	})
+	for _, share := range []events.Amount{1000, 4000} {
+		t.Run(fmt.Sprint("capture of ", share), func(t *testing.T) {
+			s := open(t, stripe)
+			hold, take := s.hold(), capture("", 4200)
+			hold.Destination, hold.ProviderParams = seller, `{"transfer_data":{"amount":3000}}`
+			take.ProviderParams = events.JSON(fmt.Sprintf(`{"transfer_data":{"amount":%d}}`, share))
+			s.expect(hold, events.StateAuthorized)
+			s.complete(take)
+			passedOn(s, share)
+		})
+	}
+}
+
 func TestAnOrderThatBeginsWithMoneyOutHasOneGuard(t *testing.T) {
 	s := open(t, stripe, externalNATS)
 	s.secondLedger()
