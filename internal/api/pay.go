@@ -20,7 +20,7 @@ func (s *Service) submit(ctx context.Context, caller ledger.Caller, r request.Su
 	if err != nil {
 		return client.Operation{}, err
 	}
-	return s.showWithAction(ctx, view), nil
+	return s.showWithAction(ctx, caller, view), nil
 }
 
 type continueRequest struct {
@@ -46,5 +46,5 @@ func (s *Service) proceed(ctx context.Context, caller ledger.Caller, r continueR
 	if err != nil {
 		return client.Operation{}, err
 	}
-	return s.showWithAction(ctx, s.Engine.Await(ctx, view, time.Duration(r.Wait), engine.NotPending)), nil
+	return s.showWithAction(ctx, caller, s.Engine.Await(ctx, view, time.Duration(r.Wait), engine.NotPending)), nil
 }

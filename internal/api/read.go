@@ -93,18 +93,25 @@ func (s *Service) showTo(ctx context.Context, caller ledger.Caller, view ledger.
 	if !s.isActionUser(caller) {
 		return s.show(view)
 	}
-	return s.showWithAction(ctx, view)
+	return s.showWithAction(ctx, caller, view)
 }
 
-func (s *Service) showWithAction(ctx context.Context, view ledger.View) client.Operation {
+// showWithAction adds what the shopper needs to go on, or shows the outcome if the provider has one by now.
+func (s *Service) showWithAction(ctx context.Context, caller ledger.Caller, view ledger.View) client.Operation {
 	reply := s.show(view)
 	if !view.Operation.OffersAction() {
 		return reply
 	}
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	var err error
-	if reply.NextAction, err = s.Engine.NextAction(ctx, view.Operation); err != nil {
+	action, err := s.Engine.NextAction(ctx, view.Operation)
+	if err == nil && action == "" {
+		// The provider no longer waits for the shopper. Its webhook may be lost, and the next query hours away.
+		if view, err = s.Engine.Refresh(ctx, caller, view.Operation.ID); err == nil {
+			return s.show(view)
+		}
+	}
+	if reply.NextAction = action; err != nil {
 		reply.Notice = "next_action could not be fetched, so ask again: " + err.Error()
 	}
 	return reply

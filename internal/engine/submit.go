@@ -32,7 +32,19 @@ var (
 // NotPending is the usual end of a caller's wait: the operation has an outcome, or needs its shopper.
 func NotPending(op *aggregate.Operation) bool { return op.State != events.StatePending }
 
-// Accept records an intent, starts on it, and waits for it to leave pending.
+// answered says when a submission's wait ends. The cancel of a checkout is never pending, since
+// its payment sends the call. Where the provider has such a call, the caller waits for it all the same.
+func answered(view ledger.View) func(*aggregate.Operation) bool {
+	if view.Operation.Type != events.KindCancel {
+		return NotPending
+	}
+	if payment := view.Order.PaymentOf(view.Operation); payment == nil || payment.Checkout().RunsOut {
+		return NotPending
+	}
+	return func(op *aggregate.Operation) bool { return NotPending(op) && op.Reason != events.ReasonCheckoutClosing }
+}
+
+// Accept records an intent, starts on it, and waits for its first answer.
 func (e *Engine) Accept(ctx context.Context, caller ledger.Caller, intent events.Intent, wait time.Duration) (ledger.View, error) {
 	began := time.Now()
 	if err := e.checkReversal(ctx, caller, intent); err != nil {
@@ -104,7 +116,7 @@ func (e *Engine) submit(ctx context.Context, caller ledger.Caller, intent events
 // launch performs a submission's attempt apart from its request, which may end first.
 func (e *Engine) launch(ctx context.Context, result ledger.Submission, wait time.Duration) ledger.View {
 	if result.Attempt == nil {
-		return e.Await(ctx, result.View, wait, NotPending)
+		return e.Await(ctx, result.View, wait, answered(result.View))
 	}
 	op, lane := result.Operation, e.lanes[result.Operation.Account]
 	var w *waiter
@@ -125,7 +137,7 @@ func (e *Engine) launch(ctx context.Context, result ledger.Submission, wait time
 	if w == nil {
 		return result.View
 	}
-	return e.await(ctx, w, result.View, wait, NotPending)
+	return e.await(ctx, w, result.View, wait, answered(result.View))
 }
 
 // Refresh queries the provider now. Within a second of an operation's last

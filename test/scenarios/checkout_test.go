@@ -180,6 +180,29 @@ func TestStripeIsAskedAboutACheckoutWhoseWebhooksAreLost(t *testing.T) {
 	}
 }
 
+func TestAskingForAnActionThatIsOverBringsItsOutcome(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		intent func(*shop) events.Intent
+		act    func(*shop, client.Operation)
+		end    events.State
+	}{
+		"paid checkout":    {(*shop).hosted, func(s *shop, op client.Operation) { s.try(op, "pm_card") }, events.StateSucceeded},
+		"expired checkout": {(*shop).hosted, func(s *shop, _ client.Operation) { s.Sandbox.Advance(2 * day) }, events.StateCanceled},
+		"confirmed in the browser": {
+			func(s *shop) events.Intent { return s.paymentBy("") },
+			func(s *shop, op client.Operation) { s.NoError(s.Sandbox.ConfirmInBrowser(string(op.ID), "pm_card")) }, events.StateSucceeded,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, stripe)
+			op := s.expect(c.intent(s), events.StateRequiresAction)
+			c.act(s, op)
+			s.expect(c.intent(s), c.end)
+		})
+	}
+}
+
 func TestFailureWindowsOfOpeningACheckout(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []sandbox.FaultKind{
@@ -335,6 +358,20 @@ func TestACancelEndsOnceItsCheckoutCanTakeNoMoney(t *testing.T) {
 		s.False(s.Sandbox.CheckoutCanTakeMoney(string(op.ID)))
 		s.Equal(1, s.Charges(s.expect(s.successor(op), events.StateSucceeded).ID))
 	}, onlyImports)
+}
+
+func TestACancelsWaitLastsUntilStripesCheckoutHasEnded(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		op := s.openCheckout()
+		if s.account == adyen {
+			s.Equal(events.ReasonCheckoutClosing, s.expect(cancel(), events.StateProcessing).Reason)
+			return
+		}
+		s.expect(cancel(), events.StateSucceeded)
+		cheaper := s.nextCheckout(op)
+		cheaper.Amount--
+		s.expect(cheaper, events.StateRequiresAction)
+	})
 }
 
 func TestAShopperWhoIsQuickerThanTheCancel(t *testing.T) {
