@@ -43,9 +43,9 @@ func (s *shop) try(op client.Operation, method string) {
 	s.NoError(s.Sandbox.PayAtCheckout(string(op.ID), method))
 }
 
-func (s *shop) opened(checkouts int) {
+func (s *shop) openedOnce() {
 	s.t.Helper()
-	s.Equal(checkouts, s.Sandbox.Totals().Checkouts, "checkouts at the provider")
+	s.Equal(1, s.Sandbox.Totals().Checkouts, "checkouts at the provider")
 }
 
 // secretOf returns the part of a next action that lets its holder pay.
@@ -82,7 +82,7 @@ func TestOneOrderHasOneCheckoutHoweverManyTabs(t *testing.T) {
 		for _, tab := range append(tabs, s.SubmitAndWait(s.hosted())) {
 			s.Equal(s.secretOf(op), s.secretOf(tab))
 		}
-		s.opened(1)
+		s.openedOnce()
 		s.Equal(client.StepAwaitShopper, op.NextStep.Code)
 		direct := s.hosted()
 		direct.Flow = ""
@@ -217,7 +217,7 @@ func TestFailureWindowsOfOpeningACheckout(t *testing.T) {
 				for _, send := range sends {
 					s.Equal([]string{sends[0].IdempotencyKey, sends[0].Body}, []string{send.IdempotencyKey, send.Body})
 				}
-				s.opened(1)
+				s.openedOnce()
 				s.try(op, "pm_card")
 				s.deliver()
 				s.paidOnce(op)
@@ -256,7 +256,7 @@ func TestACheckoutWaitsOutAnOutageUntilItsDeadline(t *testing.T) {
 		s.Equal(events.ReasonDeadlinePassed, s.UntilState(s.start(brief).ID, events.StateCanceled).Reason)
 		s.Sandbox.ClearFaults()
 		s.Until(op.ID, func(op client.Operation) bool { return op.NextAction != "" })
-		s.opened(1)
+		s.openedOnce()
 	}, waitsOut)
 }
 
@@ -420,7 +420,7 @@ func TestAForgottenCheckoutIsMetAgain(t *testing.T) {
 			s.operate("resume")
 			again := s.UntilState(s.start(s.hosted()).ID, events.StateRequiresAction)
 			s.Equal(s.secretOf(before), s.secretOf(again))
-			s.opened(1)
+			s.openedOnce()
 			s.try(again, "pm_card")
 			s.deliver()
 			s.paidOnce(again)
@@ -450,7 +450,7 @@ func TestAForgottenCheckoutIsMetAgain(t *testing.T) {
 			s.operate("resume")
 			s.later(30 * day)
 			s.paidOnce(s.SubmitAndWait(s.hosted()))
-			s.opened(1)
+			s.openedOnce()
 		})
 	})
 }
