@@ -80,13 +80,17 @@ func Start(options Options) (*Server, error) {
 		return nil, err
 	}
 	s.folders.root, s.folders.account = options.DataDir, s.account
+	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if err := tameSequences(options.DataDir, s.account, logger); err != nil {
+		return nil, errors.Join(fmt.Errorf("check the store's files: %w", err), s.lock.Close())
+	}
 	if s.notes, err = os.OpenFile(filepath.Join(options.DataDir, notesFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
 		return nil, errors.Join(err, s.lock.Close())
 	}
 	if s.nats, err = server.NewServer(config); err != nil {
 		return nil, errors.Join(fmt.Errorf("configure NATS: %w", err), s.notes.Close(), s.lock.Close())
 	}
-	log := &serverLog{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), fatal: s.failed}
+	log := &serverLog{logger: logger, fatal: s.failed}
 	s.nats.SetLoggerV2(log, false, false, false)
 	s.nats.Start()
 	if err := s.awaitReady(log.fatal); err != nil {
@@ -203,6 +207,7 @@ func (s *Server) Close() {
 	s.closing.Do(func() {
 		s.nats.Shutdown()
 		s.nats.WaitForShutdown()
+		noteStopped(s.folders.root)
 		_ = s.notes.Close() // The streams have a mark of the same.
 		_ = s.lock.Close()  // Nothing was written to it.
 	})

@@ -140,3 +140,22 @@ func (m Message) Suffer(harm Harm) error {
 	}
 	return errors.Join(err, file.Close())
 }
+
+// FlipSequenceBit flips one bit of the message's sequence. A server that meets a high one runs out of memory.
+func (m Message) FlipSequenceBit(bit int) error {
+	file, err := os.OpenFile(m.File, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(binary.LittleEndian.AppendUint64(nil, m.Sequence^(1<<bit)), int64(m.Offset+4))
+	return errors.Join(err, file.Close())
+}
+
+// Remove deletes every file that has the stream's messages, and leaves its index.
+func (s Stream) Remove() error {
+	files, err := filepath.Glob(filepath.Join(string(s), "*.blk"))
+	for _, file := range files {
+		err = errors.Join(err, os.Remove(file))
+	}
+	return err
+}
