@@ -148,20 +148,33 @@ func (f *feedWriter) locate(ctx context.Context) (marked feedEnd, err error) {
 	if err != nil {
 		return marked, err
 	}
+	emptied, err := f.emptied(ctx, held)
+	if err != nil {
+		return marked, err
+	}
 	end, expired := feedEnd{Sequence: held.Last}, uint64(0)
 	if held.Messages > 0 {
 		end, err = f.readEnd(ctx, held)
-	} else if marked.Sequence <= held.Last {
+	} else if marked.Sequence <= held.Last && !emptied {
 		end, expired = marked, held.Last-marked.Sequence
 	}
 	if err != nil {
 		return marked, err
 	}
-	if marked.Rewound && marked.Sequence == end.Sequence {
+	if marked.Rewound && marked.Sequence == end.Sequence && !emptied {
 		end.Position = marked.Position
 	}
 	f.end, f.expired, f.located = feedEnd{Sequence: end.Sequence, Position: end.Position}, expired, true
 	return marked, nil
+}
+
+// emptied reports whether a feed has no message left though no trim took them all. It is then owed all that it held.
+func (f *feedWriter) emptied(ctx context.Context, held extent) (bool, error) {
+	if held.Messages > 0 || held.Last == 0 {
+		return false, nil
+	}
+	lost, err := lostAtFront(ctx, f.wire, f.feed, Gap{1, Sequence(held.Last)})
+	return lost.First <= lost.Last, err
 }
 
 // readEnd takes the position from the feed's last notice, passing over what

@@ -158,7 +158,11 @@ func (r *Relay) check(ctx context.Context) (extent, error) {
 	if err != nil {
 		return held, err
 	}
-	if held.Last < reached.Sequence {
+	emptied, err := r.writer.emptied(ctx, held)
+	if err != nil {
+		return held, err
+	}
+	if held.Last < reached.Sequence || emptied && reached.Sequence > 0 {
 		r.doubt()
 	}
 	if reached == marked {

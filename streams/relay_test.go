@@ -129,8 +129,8 @@ func TestAFeedsPositionOutlivesItsMessages(t *testing.T) {
 		info, err := s.wire.info(t.Context(), streamOutcomes)
 		return err == nil && info.State.Msgs == 0
 	}, patience, 20*time.Millisecond)
-	_, err = jetStream(t, s.nc).UpdateStream(t.Context(), settingsOf(streamOutcomes))
-	require.NoError(t, err)
+	info := must(s.wire.info(t.Context(), streamOutcomes))
+	require.NoError(t, readyFeed(t.Context(), s.wire, &info))
 
 	relayAll(t, s.other(t), FeedOutcomes, notices(FeedOutcomes, 7, 18))
 	assertFeed(t, s.Log, FeedOutcomes, 16, 18)
