@@ -88,6 +88,11 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string, options ...Option) e
 	if err != nil {
 		return err
 	}
+	if l.wire.replicated() {
+		// Where no whole copy can be had, the backup takes the one that leads, and says what it lacks.
+		_, _, _ = l.judgeSegments(ctx, known)
+		_ = l.leadWithKeys(ctx)
+	}
 	index := backupIndex{Format: backupFormat, Time: time.Now().UTC(), Streams: map[string]snapshot{}}
 	for _, stream := range backedUp() {
 		if stream == streamLog {
@@ -113,8 +118,12 @@ func Backup(ctx context.Context, nc *nats.Conn, dir string, options ...Option) e
 	if err := index.appraise(ctx, l, dir, known); err != nil {
 		return err
 	}
-	if index.DataKeys, err = (DataKeys{l.wire}).backUp(ctx, dir); err != nil {
+	if err := index.copyKeys(ctx, l, dir); err != nil {
 		return fmt.Errorf("back up the data keys: %w", err)
+	}
+	// After the copy, since the server finds damage only as it reads.
+	if err := index.appraiseQueue(ctx, l, dir); err != nil && !gone(err) {
+		return fmt.Errorf("check the queue of intents: %w", err)
 	}
 	_, err = writeSynced(filepath.Join(dir, backupIndexFile), func(out io.Writer) error {
 		return json.NewEncoder(out).Encode(index)

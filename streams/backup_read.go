@@ -139,6 +139,41 @@ func (index *backupIndex) appraise(ctx context.Context, l *Log, dir string, know
 	return err
 }
 
+// appraiseQueue notes in the index what the queue has lost that no ledger has told of yet.
+func (index *backupIndex) appraiseQueue(ctx context.Context, l *Log, dir string) error {
+	what, err := (&queueWatch{log: l}).unreported(ctx)
+	if _, copied := index.Streams[streamIntents]; copied && what == "" && err == nil {
+		what, err = index.skippedIntents(ctx, l.wire, dir)
+	}
+	if what != "" {
+		index.Lacks = append(index.Lacks, "published intents that the queue has lost ("+what+")")
+	}
+	return err
+}
+
+// skippedIntents tells of messages that the queue still counts, though the server left them out of its copy.
+func (index *backupIndex) skippedIntents(ctx context.Context, w *wire, dir string) (string, error) {
+	then, err := index.Streams[streamIntents].counts()
+	if err != nil {
+		return "", err
+	}
+	var copied uint64
+	if err := readSnapshot(snapshotPath(dir, streamIntents), func(message) error { copied++; return nil }); err != nil {
+		return "", err
+	}
+	known, _, err := readMark[queueState](ctx, w, queueMark)
+	if err != nil {
+		return "", err
+	}
+	now, err := w.extent(ctx, streamIntents, "")
+	// Intents come and go meanwhile, so this is the most that a whole queue can hold.
+	most := copied + known.Stranded + now.Last - min(then.Last, now.Last)
+	if err != nil || now.Messages <= most {
+		return "", err
+	}
+	return fmt.Sprintf("%d of its messages cannot be read", now.Messages-most), nil
+}
+
 // Fault returns nil for a whole backup, and otherwise says what it lacks.
 func (b BackupInfo) Fault() error {
 	const shown = 5

@@ -52,7 +52,7 @@ func (l *Log) bestCopy(ctx context.Context, stream string, lacks judge) (extent,
 		case away != "":
 			err = fmt.Errorf("%w: the copy on %s may be whole, but that node is not in step", ErrUnavailable, away)
 		default:
-			return replica, what, unlike(stream, bad)
+			return l.settleOnFullest(ctx, stream, replica, what, bad)
 		}
 		if err != nil {
 			return replica, what, fmt.Errorf("the copy of %s on %s is not whole (%s), and still leads: %w", stream, replica.Node, what, err)
@@ -75,6 +75,20 @@ func (l *Log) judgeLeader(ctx context.Context, stream string, lacks judge) (repl
 	}
 }
 
+// settleOnFullest leaves the lead with the fullest of copies that all lack something, so that a backup saves the most.
+func (l *Log) settleOnFullest(ctx context.Context, stream string, leader extent, what string, copies map[string]extent) (extent, string, error) {
+	fullest := leader
+	for _, node := range slices.Sorted(maps.Keys(copies)) {
+		if copies[node].Messages > fullest.Messages {
+			fullest = copies[node]
+		}
+	}
+	if fullest.Node == leader.Node {
+		return leader, what, unlike(stream, copies)
+	}
+	return fullest, what, errors.Join(unlike(stream, copies), l.handOver(ctx, stream, leader.Node, fullest.Node))
+}
+
 // unlike fails if copies that all lack something differ, since they would stay different.
 func unlike(stream string, copies map[string]extent) error {
 	var sizes []string
@@ -87,7 +101,7 @@ func unlike(stream string, copies map[string]extent) error {
 	if len(distinct) == 1 {
 		return nil
 	}
-	return fmt.Errorf("%w: no copy of %s is whole, and they differ: %s. Make the fullest the leader, back the store up, and restore that into an empty cluster",
+	return fmt.Errorf("%w: no copy of %s is whole, and they differ: %s. Back the store up, which takes the fullest, and restore that into an empty cluster",
 		ErrLost, stream, strings.Join(sizes, ", "))
 }
 
@@ -304,7 +318,8 @@ func (c *copyWatch) compare(stream stream, copies map[string]counts) map[string]
 			switch {
 			case replica.Last < min(other.Last, c.reached[stream.name]):
 				lacking[node] = fmt.Sprintf("it ends at %d, and the one on %s at %d", replica.Last, peer, other.Last)
-			case unbroken && replica.holes() > other.holes(), stream.role == roleLog && replica.missing() > other.missing():
+			case unbroken && replica.holes() > other.holes(), stream.role == roleLog && replica.missing() > other.missing(),
+				stream.role == roleKeys && replica.Last == other.Last && replica.Messages < other.Messages:
 				lacking[node] = fmt.Sprintf("it lacks %d messages that the one on %s has", replica.missing()-min(replica.missing(), other.missing()), peer)
 			case !unbroken || replica.Last != other.Last || replica.Messages != other.Messages || replica.Bytes == other.Bytes:
 				alike++

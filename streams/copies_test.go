@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -153,4 +154,22 @@ func TestASoleCopyOnAReplacedNodeStopsTheLedger(t *testing.T) {
 		require.Error(t, err)
 		return errors.Is(err, ErrLost) && strings.Contains(err.Error(), "on "+holder+": it ends at record")
 	}, patience, 100*time.Millisecond)
+}
+
+func TestABackupTakesAWholeCopyThoughABadOneLeads(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t)
+	ledger := open(t, nodes[0].as(t, "ledger"))
+	guard(t, ledger)
+	fill(t, ledger, 0, 40)
+	must(ledger.witness.share(t.Context()))
+	spoilFollower(t, nodes)
+	assert.NoError(t, backupFault(t, nodes[0].as(t, "ledger")))
+}
+
+func TestACopyOfTheKeysThatLacksOneIsNamed(t *testing.T) {
+	t.Parallel()
+	whole, emptied := counts{First: 1, Last: 9, Messages: 4}, counts{First: 10, Last: 9}
+	lacking := new(copyWatch).compare(streamNamed(streamKeys), map[string]counts{"n1": whole, "n2": whole, "n3": emptied})
+	assert.Equal(t, []string{"n3"}, slices.Collect(maps.Keys(lacking)))
 }

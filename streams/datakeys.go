@@ -50,13 +50,24 @@ func (k DataKeys) Put(ctx context.Context, id events.DataKeyID, data []byte) err
 	return err
 }
 
-// Destroy has the server remove a key, and overwrite its bytes.
+// PutBack stores a key that the store has had. It has no guard, since the server still counts a message that it cannot read.
+func (k DataKeys) PutBack(ctx context.Context, id events.DataKeyID, data []byte) error {
+	_, err := k.wire.store(ctx, &nats.Msg{Subject: dataKeySubject(id), Data: data})
+	return err
+}
+
+// Destroy has the server remove a key, however often it was put back, and overwrite its bytes.
 func (k DataKeys) Destroy(ctx context.Context, id events.DataKeyID) error {
-	msg, found, err := k.wire.get(ctx, streamKeys, query{LastOf: dataKeySubject(id)})
-	if !found {
-		return err
+	for next := uint64(1); ; {
+		msg, found, err := k.wire.get(ctx, streamKeys, query{Sequence: next, NextOf: dataKeySubject(id)})
+		if !found {
+			return err
+		}
+		if err := call(ctx, k.wire, "STREAM.MSG.DELETE", streamKeys, query{Sequence: msg.Sequence}, &response{}); err != nil {
+			return err
+		}
+		next = msg.Sequence + 1
 	}
-	return call(ctx, k.wire, "STREAM.MSG.DELETE", streamKeys, query{Sequence: msg.Sequence}, &response{})
 }
 
 // Existing is All for a store that may lack the keys' stream, as one of the first release does.
@@ -68,13 +79,74 @@ func (k DataKeys) Existing(ctx context.Context) (map[events.DataKeyID][]byte, er
 	return keys, err
 }
 
-// backUp must follow the log's copy, so that it has the key of every record in that.
-func (k DataKeys) backUp(ctx context.Context, dir string) (events.Hash, error) {
-	keys, err := k.Existing(ctx)
-	if err != nil {
-		return "", err
+// namedKeys returns the log's word on which keys should exist. A damaged record names none.
+func (l *Log) namedKeys(ctx context.Context) (named events.DataKeysChanged, err error) {
+	last, found, err := l.Latest(ctx, events.NewEntityID(events.EntityDataKeys))
+	if errors.Is(err, ErrDamaged) {
+		return named, nil
 	}
-	return writeSynced(filepath.Join(dir, dataKeysFile), func(out io.Writer) error { return json.NewEncoder(out).Encode(keys) })
+	if found && len(last.Record.Events) > 0 {
+		named, _ = last.Record.Events[0].(events.DataKeysChanged)
+	}
+	return named, err
+}
+
+// readKeys returns the keys of the leading copy, and names those that it should have and lacks.
+func (l *Log) readKeys(ctx context.Context) (keys map[events.DataKeyID][]byte, lacks string, err error) {
+	// A key is stored before the log names it, and destroyed only after the log has dropped it.
+	before, err := l.namedKeys(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	if keys, err = (DataKeys{l.wire}).Existing(ctx); err != nil || before.Permanent == "" {
+		return keys, "", err
+	}
+	after, err := l.namedKeys(ctx)
+	var lost []string
+	if keys[events.PermanentDataKey] == nil {
+		lost = append(lost, "the permanent data key")
+	}
+	for id := max(before.Oldest, after.Oldest); id <= before.Newest; id++ {
+		if keys[id] == nil {
+			lost = append(lost, fmt.Sprint("data key ", id))
+		}
+	}
+	const shown = 5
+	if len(lost) > shown {
+		lost = append(lost[:shown], fmt.Sprint(len(lost)-shown, " more"))
+	}
+	return keys, strings.Join(lost, ", "), err
+}
+
+// leadWithKeys has a copy that holds every key lead, if a cluster has one. Whoever needs a key that is still missing says so.
+func (l *Log) leadWithKeys(ctx context.Context) error {
+	if !l.wire.replicated() {
+		return nil
+	}
+	_, what, err := l.bestCopy(ctx, streamKeys, func(ctx context.Context, _ extent) (string, error) {
+		_, lacks, err := l.readKeys(ctx)
+		if err != nil || lacks == "" {
+			return "", err
+		}
+		return "it lacks " + lacks, nil
+	})
+	if what != "" || gone(err) {
+		return nil
+	}
+	return err
+}
+
+// copyKeys must follow the log's copy, so that the backup has the key of every record in that.
+func (index *backupIndex) copyKeys(ctx context.Context, l *Log, dir string) error {
+	keys, lacks, err := l.readKeys(ctx)
+	if err != nil {
+		return err
+	}
+	if lacks != "" {
+		index.Lacks = append(index.Lacks, lacks)
+	}
+	index.DataKeys, err = writeSynced(filepath.Join(dir, dataKeysFile), func(out io.Writer) error { return json.NewEncoder(out).Encode(keys) })
+	return err
 }
 
 // BackedUpDataKeys reads a backup's keys. A backup of the first release has none.

@@ -41,7 +41,10 @@ func (l *Log) Guard(ctx context.Context) error {
 	l.witness.mu.Lock()
 	l.witness.on, l.witness.known = true, found.known
 	l.witness.mu.Unlock()
-	return l.patiently(ctx, func(ctx context.Context) error { return l.witness.catchUp(ctx, found.known) })
+	if err := l.patiently(ctx, func(ctx context.Context) error { return l.witness.catchUp(ctx, found.known) }); err != nil {
+		return err
+	}
+	return l.patiently(ctx, l.leadWithKeys)
 }
 
 // HandOverLoss has record write into the log the loss that Guard found, if any.

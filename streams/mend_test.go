@@ -3,9 +3,12 @@ package streams
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -178,4 +181,108 @@ func TestAnAgeLimitOfVersion1IsLifted(t *testing.T) {
 	config = must(ledger.wire.info(t.Context(), streamOutcomes)).Config
 	assert.Zero(t, config.MaxAge)
 	assert.Equal(t, "1440h0m0s", config.Metadata[metaKeep])
+}
+
+func TestAFeedThatHasLostEveryFileIsMendedWithNoNewNotice(t *testing.T) {
+	t.Parallel()
+	for _, running := range []bool{true, false} {
+		t.Run(fmt.Sprint("running ", running), func(t *testing.T) {
+			t.Parallel()
+			s := start(t, embedded.Options{}).setUp(t)
+			ledger := s.other(t)
+			guard(t, ledger)
+			fill(t, ledger, 0, 10)
+			if running {
+				watch(t, ledger)
+				announce(t, ledger, 0)
+			} else {
+				stop := runRelay(t, ledger.Relay(FeedFulfilments))
+				announce(t, ledger, 0)
+				stop()
+			}
+			s.server.Close()
+			require.NoError(t, must(disk.Find(s.options.DataDir, streamFulfilments)).Remove())
+
+			if s = start(t, s.options); !running {
+				ledger = s.Log
+				require.Zero(t, guard(t, ledger))
+				watch(t, ledger)
+			}
+			assert.Contains(t, untilFault(t, ledger, FaultMended).Detail, "20 notices were announced again")
+			consume(t, s.Log, "shop", readAll(t, s.Log))
+			assert.EqualValues(t, 20, must(s.wire.extent(t.Context(), streamFulfilments, "")).Messages)
+		})
+	}
+}
+
+func TestAQueueWhoseStreamIsGoneIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	s, ctx := newStore(t), t.Context()
+	require.NoError(t, (&queueWatch{log: s.Log}).round(ctx))
+	publishIntents(t, s.nc, 10)
+	s.server.Close()
+	require.NoError(t, os.RemoveAll(filepath.Dir(string(must(disk.Find(s.options.DataDir, streamIntents))))))
+
+	s = start(t, s.options)
+	require.ErrorContains(t, backupFault(t, s.nc), "published intents")
+	var told []string
+	queue := &queueWatch{log: s.setUp(t).setUp(t).Log, lost: func(_ context.Context, detail string) error { told = append(told, detail); return nil }}
+	for range 3 {
+		require.NoError(t, queue.round(ctx))
+	}
+	require.Len(t, told, 1)
+	assert.Contains(t, told[0], "its whole stream was gone")
+	assert.NoError(t, backupFault(t, s.nc))
+}
+
+func TestABackupSaysThatTheQueueHasLostIntents(t *testing.T) {
+	t.Parallel()
+	for _, how := range []disk.Harm{disk.FlipData, disk.FlipLength, disk.ZeroSector} {
+		t.Run(string(how), func(t *testing.T) {
+			t.Parallel()
+			s := newStore(t)
+			must(s.consumer(t.Context(), streamIntents, jetstream.ConsumerConfig{Durable: intentsConsumer}))
+			publishIntents(t, s.nc, 10)
+			require.NoError(t, backupFault(t, s.nc))
+			s.server.Close()
+			harm(t, s.options.DataDir, streamIntents, 5, how, false)
+			assert.ErrorContains(t, backupFault(t, start(t, s.options).nc), "published intents")
+		})
+	}
+}
+
+// backupFault takes a backup, and says what it lacks.
+func backupFault(t *testing.T, nc *nats.Conn) error {
+	t.Helper()
+	dir := t.TempDir()
+	require.NoError(t, Backup(t.Context(), nc, dir))
+	return must(CheckBackup(dir)).Fault()
+}
+
+func TestIntentsThatADamagedConsumerPassesOverAreDelivered(t *testing.T) {
+	t.Parallel()
+	s, ctx := newStore(t), t.Context()
+	publishIntents(t, s.nc, 15)
+	consumer := must(s.consumer(ctx, streamIntents, jetstream.ConsumerConfig{Durable: intentsConsumer, AckWait: intentAckWait, MaxAckPending: -1}))
+	for range 10 {
+		require.NoError(t, must(consumer.Next()).DoubleAck(ctx))
+	}
+	s.server.Close()
+	file := filepath.Join(string(must(disk.Find(s.options.DataDir, streamIntents))), "..", "obs", intentsConsumer, "o.dat")
+	place := must(os.ReadFile(file))
+	const lastDelivered = 5
+	require.EqualValues(t, 10, place[lastDelivered])
+	place[lastDelivered] ^= 4
+	require.NoError(t, os.WriteFile(file, place, 0o600))
+
+	s = start(t, s.options)
+	guard(t, s.Log)
+	lost, taken := watch(t, s.Log), make(chan string, 20)
+	background(t, func(ctx context.Context) error {
+		return s.Intents(ctx, 100, func(p Published) { taken <- string(p.Data); _ = p.Ack() })
+	})
+	for missing := map[string]bool{"10": true, "11": true, "12": true, "13": true, "14": true}; len(missing) > 0; {
+		delete(missing, receive(t, taken))
+	}
+	assert.Empty(t, lost)
 }

@@ -12,6 +12,7 @@ const (
 	queueMark = "queue"
 	// maxListedHoles bounds the details that are asked of the server, which lists every removed message.
 	maxListedHoles = 10_000
+	vanished       = "its whole stream was gone"
 )
 
 // queueState is what is known of the queue of intents.
@@ -22,6 +23,8 @@ type queueState struct {
 	DroppedBytes uint64 `json:"dropped_bytes,omitempty"`
 	// Stranded counts the unreadable messages that were reported. They stay in the queue.
 	Stranded uint64 `json:"stranded,omitempty"`
+	// Vanished means that the queue's stream had to be made again, and that nobody has been told yet.
+	Vanished bool `json:"vanished,omitempty"`
 }
 
 // queueWatch notices intents that were acknowledged to their publisher and can no longer be delivered.
@@ -31,11 +34,13 @@ type queueWatch struct {
 	// doubted is a sign of loss from the last round. The queue and its consumer
 	// cannot be read at one moment, so a sign counts only if it is seen twice.
 	doubted string
+	// passed is the message that the consumer seemed to have passed over in the last round.
+	passed uint64
 }
 
 func (q *queueWatch) round(ctx context.Context) error {
 	w := q.log.wire
-	known, _, err := readMark[queueState](ctx, w, queueMark)
+	known, revision, err := readMark[queueState](ctx, w, queueMark)
 	if err != nil {
 		return err
 	}
@@ -54,11 +59,19 @@ func (q *queueWatch) round(ctx context.Context) error {
 	if what == "" && bad.Node != "" && bad.Node != replica.Node && bad.LastTime.UnixNano() > bad.term.leaderSince {
 		replica, what = bad, "intents were published to its bad copy"
 	}
+	if known.Vanished {
+		what = vanished
+	}
+	if what == "" && replica.Messages > 0 {
+		if err := q.redeliverPassed(ctx, replica); err != nil {
+			return err
+		}
+	}
 	if what != "" {
 		if err := q.report(ctx, replica, what); err != nil {
 			return err
 		}
-	} else if now == known {
+	} else if now == known && revision > 0 {
 		return nil
 	}
 	_, err = updateMark(ctx, w, queueMark, func(kept queueState) (queueState, bool) { return now, kept == known })
@@ -68,7 +81,7 @@ func (q *queueWatch) round(ctx context.Context) error {
 // examine returns what is to be known of a copy of the queue, and says what it has lost.
 func (q *queueWatch) examine(ctx context.Context, known queueState, replica extent) (now queueState, what string, err error) {
 	now = known
-	now.Last = replica.Last
+	now.Last, now.Vanished = replica.Last, false
 	if replica.holes() <= maxListedHoles {
 		detailed, err := q.log.wire.extentBy(ctx, streamIntents, infoRequest{Details: true})
 		if err != nil {
@@ -96,14 +109,9 @@ func (q *queueWatch) examine(ctx context.Context, known queueState, replica exte
 
 // undeliverable looks for messages that the ledgers' consumer has skipped, or will. It notes them in told.
 func (q *queueWatch) undeliverable(ctx context.Context, told *queueState, known queueState, replica extent) (string, error) {
-	var consumer struct {
-		response
-		jetstream.ConsumerInfo
-	}
 	w := q.log.wire
-	if err := call(ctx, w, "CONSUMER.INFO", streamIntents+"."+intentsConsumer, struct{}{}, &consumer); codeOf(err) == jetstream.JSErrCodeConsumerNotFound {
-		return "", nil
-	} else if err != nil {
+	consumer, found, err := queueConsumer(ctx, w)
+	if !found {
 		return "", err
 	}
 	if cut := replica.Lost.Messages; len(cut) > 0 && replica.Lost.Bytes != known.DroppedBytes && cut[len(cut)-1] > consumer.AckFloor.Stream {
@@ -113,7 +121,7 @@ func (q *queueWatch) undeliverable(ctx context.Context, told *queueState, known 
 	// A message that cannot be read is never acknowledged, so it stays behind the consumer.
 	if known.Stranded == 0 && replica.Messages > 0 {
 		if _, found, err := w.get(ctx, streamIntents, query{Sequence: replica.First}); err == nil && !found {
-			told.Stranded = max(1, stranded(replica, consumer.ConsumerInfo))
+			told.Stranded = max(1, stranded(replica, consumer))
 			return fmt.Sprintf("message %d cannot be read", replica.First), nil
 		}
 	}
@@ -125,11 +133,47 @@ func (q *queueWatch) undeliverable(ctx context.Context, told *queueState, known 
 	switch {
 	case delivered > replica.Last:
 		return fmt.Sprintf("it ends at message %d, though message %d was delivered", replica.Last, delivered), nil
-	case known.Stranded > 0 && stranded(replica, consumer.ConsumerInfo) > known.Stranded:
-		told.Stranded = stranded(replica, consumer.ConsumerInfo)
+	case known.Stranded > 0 && stranded(replica, consumer) > known.Stranded:
+		told.Stranded = stranded(replica, consumer)
 		return fmt.Sprintf("%d of the messages up to %d cannot be read", told.Stranded, replica.Last), nil
 	}
 	return "", nil
+}
+
+func queueConsumer(ctx context.Context, w *wire) (_ jetstream.ConsumerInfo, found bool, err error) {
+	var reply struct {
+		response
+		jetstream.ConsumerInfo
+	}
+	if err = call(ctx, w, "CONSUMER.INFO", streamIntents+"."+intentsConsumer, struct{}{}, &reply); codeOf(err) == jetstream.JSErrCodeConsumerNotFound {
+		return jetstream.ConsumerInfo{}, false, nil
+	}
+	return reply.ConsumerInfo, err == nil, err
+}
+
+// redeliverPassed sets the consumer back to a message that it takes for answered, though the queue still has it.
+// The server keeps a consumer's place without a checksum, and would in time remove such a message.
+func (q *queueWatch) redeliverPassed(ctx context.Context, replica extent) error {
+	w, before := q.log.wire, q.passed
+	q.passed = 0
+	consumer, found, err := queueConsumer(ctx, w)
+	answered := consumer.AckFloor.Stream
+	if consumer.NumAckPending == 0 {
+		answered = consumer.Delivered.Stream
+	}
+	if !found || replica.First > answered {
+		return err
+	}
+	first, found, err := w.get(ctx, streamIntents, query{Sequence: replica.First, NextOf: ">"})
+	if !found || first.Sequence > answered {
+		return err
+	}
+	// An answered message stays for a moment.
+	if first.Sequence != before {
+		q.passed = first.Sequence
+		return nil
+	}
+	return call(ctx, w, "CONSUMER.RESET", streamIntents+"."+intentsConsumer, map[string]uint64{"seq": first.Sequence}, &response{})
 }
 
 // stranded counts the messages that a consumer neither holds nor has ahead of it.
@@ -145,4 +189,40 @@ func (q *queueWatch) report(ctx context.Context, replica extent, what string) er
 		return err
 	}
 	return recallConsumers(ctx, q.log.wire, streamIntents)
+}
+
+// noteVanished remembers that a store which a ledger has served lacks its queue, since a new one will look like one that was drained.
+func noteVanished(ctx context.Context, w *wire) error {
+	// The mark is read first, since another ledger may be creating the store.
+	if _, served, err := readMark[queueState](ctx, w, queueMark); served == 0 {
+		return err
+	}
+	if _, err := w.info(ctx, streamIntents); !gone(err) {
+		return err
+	}
+	return putMark(ctx, w, queueMark, queueState{Vanished: true})
+}
+
+// unreported says what the queue has lost that no ledger has told of yet. It changes nothing.
+func (q *queueWatch) unreported(ctx context.Context) (string, error) {
+	w := q.log.wire
+	for again := false; ; again = true {
+		known, served, err := readMark[queueState](ctx, w, queueMark)
+		if err != nil {
+			return "", err
+		}
+		replica, err := w.extent(ctx, streamIntents, "")
+		if known.Vanished || gone(err) && served > 0 {
+			return vanished, nil
+		}
+		if err != nil {
+			return "", err
+		}
+		if _, what, err := q.examine(ctx, known, replica); err != nil || what != "" || q.doubted == "" || again {
+			return what, err
+		}
+		if err := pause(ctx, checkInterval); err != nil {
+			return "", err
+		}
+	}
 }

@@ -31,6 +31,11 @@ func Setup(ctx context.Context, nc *nats.Conn, replicas int) error {
 		return err
 	}
 	for _, stream := range rows {
+		if stream.role == roleQueue {
+			if err := patiently(ctx, func() error { return noteVanished(ctx, w) }); err != nil {
+				return err
+			}
+		}
 		if err := ensure(ctx, w, stream, replicas); err != nil {
 			return err
 		}

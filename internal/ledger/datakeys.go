@@ -33,6 +33,8 @@ type KeyStore interface {
 	All(ctx context.Context) (map[events.DataKeyID][]byte, error)
 	// Put fails with streams.ErrConflict if the store has a key of that id.
 	Put(ctx context.Context, id events.DataKeyID, data []byte) error
+	// PutBack stores a key that the store has had, whatever it has now.
+	PutBack(ctx context.Context, id events.DataKeyID, data []byte) error
 	Destroy(ctx context.Context, id events.DataKeyID) error
 }
 
@@ -173,11 +175,10 @@ func (l *Ledger) alignKeyStore(ctx context.Context, stored map[events.DataKeyID]
 		if stored[key.ID] != nil {
 			continue
 		}
-		if err := l.config.Keys.Put(ctx, key.ID, key.Encode()); err == nil {
-			mended++
-		} else if !errors.Is(err, streams.ErrConflict) {
+		if err := l.config.Keys.PutBack(ctx, key.ID, key.Encode()); err != nil {
 			return mended, fmt.Errorf("put back data key %d: %w", key.ID, err)
 		}
+		mended++
 	}
 	for _, id := range slices.Sorted(maps.Keys(stored)) {
 		if id == events.PermanentDataKey || id >= oldest {

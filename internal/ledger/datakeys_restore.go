@@ -7,7 +7,6 @@ import (
 
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/personal"
-	"github.com/opledger/opledger/streams"
 )
 
 // CheckDataKeys fails if a key that the log names is not among those that stored returns. It writes nothing.
@@ -50,15 +49,18 @@ func (l *Ledger) RestoreDataKeys(ctx context.Context, backedUp map[events.DataKe
 	if ring.Identity() != named.Permanent {
 		return 0, errors.New("the backup does not have this store's data keys: it is another store's, or from before the upgrade")
 	}
+	stored, err := l.config.Keys.All(ctx)
+	if err != nil {
+		return 0, err
+	}
 	for _, key := range ring.Keys() {
-		if key.ID > named.Newest {
-			break
+		if key.ID > named.Newest || stored[key.ID] != nil {
+			continue
 		}
-		if err := l.config.Keys.Put(ctx, key.ID, key.Encode()); err == nil {
-			added++
-		} else if !errors.Is(err, streams.ErrConflict) {
+		if err := l.config.Keys.PutBack(ctx, key.ID, key.Encode()); err != nil {
 			return added, err
 		}
+		added++
 	}
 	return added, nil
 }

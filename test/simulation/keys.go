@@ -43,6 +43,14 @@ func (k *memoryKeys) Put(_ context.Context, id events.DataKeyID, data []byte) er
 	return k.w.log.reach()
 }
 
+func (k *memoryKeys) PutBack(_ context.Context, id events.DataKeyID, data []byte) error {
+	err := k.w.log.reach()
+	if err == nil {
+		k.keys[id] = data
+	}
+	return err
+}
+
 func (k *memoryKeys) Destroy(_ context.Context, id events.DataKeyID) error {
 	err := k.w.log.reach()
 	if err == nil {
