@@ -25,14 +25,15 @@ type charge struct {
 // step commutes, so their order is of no consequence.
 func weighCharge(reference events.Reference, findings []events.Finding) charge {
 	c := charge{reference: reference}
-	endedUnpaid := false
+	abandoned, foundNothing := false, false
 	for _, f := range findings {
 		named := f.PaymentReference()
 		switch {
 		case named != "" && named != reference:
 		case cancels(f):
-			final := named != "" && f.Status != events.StatusAbandoned
-			c.canceled, endedUnpaid = c.canceled || final, endedUnpaid || !final
+			gaveUp := f.Status == events.StatusAbandoned
+			c.canceled = c.canceled || named != "" && !gaveUp
+			abandoned, foundNothing = abandoned || gaveUp, foundNothing || named == "" && !gaveUp
 			c.cancelReason = firstReason(c.cancelReason, f.Reason)
 		case f.Kind == events.KindPayment:
 			c.weigh(f)
@@ -43,7 +44,9 @@ func weighCharge(reference events.Reference, findings []events.Finding) charge {
 	}
 	c.failed = c.tries.declined()
 	// Neither a shopper who gave up nor a cancel that found no payment undoes an authorisation that then turns up.
-	c.revivable = endedUnpaid && !c.authorized && !c.canceled
+	// Nor has such a cancel stopped a payment that the provider has, and is still working on.
+	underWay := reference != "" && (c.tries.live(events.StatusProcessing) || c.tries.live(events.StatusRequiresAction))
+	c.revivable = (abandoned || foundNothing && !underWay) && !c.authorized && !c.canceled
 	c.canceled = c.canceled || c.revivable
 	return c
 }

@@ -124,6 +124,14 @@ func (f *family) weighCheckout() {
 	if !c.authorized && status != events.CheckoutComplete {
 		c.cancelReason = events.ReasonAbandoned
 	}
+	if !op.vouched() || op.verdict.ProviderReference == "" {
+		return
+	}
+	if try := weighCharge(op.verdict.ProviderReference, f.findings); try.canceled && !try.revivable {
+		// A person's word that this try paid shows that the checkout was over only if it had run out by then.
+		f.checkoutOver = f.checkoutOver || over && !op.verdict.at.Before(f.checkout.ExpiresAt)
+		f.vouchedTryEnded, c.canceled, c.cancelReason = true, true, try.cancelReason
+	}
 }
 
 // outcomeAtCheckout is the state of a hosted payment that no try has paid.
@@ -138,7 +146,7 @@ func (f *family) outcomeAtCheckout() outcome {
 	case op.closing != nil && op.closing.Unsent && op.barred == "" && !underWay:
 		return outcome{events.StateCanceled, op.closing.Reason}
 	}
-	if decided := op.outcomeOfDecisions(); decided.state != "" && decided.state != events.StateCanceled {
+	if decided := op.outcomeOfDecisions(); decided.state != "" && decided.state != events.StateCanceled && !f.vouchedTryEnded {
 		return decided
 	}
 	switch call := op.MainCall(); {
@@ -176,13 +184,13 @@ func (f *family) outcomeOfCancelAtCheckout(c *change) outcome {
 	if !f.payment.hosted() || c.kind != events.KindCancel || len(c.op.Calls) > 0 {
 		return outcome{}
 	}
-	decided := c.op.outcomeOfDecisions()
+	decided, vouched := c.op.outcomeOfDecisions(), f.payment.vouched() && !f.vouchedTryEnded
 	switch {
 	case c.op.Reason == events.ReasonCheckoutCompleted:
 		return outcome{events.StateFailed, events.ReasonCheckoutCompleted}
-	case !f.atCheckout, f.payment.vouched() && f.payment.providerReference != "":
+	case !f.atCheckout, vouched && f.payment.providerReference != "":
 		return outcome{}
-	case f.tooLateToClose(), f.payment.vouched():
+	case f.tooLateToClose(), vouched:
 		return outcome{events.StateFailed, events.ReasonCheckoutCompleted}
 	case decided.state != "":
 		return decided

@@ -111,3 +111,18 @@ func TestACheckoutThatTookAnotherAmountFulfilsNothing(t *testing.T) {
 	require.Equal(t, []events.DiscrepancyKind{events.DiscrepancyAmount}, w.discrepancies(id))
 	require.Nil(t, w.order.Fulfilment)
 }
+
+func TestAHoldThatAPersonVouchedForEndsWhenTheProviderEndsIt(t *testing.T) {
+	for after, want := range map[time.Duration]events.State{time.Minute: events.StateRequiresAction, 2 * time.Hour: events.StateCanceled} {
+		w := newWorld(t)
+		id := w.checkout(oneStep, events.CaptureManual)
+		w.now = w.now.Add(after)
+		w.do(charged(id, "P"))
+		w.hear(id, "another try", ofPayment(id, "A", events.StatusCanceled))
+		require.Equal(t, events.StateAuthorized, w.op(id).State)
+
+		w.hear(id, "expiry", ofPayment(id, "P", events.StatusCanceled))
+		require.Equal(t, want, w.op(id).State)
+		require.Zero(t, w.op(id).Totals.Held)
+	}
+}

@@ -159,3 +159,17 @@ func TestACancelThatFoundNothingDoesNotCountOnceThePaymentTurnsUp(t *testing.T) 
 	assert.Equal(t, events.StateUnknown, w.op(id).State)
 	w.refuses(aggregate.Submit{Intent: successor(id, oneStep)}, aggregate.CodeNotSupersedable)
 }
+
+func TestACancelThatFoundNothingDoesNotEndAPaymentThatIsUnderWay(t *testing.T) {
+	t.Parallel()
+	for status, want := range map[events.Status]events.State{
+		events.StatusProcessing: events.StateProcessing, events.StatusRequiresAction: events.StateRequiresAction,
+	} {
+		w := newWorld(t)
+		id := w.submit(payment(oneStep))
+		w.attempt(id, answer(ofPayment(id, "P", status)))
+		w.hear(id, "found nothing", events.Finding{Kind: events.KindCancel, Status: events.StatusSucceeded, Reference: "C1"})
+		assert.Equal(t, want, w.op(id).State)
+		w.refuses(aggregate.Submit{Intent: successor(id, oneStep)}, aggregate.CodeNotSupersedable)
+	}
+}

@@ -25,6 +25,8 @@ type family struct {
 	// and checkoutOver that none can any more.
 	checkout                 events.Checkout
 	atCheckout, checkoutOver bool
+	// vouchedTryEnded means that the provider has cancelled the try which a person said had paid.
+	vouchedTryEnded bool
 }
 
 // family is short enough to be inlined, so that the large result can stay on its caller's stack.

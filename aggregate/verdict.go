@@ -3,6 +3,7 @@ package aggregate
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/opledger/opledger/events"
 )
@@ -11,6 +12,7 @@ import (
 type verdict struct {
 	events.Resolution
 	by events.Actor
+	at time.Time
 	// unchecked means that the provider has answered no query since, and refuted that its answer showed no effect.
 	unchecked, refuted bool
 	// writeOff means that it was given on a reversed operation, whose money is then not expected back.
@@ -38,7 +40,7 @@ func (op *Operation) applyVerdict(record *events.Record, resolution events.Resol
 		op.forgetReference(stated)
 	}
 	op.verdict, op.ProposedBy = &verdict{
-		Resolution: resolution, by: record.Actor, writeOff: op.State == events.StateReversed,
+		Resolution: resolution, by: record.Actor, at: record.Time, writeOff: op.State == events.StateReversed,
 		unchecked: resolution.Verdict == events.VerdictCharged && record.Revision != 1,
 	}, ""
 }

@@ -49,6 +49,7 @@ func (w *world) drawLoss() (events.Loss, []decision) {
 			}
 		}
 	}
+	w.note(&order{id: w.traced}, "the log loses records (%s) from %s on", loss.Cause, loss.From.Sub(epoch))
 	return loss, without(all, from, to)
 }
 

@@ -268,10 +268,10 @@ func (w *world) observeArrival(k *key, status int) {
 }
 
 // observeTimer checks that a job did not put off the work that its record calls
-// for. The next restart would hide that from the final checks.
-func (w *world) observeTimer(entity events.EntityID, from streams.Sequence, next time.Time) {
+// for. The next restart would hide that from the final checks. now is by the job's own clock.
+func (w *world) observeTimer(entity events.EntityID, from streams.Sequence, next, now time.Time) {
 	op, last := w.operations[events.OperationID(entity)], w.log.histories[entity].last()
-	if op != nil && w.losses == nil && last.Sequence == from && (next.IsZero() || next.After(last.Record.Watch.Due.Add(takeoverGrace))) {
+	if op != nil && w.losses == nil && last.Sequence == from && (next.IsZero() || next.After(now) && next.After(last.Record.Watch.Due.Add(takeoverGrace))) {
 		w.fail(op.order, CheckEnded, "%s has work due at %s, and its timer was dropped", op, last.Record.Watch.Due.Sub(epoch))
 	}
 }

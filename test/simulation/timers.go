@@ -105,7 +105,7 @@ func (p *process) advance(entity events.EntityID, sequence streams.Sequence, the
 	}, func(err error) {
 		defer then()
 		if err == nil {
-			p.w.observeTimer(entity, sequence, next)
+			p.w.observeTimer(entity, sequence, next, p.Now())
 		}
 		if err == nil && p.parks(entity, next) {
 			return

@@ -171,7 +171,9 @@ func (w *world) fail(o *order, check Check, format string, args ...any) {
 	}
 }
 
-func (w *world) tracing(o *order) bool { return o != nil && o.id == w.traced }
+func (w *world) tracing(o *order) bool {
+	return o != nil && o.id == w.traced && (w.losses == nil || !w.losses.replaying)
+}
 
 func (w *world) note(o *order, format string, args ...any) {
 	if w.tracing(o) {
