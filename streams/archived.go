@@ -40,6 +40,15 @@ func (s *segments) fromArchive(request func(*archive.Archive) error) error {
 	return nil
 }
 
+// keepIfOwn keeps the ledger's own histories in memory. It reads them again and again, and new orders and
+// pauses depend on them, which an outage of the archive must not stop.
+func (s *segments) keepIfOwn(entity events.EntityID) {
+	own := []events.EntityKind{events.EntityLedger, events.EntityDataKeys, events.EntityAccount, events.EntityPin, events.EntityRecovery}
+	if s.archive != nil && slices.Contains(own, entity.Kind()) {
+		s.archive.Keep(entitySubject(entity))
+	}
+}
+
 // What an archived message's one byte of headers says. An ordinary record has none.
 const (
 	flagUnlinked byte = 1 << iota

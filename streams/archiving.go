@@ -97,6 +97,7 @@ func (l *Log) KeepRolling(ctx context.Context, records uint64) error {
 	scrub := archiveScrub{log: l, due: time.Now().Add(rand.N(archiveScrubRest)), next: rand.Int()}
 	for {
 		scrub.round(ctx)
+		scrub.afterFailure(ctx)
 		// With no other ledger, or none that is still at work, a closed segment is this one's to archive.
 		if now := l.segments.known.Load(); now != nil && now.head.number != waiting {
 			waiting, due = now.head.number, time.Now().Add(archiveGrace+rand.N(archiveGrace))
@@ -173,7 +174,16 @@ func (l *Log) indexPrevious(ctx context.Context, now *series) (recorded bool, er
 	if err != nil || !recorded || archived.Last == now.archived.Last {
 		return recorded, err
 	}
-	if err := l.segments.fromArchive(func(a *archive.Archive) error { return a.Cover(ctx, filesOf(archived)) }); err != nil {
+	index := func(a *archive.Archive) error {
+		if err := a.Cover(ctx, filesOf(archived)); err != nil {
+			return err
+		}
+		return a.ReadKept(ctx, filesOf(archived))
+	}
+	if err = l.segments.fromArchive(index); archive.NotWhole(err) && l.keepWhole(ctx, archived) == nil {
+		err = l.segments.fromArchive(index)
+	}
+	if err != nil {
 		return true, fmt.Errorf("index segment %d: %w", archived.Segment, err)
 	}
 	return true, l.segments.noteArchived(ctx, archived)
@@ -268,16 +278,7 @@ func (l *Log) retire(ctx context.Context, now *series) error {
 		if number >= now.previous.number {
 			break
 		}
-		err := l.segments.fromArchive(func(a *archive.Archive) error {
-			chain, err := a.Segments(ctx, filesOf(now.archived))
-			if err != nil {
-				return err
-			}
-			if len(chain) < number {
-				return fmt.Errorf("the archive has only %d segments", len(chain))
-			}
-			return errors.Join(a.Verify(ctx, chain[number-1]), a.Cover(ctx, filesOf(now.archived)))
-		})
+		err := l.checkArchived(ctx, now.archived, number)
 		if err == nil {
 			err = l.wire.deleteStream(ctx, segment{number: number}.stream())
 		}
@@ -289,11 +290,49 @@ func (l *Log) retire(ctx context.Context, now *series) error {
 	return nil
 }
 
+// checkArchived fails unless the archive and its index can stand in for a segment's stream.
+func (l *Log) checkArchived(ctx context.Context, newest events.SegmentArchived, number int) error {
+	if number == newest.Segment {
+		if err := l.keepWhole(ctx, newest); err != nil {
+			return err
+		}
+	}
+	var chain []archive.Segment
+	err := l.segments.fromArchive(func(a *archive.Archive) (err error) {
+		if chain, err = a.Segments(ctx, filesOf(newest)); err != nil {
+			return err
+		} else if len(chain) < number {
+			return fmt.Errorf("the archive has only %d segments", len(chain))
+		}
+		return a.Cover(ctx, filesOf(newest))
+	})
+	if err != nil || number == newest.Segment {
+		return err
+	}
+	files := chain[number-1]
+	return l.keepWhole(ctx, events.SegmentArchived{Segment: number, First: files.First, Last: files.Last, Digest: files.Digest})
+}
+
 // archiveScrub checks the archive's files against their digests, a segment at a time, so that damage shows while a backup can mend it.
 type archiveScrub struct {
 	log  *Log
 	due  time.Time
 	next int
+	// failures is the archive's count of them when the newest segment was last checked, which may be again at retry.
+	failures uint64
+	retry    time.Time
+}
+
+// afterFailure checks the newest segment once a request has failed, since its stream can still mend it.
+func (s *archiveScrub) afterFailure(ctx context.Context) {
+	a := s.log.segments.archive
+	if a == nil || a.Stats().Failures == s.failures || time.Now().Before(s.retry) {
+		return
+	}
+	if now := s.log.segments.known.Load(); now != nil {
+		_ = s.log.keepWhole(ctx, now.archived) // The request has shown the fault, and so does the next roll.
+	}
+	s.failures, s.retry = a.Stats().Failures, time.Now().Add(time.Minute)
 }
 
 func (s *archiveScrub) round(ctx context.Context) {
@@ -327,6 +366,12 @@ func (l *Log) readyArchive(ctx context.Context) error {
 	})
 	if err != nil || now.head.number == 1 {
 		return err
+	}
+	// What cannot be mended stops the start only if that needs it.
+	if archived, recorded, _ := l.segments.recordedArchive(ctx, now); recorded {
+		_ = l.keepWhole(ctx, archived)
+	} else {
+		_ = l.keepWhole(ctx, now.archived)
 	}
 	if err := l.segments.fromArchive(func(a *archive.Archive) error { return a.Cover(ctx, filesOf(now.archived)) }); err != nil {
 		return err

@@ -27,7 +27,7 @@ const (
 	FaultCopy FaultKind = "bad_copy"
 	// FaultDamage is a record that no copy of the log can read.
 	FaultDamage FaultKind = "damage"
-	// FaultMended is a feed that lost notices, and was given them again.
+	// FaultMended is a feed that lost notices, or an archive that lost files, and was given them again.
 	FaultMended FaultKind = "mended"
 	// FaultIntents is a queue that lost published intents.
 	FaultIntents FaultKind = "lost_intents"

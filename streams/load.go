@@ -92,6 +92,7 @@ func (l *Log) load(ctx context.Context, entity events.EntityID, after Tip) (hist
 	if !entity.Valid() {
 		return nil, fmt.Errorf("%w: %q is not an entity's id", ErrInvalid, entity)
 	}
+	l.segments.keepIfOwn(entity)
 	err = l.steadily(ctx, func(now *series) (_ Sequence, err error) {
 		history, err = l.gather(ctx, now, entity, after)
 		if errors.Is(err, ErrDamaged) {
@@ -173,6 +174,7 @@ func (l *Log) Latest(ctx context.Context, entity events.EntityID) (Stored, bool,
 	if !entity.Valid() {
 		return Stored{}, false, fmt.Errorf("%w: %q is not an entity's id", ErrInvalid, entity)
 	}
+	l.segments.keepIfOwn(entity)
 	var last message
 	err := l.steadily(ctx, func(now *series) (_ Sequence, err error) {
 		last, err = l.latest(ctx, now, entity)

@@ -207,6 +207,20 @@ func TestWhatIsStoredAfterAClosingRecordIsNotInTheLog(t *testing.T) {
 	}
 }
 
+// raceAppend makes a ledger's nth write of a race, and notes the hashes that were acknowledged.
+func raceAppend(t *testing.T, log *Log, n int, acknowledged *sync.Map) {
+	writes := firstWrites(t, 2*n, 1+n%2)
+	if history, _ := log.Load(t.Context(), entity(n), Tip{}); len(history) > 0 && n%3 == 0 {
+		writes = []Write{next(t, history[len(history)-1].Tip(), entity(n))}
+	}
+	at, err := log.Append(t.Context(), writes...)
+	assert.True(t, err == nil || errors.Is(err, ErrConflict) || errors.Is(err, ErrUnavailable), "%v", err)
+	for i, at := range at {
+		_, twice := acknowledged.LoadOrStore(at, writes[i].Hash)
+		assert.False(t, twice, "sequence %d was acknowledged twice", at)
+	}
+}
+
 // raceRolls has ledgers race to begin and extend the same histories while each of them rolls.
 func raceRolls(t *testing.T, ledgers []*Log, follower *Log, rolls int) {
 	ctx, followed := t.Context(), follow(t, follower, 0)
@@ -214,31 +228,20 @@ func raceRolls(t *testing.T, ledgers []*Log, follower *Log, rolls int) {
 	var stop atomic.Bool
 	var writers sync.WaitGroup
 	progress := make(chan struct{})
+	progressed := func() {
+		select {
+		case progress <- struct{}{}:
+		default:
+		}
+	}
 	for _, log := range append(ledgers, ledgers...) {
 		writers.Go(func() {
 			for n := 0; !stop.Load() && n < 1000; n++ {
-				writes := firstWrites(t, 2*n, 1+n%2)
-				if history, _ := log.Load(ctx, entity(n), Tip{}); len(history) > 0 && n%3 == 0 {
-					writes = []Write{next(t, history[len(history)-1].Tip(), entity(n))}
-				}
-				at, err := log.Append(ctx, writes...)
-				if err != nil && !errors.Is(err, ErrConflict) {
-					assert.ErrorIs(t, err, ErrUnavailable)
-				}
-				for i, at := range at {
-					_, twice := acknowledged.LoadOrStore(at, writes[i].Hash)
-					assert.False(t, twice, "sequence %d was acknowledged twice", at)
-				}
-				select {
-				case progress <- struct{}{}:
-				default:
-				}
+				raceAppend(t, log, n, &acknowledged)
+				progressed()
 			}
 			for !stop.Load() && pause(ctx, minPoll) == nil {
-				select {
-				case progress <- struct{}{}:
-				default:
-				}
+				progressed()
 			}
 		})
 	}
@@ -388,9 +391,10 @@ func TestASegmentStaysWhileItsArchivedCopyIsNotWhole(t *testing.T) {
 	r, ctx := newRolling(t, newStore(t)), t.Context()
 	log := r.ledger(t, r.Log)
 	rollTimes(t, log, 1)
-	alterFiles(t, r.archiveDir)
+	require.NoError(t, os.RemoveAll(r.archiveDir))
 	_, err := log.Roll(ctx)
-	require.ErrorIs(t, err, archive.ErrDamaged)
+	require.ErrorIs(t, err, archive.ErrMissing)
+	assert.NoDirExists(t, r.archiveDir, "it may be a mount that has gone")
 	assert.Contains(t, must(log.segments.list(ctx)), 1)
 	extend(t, log, Tip{}, entity(1))
 }

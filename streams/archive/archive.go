@@ -33,6 +33,9 @@ var (
 	ErrUnavailable = errors.New("the archive is unavailable")
 )
 
+// NotWhole reports whether an error comes from a file that is missing or damaged.
+func NotWhole(err error) bool { return errors.Is(err, ErrMissing) || errors.Is(err, ErrDamaged) }
+
 // Message is a message of the log. It comes back exactly as it was written.
 type Message struct {
 	Sequence uint64
@@ -68,6 +71,7 @@ type Archive struct {
 	parts *lru.Cache[events.Hash, []Message]
 	// before holds the Segment that precedes each one whose manifest was read.
 	before sync.Map
+	kept   kept
 }
 
 const (
@@ -79,7 +83,7 @@ const (
 // Open returns the archive that some files hold, with its index in a directory. Without
 // a directory, the index is temporary. Open does no I/O, and reading by position needs no index.
 func Open(files Files, indexDir string) *Archive {
-	a := &Archive{files: files, requests: make(chan struct{}, maxRequests)}
+	a := &Archive{files: files, requests: make(chan struct{}, maxRequests), kept: kept{subjects: map[string]map[hit][]Message{}}}
 	// Neither fails for a positive size.
 	a.manifests, _ = lru.New[events.Hash, *manifest](cachedManifests)
 	a.parts, _ = lru.New[events.Hash, []Message](cachedParts)

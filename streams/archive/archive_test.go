@@ -102,7 +102,7 @@ func (s *shop) has(newest archive.Segment, order int) bool {
 	var found bool
 	require.EventuallyWithT(s.t, func(c *assert.CollectT) {
 		var err error
-		found, err = s.Has(s.t.Context(), newest, subject(order))
+		_, found, err = s.Last(s.t.Context(), newest, subject(order))
 		assert.NoError(c, err)
 	}, time.Minute, time.Millisecond)
 	return found
@@ -236,7 +236,7 @@ func TestANewOrderMakesNoRequestEvenAfterARestart(t *testing.T) {
 	}
 	assert.Zero(t, s.Stats().Requests)
 	for order := range 600 {
-		found, err := s.Has(t.Context(), s.newest, subject(order))
+		_, found, err := s.Last(t.Context(), s.newest, subject(order))
 		require.NoError(t, err)
 		require.True(t, found)
 	}

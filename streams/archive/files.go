@@ -82,12 +82,13 @@ func (a *Archive) get(ctx context.Context, name string, digest events.Hash) ([]b
 	return data, err
 }
 
-// keep stores a file, and returns what a read of it then gives.
-func (a *Archive) keep(ctx context.Context, name string, digest events.Hash, data []byte) ([]byte, error) {
+// putChecked stores a file, and reads it back.
+func (a *Archive) putChecked(ctx context.Context, name string, digest events.Hash, data []byte) error {
 	if err := a.put(ctx, name, data); err != nil {
-		return nil, err
+		return err
 	}
-	return a.get(ctx, name, digest)
+	_, err := a.get(ctx, name, digest)
+	return err
 }
 
 func (a *Archive) damaged(name string) error {

@@ -97,13 +97,10 @@ func (a *Archive) Last(ctx context.Context, newest Segment, subject string) (Mes
 	return Message{}, false, err
 }
 
-// Has reports whether a subject has any message.
-func (a *Archive) Has(ctx context.Context, newest Segment, subject string) (bool, error) {
-	_, found, err := a.Last(ctx, newest, subject)
-	return found, err
-}
-
 func (a *Archive) ofSubject(ctx context.Context, hit hit, subject string) ([]Message, error) {
+	if messages := a.kept.get(subject, hit); messages != nil {
+		return messages, nil
+	}
 	frame, err := a.readFrame(ctx, hit.segment, hit.place)
 	if err != nil {
 		return nil, err
@@ -119,6 +116,7 @@ func (a *Archive) ofSubject(ctx context.Context, hit hit, subject string) ([]Mes
 	if messages == nil {
 		return nil, a.explainMiss(hit, frame, subjectKey(subject))
 	}
+	a.kept.offer(subject, hit, messages)
 	return messages, nil
 }
 

@@ -66,12 +66,12 @@ func (a *Archive) CopyTo(ctx context.Context, newest Segment, to Files) error {
 }
 
 func (a *Archive) copyFile(ctx context.Context, f file, target *Archive) error {
-	if _, err := target.get(ctx, f.name, f.digest); !errors.Is(err, ErrMissing) && !errors.Is(err, ErrDamaged) {
+	if _, err := target.get(ctx, f.name, f.digest); !NotWhole(err) {
 		return err
 	}
 	data, err := a.get(ctx, f.name, f.digest)
 	if err == nil {
-		_, err = target.keep(ctx, f.name, f.digest, data)
+		err = target.putChecked(ctx, f.name, f.digest, data)
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -15,10 +16,26 @@ import (
 // may have gaps. It returns once every file is durable and has been read back. The manifest is written
 // last, so a Write that is cut short leaves no segment, and the same Write again makes the same files.
 func (a *Archive) Write(ctx context.Context, previous Segment, last uint64, messages iter.Seq2[Message, error]) (Segment, error) {
+	return a.write(ctx, previous, last, "", messages)
+}
+
+// Mend writes a segment's files again. It fails unless the messages make the very same ones.
+func (a *Archive) Mend(ctx context.Context, previous, segment Segment, messages iter.Seq2[Message, error]) error {
+	// With no earlier segment to find, only its own manifest tells the archive from an empty mount point.
+	if previous == (Segment{}) {
+		if _, err := a.readManifest(ctx, segment); errors.Is(err, ErrMissing) {
+			return err
+		}
+	}
+	_, err := a.write(ctx, previous, segment.Last, segment.Digest, messages)
+	return err
+}
+
+func (a *Archive) write(ctx context.Context, previous Segment, last uint64, want events.Hash, messages iter.Seq2[Message, error]) (Segment, error) {
 	if last <= previous.Last || last > maxPlace {
 		return Segment{}, fmt.Errorf("a segment after record %d cannot end at %d", previous.Last, last)
 	}
-	w := writer{Archive: a, manifest: manifest{Format: format, First: previous.Last + 1, Last: last, Previous: previous}, written: previous.Last}
+	w := writer{Archive: a, manifest: manifest{Format: format, First: previous.Last + 1, Last: last, Previous: previous}, written: previous.Last, want: want}
 	var err error
 	if w.manifest.Totals, err = w.findPrevious(ctx); err != nil {
 		return Segment{}, err
@@ -48,6 +65,8 @@ type writer struct {
 	*Archive
 	manifest manifest
 	entries  []entry
+	// want is the digest of the segment that is being mended, if any.
+	want events.Hash
 	// written is the last sequence of the last part.
 	written      uint64
 	pending      []Message
@@ -70,7 +89,7 @@ func (w *writer) flush(ctx context.Context) error {
 	if !slices.EqualFunc(read, w.pending, Message.equal) {
 		return fmt.Errorf("%w: records %d to %d do not unpack as they were packed", ErrDamaged, p.First, p.Last)
 	}
-	if err := w.put(ctx, p.name(), file); err != nil {
+	if err := w.store(ctx, p.name(), p.Digest, file); err != nil {
 		return err
 	}
 	w.manifest.Parts, w.entries = append(w.manifest.Parts, p), append(w.entries, entries...)
@@ -80,13 +99,26 @@ func (w *writer) flush(ctx context.Context) error {
 	return nil
 }
 
+// store spares a segment that is being mended the files that are whole, of which a bucket would keep every version.
+func (w *writer) store(ctx context.Context, name string, digest events.Hash, data []byte) error {
+	if w.want != "" {
+		if _, err := w.get(ctx, name, digest); !NotWhole(err) {
+			return err
+		}
+	}
+	return w.put(ctx, name, data)
+}
+
 func (w *writer) finish(ctx context.Context) (Segment, error) {
 	m := &w.manifest
 	keys := packKeys(m.First, w.entries)
 	m.Keys = events.Sum(keys)
 	m.Totals.Segments++
 	m.Totals.Bytes += int64(len(keys))
-	if _, err := w.keep(ctx, m.keysName(), m.Keys, keys); err != nil {
+	if err := w.store(ctx, m.keysName(), m.Keys, keys); err != nil {
+		return Segment{}, err
+	}
+	if _, err := w.get(ctx, m.keysName(), m.Keys); err != nil {
 		return Segment{}, err
 	}
 	// The parts are read back only now, in case a mount came or went meanwhile.
@@ -100,7 +132,10 @@ func (w *writer) finish(ctx context.Context) (Segment, error) {
 		return Segment{}, err
 	}
 	segment := Segment{First: m.First, Last: m.Last, Digest: events.Sum(data)}
-	if _, err := w.keep(ctx, segment.name(), segment.Digest, data); err != nil {
+	if w.want != "" && segment.Digest != w.want {
+		return Segment{}, fmt.Errorf("records %d to %d no longer make the files that were archived", m.First, m.Last)
+	}
+	if err := w.putChecked(ctx, segment.name(), segment.Digest, data); err != nil {
 		return Segment{}, err
 	}
 	if _, err := w.findPrevious(ctx); err != nil {
