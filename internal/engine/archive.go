@@ -1,18 +1,21 @@
 package engine
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
-// loopArchive is the name under which the log reports its rolls.
+// loopArchive begins the names under which the log reports its rolls, and its checks of the archive's files.
 const loopArchive = "check_archive"
 
 func (e *Engine) keepRolling(ctx context.Context) error {
 	return e.options.Log.KeepRolling(ctx, e.options.RollAt)
 }
 
-// Archiving reports whether the ledger has an archive and, while archiving keeps failing, why.
+// Archiving reports whether the ledger has an archive and, if the last round of archiving or of checking it failed, why.
 func (e *Engine) Archiving() (configured bool, fault string) {
 	for _, loop := range e.options.Health.Statuses() {
-		if loop.Name == loopArchive && loop.Failing {
+		if strings.HasPrefix(loop.Name, loopArchive) && loop.Err != nil && fault == "" {
 			fault = loop.Err.Error()
 		}
 	}

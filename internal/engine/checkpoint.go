@@ -65,7 +65,10 @@ func (e *Engine) checkpointRegularly(ctx context.Context) error {
 			return nil
 		}
 		through, watches := e.board.position()
-		if int(through-saved) < max(checkpointAfterRecords, 2*watches) {
+		// A start that had to replay archived records would fail for one damaged file.
+		archived := streams.Sequence(e.options.Log.Archived().Last)
+		leavesArchive := 0 < archived && saved <= archived && archived < through
+		if !leavesArchive && int(through-saved) < max(checkpointAfterRecords, 2*watches) {
 			continue
 		}
 		err := e.saveCheckpoint(ctx)
