@@ -121,7 +121,9 @@ func (l *Ledger) store(ctx context.Context, tip streams.Tip, writes []streams.Wr
 			return sequences, err
 		}
 		news, err := l.config.Log.Load(ctx, last.Entity, tip)
-		if err != nil {
+		if err != nil && ctx.Err() != nil {
+			break // The append's error says what took the time.
+		} else if err != nil {
 			return nil, err
 		}
 		if len(news) > 0 {
