@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/streams/archive"
 )
 
@@ -174,10 +176,24 @@ func (index *backupIndex) checkArchive(ctx context.Context, dir string) error {
 
 // restoreArchive gives the store's archive the files of the backup's that it lacks. It removes none.
 func (index *backupIndex) restoreArchive(ctx context.Context, l *Log, dir string) error {
+	if origin, ok := index.origin(ctx, dir); ok {
+		if err := l.segments.checkOwner(ctx, origin.Identity()); err != nil {
+			return err
+		}
+	}
 	if len(index.Segments) == 0 {
 		return nil
 	}
 	copied := openBackupArchive(dir)
 	defer copied.Close()
 	return l.segments.fromArchive(func(a *archive.Archive) error { return copied.CopyTo(ctx, index.Archive, a.Files()) })
+}
+
+// origin returns the first event of the backup's log, if that can be read.
+func (index *backupIndex) origin(ctx context.Context, dir string) (origin events.LedgerInitialized, ok bool) {
+	_ = index.readLog(ctx, dir, func(first message) error {
+		origin, ok = originOf(first.decode())
+		return io.EOF // Nothing more is needed.
+	})
+	return origin, ok
 }

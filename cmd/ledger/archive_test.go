@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/opledger/opledger/internal/config"
 	"github.com/opledger/opledger/internal/server"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/test/ledgertest"
 )
 
@@ -123,6 +125,69 @@ func TestADamagedArchiveRefusesOnlyItsOwnOrders(t *testing.T) {
 	require.NoError(t, os.WriteFile(part, sound, 0o600))
 	assert.Equal(t, paid.ID, a.SubmitAndWait(intent).ID)
 	assert.Equal(t, 1, a.Charges(paid.ID))
+}
+
+func TestAnOutageOfTheArchiveStopsNoNewOrderAndNoPause(t *testing.T) {
+	t.Parallel()
+	a := newArchiving(t, 0)
+	a.SubmitAndWait(ledgertest.Payment(ledgertest.Adyen, "A"))
+	for _, command := range []string{"pause", "resume"} {
+		a.must(command, string(ledgertest.Adyen), "--reason", "a drill")
+	}
+	a.must("archive")
+	a.must("archive")
+	require.NoError(t, os.Rename(filepath.Join(a.dir, "archive"), filepath.Join(a.dir, "away")))
+
+	// By then the order needs a new data key.
+	a.Advance(25 * time.Hour)
+	intent := ledgertest.Payment(ledgertest.Adyen, "B")
+	assert.Equal(t, events.StateSucceeded, a.SubmitAndWait(intent).State)
+	a.must("pause", string(ledgertest.Adyen), "--reason", "an incident")
+
+	_, err := a.run("archive")
+	require.ErrorContains(t, err, "the archive lacks a file")
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		status, err := a.Status(t.Context())
+		assert.NoError(c, err)
+		assert.Contains(c, status.Log.Fault, "the archive lacks a file")
+	}, ledgertest.Patience, 10*time.Millisecond)
+}
+
+func TestAStartAfterAKillReplaysNoArchivedRecord(t *testing.T) {
+	t.Parallel()
+	a := newArchiving(t, 0)
+	a.SubmitAndWait(ledgertest.Payment(ledgertest.Adyen, "A"))
+	archived, err := a.Archive(t.Context())
+	require.NoError(t, err)
+	conn, err := nats.Connect(a.Server.NATSURL())
+	require.NoError(t, err)
+	defer conn.Close()
+	log := streams.Open(conn)
+	defer log.Close()
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		through, _, err := log.LoadCheckpoint(t.Context())
+		assert.NoError(c, err)
+		assert.Greater(c, uint64(through), archived.Archived)
+	}, ledgertest.Patience, 10*time.Millisecond)
+}
+
+func TestAStoreRefusesAnotherStoresArchive(t *testing.T) {
+	t.Parallel()
+	a, other, backup := newArchiving(t, 0), newArchiving(t, 0), filepath.Join(t.TempDir(), "backup")
+	a.must("archive")
+	other.must("backup", "--out", backup)
+	other.Stop()
+	options := server.Options{Config: other.Config, Logger: slog.New(slog.DiscardHandler)}
+	options.Config.Archive = a.Config.Archive
+	_, err := server.Start(t.Context(), options)
+	require.ErrorContains(t, err, "belongs to another store")
+
+	settings := filepath.Join(t.TempDir(), "ledger.toml")
+	text := fmt.Sprintf("namespace = %q\n[nats]\nlisten = \"127.0.0.1:0\"\n[archive]\nurl = %q\n", a.Config.Namespace, a.Config.Archive.URL)
+	require.NoError(t, os.WriteFile(settings, []byte(text), 0o600))
+	root := rootCommand(&cli.App{})
+	root.SetArgs([]string{"restore", backup, "--config", settings})
+	require.ErrorContains(t, root.ExecuteContext(t.Context()), "belongs to another store")
 }
 
 func TestAFullSegmentIsArchivedByItself(t *testing.T) {

@@ -54,8 +54,17 @@ func (s *Server) checkNoArchive(ctx context.Context) error {
 		return nil
 	}
 	return fmt.Errorf("archive.url: %s holds %d records of a store that is not at %s, and a new store would charge those orders again. "+
-		"Check that address or mount, or run: ledger restore BACKUP. A new store needs an empty archive of its own",
+		"Check that address or mount, or run: ledger restore BACKUP. A new store needs an empty archive of its own, "+
+		"and so does one that replaces a lost store with --recover; keep this one",
 		s.options.Config.Archive.URL, segments[len(segments)-1].Last, s.storePlace())
+}
+
+// checkArchiveOwner keeps a store from writing among another's records.
+func checkArchiveOwner(ctx context.Context, store *streams.Log) error {
+	if err := store.CheckArchiveOwner(ctx); err != nil {
+		return fmt.Errorf("archive.url: %w", err)
+	}
+	return nil
 }
 
 // checkArchive says what a store's archive holds. It reads every segment's manifest, and all of the newest.

@@ -111,7 +111,10 @@ func (s *Server) checkStore(ctx context.Context, log *streams.Log) (*streams.Log
 	origin, err := log.Origin(ctx)
 	switch {
 	case err == nil:
-		return log, settings.CheckIdentity(origin.Identity())
+		if err := settings.CheckIdentity(origin.Identity()); err != nil || s.archive == nil {
+			return log, err
+		}
+		return log, checkArchiveOwner(ctx, log)
 	case !errors.Is(err, streams.ErrNoStore):
 		return nil, err
 	case s.live() || settings.StoreID != "":
