@@ -2,6 +2,8 @@ package streams
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -25,11 +27,22 @@ func hasRealSource(config jetstream.StreamConfig) bool {
 	return false
 }
 
-// readyQueue takes the window from a queue that an earlier release created.
-func readyQueue(ctx context.Context, w *wire, queue *jetstream.StreamConfig) error {
-	if queue.Duplicates == 0 {
-		return nil
+// UpgradeQueue takes the window from a queue that an earlier release created. That release
+// refuses a queue with a source, so call this only once the store's format level is raised.
+func (l *Log) UpgradeQueue(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, setupPatience)
+	defer cancel()
+	err := patiently(ctx, func() error {
+		queue, err := l.wire.info(ctx, streamIntents)
+		if err != nil || queue.Config.Duplicates == 0 {
+			return err
+		}
+		keepEveryID(&queue.Config)
+		return call(ctx, l.wire, "STREAM.UPDATE", streamIntents, queue.Config, &response{})
+	})
+	// Inspect reports a right that is missing.
+	if err != nil && !errors.Is(err, ErrDenied) {
+		return fmt.Errorf("set up stream %s: %w", streamIntents, err)
 	}
-	keepEveryID(queue)
-	return patiently(ctx, func() error { return call(ctx, w, "STREAM.UPDATE", queue.Name, *queue, &response{}) })
+	return nil
 }

@@ -22,6 +22,12 @@ func TestAReusedMessageIDDropsNoIntent(t *testing.T) {
 			must(jetStream(t, s.nc).CreateStream(t.Context(), config))
 		}
 		require.NoError(t, Setup(t.Context(), s.as(t, "ledger"), 0))
+		if older {
+			require.Empty(t, must(jetStream(t, s.nc).Stream(t.Context(), streamIntents)).CachedInfo().Config.Sources, "after a refused start the first release must still run")
+		}
+		ledger := Open(s.as(t, "ledger"))
+		require.NoError(t, ledger.UpgradeQueue(t.Context()))
+		ledger.Close()
 		s.nc.Close()
 		s.server.Close()
 

@@ -83,12 +83,6 @@ func ensure(ctx context.Context, w *wire, stream stream, replicas int) error {
 		// Watch tries again, and reports a right that is missing.
 		_ = readyFeed(ctx, w, &info)
 	}
-	if stream.role == roleQueue {
-		// Inspect reports a right that is missing.
-		if err := readyQueue(ctx, w, &info.Config); err != nil && !errors.Is(err, ErrDenied) {
-			return fmt.Errorf("set up stream %s: %w", want.Name, err)
-		}
-	}
 	have := info.Config.Replicas
 	if have >= want.Replicas {
 		return nil

@@ -130,6 +130,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.engine.Start(ctx); err != nil {
 		return err
 	}
+	if err := s.log.UpgradeQueue(ctx); err != nil {
+		return err
+	}
 	if err := s.pinAccounts(ctx); err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func TestBadInputNamesItsFieldAndSendsNothing(t *testing.T) {
 			{"currency", `EUR`, `EUX`},
 			{"account", string(s.account), `nobody`},
 			{"account", string(s.account), cardNumber},
-			{"type", `"payment"`, `"payout"`},
+			{"type", `"payment"`, `"loan"`},
 			{"order_id", `A-1042`, ``},
 			{"order_id", `A-1042`, strings.Repeat("x", 256)},
 			{"payment_method", `pm_card`, cardNumber},

@@ -282,7 +282,7 @@ func TestAllThatTheFirstReleaseStoredOpensAndFinishes(t *testing.T) {
 
 	output, err := old.run(t, s.dir, "serve")
 	s.Error(err)
-	s.Contains(output, "newer release")
+	s.Contains(output, "stream LEDGER_INTENTS is not safe for a ledger")
 
 	s.configure(`listen = "127.0.0.1:0", data_dir = "from-keyless"`, "after")
 	output, err = current.run(t, s.dir, "restore", "keyless")
