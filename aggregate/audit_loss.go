@@ -34,7 +34,7 @@ func (a *audit) checkAdmissions() {
 			a.checkAdmitted(op)
 		case op.ranElsewhere():
 			// Its evidence may be another account's, which the order does not record. It is never sent.
-		case len((&Decision{order: a.order}).findingsOf(id)) == 0:
+		case len((&Decision{order: a.order}).findingsOf(id)) == 0 && !slices.ContainsFunc(op.findings, namesPayment):
 			a.flag(id, ruleLoss, "it is admitted as found at the provider, but no evidence names it")
 		}
 	})

@@ -69,7 +69,7 @@ func (d *Decision) learnReference(op *Operation, ref events.Reference) {
 }
 
 func (d *Decision) enter(op *Operation, next outcome, ref events.Reference) {
-	from := op.State
+	from, next := op.State, op.unlessAtOtherAccount(next)
 	if next.state == from {
 		refines := from == events.StateProcessing || from == events.StateFailed && !vague(next.reason)
 		if op.Type == events.KindPayment && refines && next.reason != op.Reason {

@@ -19,8 +19,8 @@ type Recovery struct {
 	HadLoss, UnderWay bool
 	// Elsewhere means that another account's recovery is under way.
 	Elsewhere bool
-	// From is the start of the window that the log may have forgotten.
-	From time.Time
+	// From and To bound the window that the log may have forgotten.
+	From, To time.Time
 }
 
 // doubt is that an operation may have been sent by attempts that the log has lost.
@@ -107,6 +107,14 @@ func (op *Operation) outcomeInDoubt(sending outcome) outcome {
 	default:
 		return sending
 	}
+}
+
+// unlessAtOtherAccount keeps an operation that another account's provider has from ending on what its own account says.
+func (op *Operation) unlessAtOtherAccount(own outcome) outcome {
+	if op.barred != events.ReasonOtherAccount || !own.state.Void() {
+		return own
+	}
+	return cmp.Or(op.outcomeOfDecisions(), outcome{events.StateUnknown, op.barred})
 }
 
 // keyInDoubt reports whether a call that the log has never sent could move money under a key that a lost attempt used.
@@ -332,7 +340,7 @@ func (d *Decision) lift(op *Operation) {
 // applies, since it passed them all before the loss. A change needs its own payment.
 func (d *Decision) admitFound(op *Operation) bool {
 	findings, predecessor := d.findingsOf(op.ID), d.order.Find(op.Supersedes)
-	if len(findings) == 0 || (predecessor != nil && predecessor.Waits()) {
+	if !d.shown(op.ID, op.Type) || (predecessor != nil && predecessor.Waits()) {
 		return false
 	}
 	intent := op.asSubmitted()
@@ -404,6 +412,9 @@ func (d *Decision) mayBeForgotten(intent events.Intent, refusal *RefusalError) b
 	}
 	payment := d.order.likelyPayment(intent)
 	switch {
+	case intent.Type == events.KindPayment:
+		// A part that has its room may have ended in the window, and this one may have run.
+		return refusal.Code == CodeAmountExceeded && d.order.Amount() > 0
 	case intent.Type.IsMoneyOut():
 		// A forgotten capture or reversal may have made room for it.
 		return d.order.likelySubject(intent) != nil

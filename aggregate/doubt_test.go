@@ -163,6 +163,37 @@ func TestAPaymentThatAnotherAccountHasIsNeverSent(t *testing.T) {
 	require.Equal(t, []events.DiscrepancyKind{events.DiscrepancyDuplicateCharge}, w.discrepancies(id))
 }
 
+func TestADeclineAtASecondAccountDoesNotFreeAnOrderThatTheFirstHas(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	id := w.submit(payment(oneStep))
+	w.attempt(id, answer(ofPayment(id, "Q", events.StatusFailed)))
+	w.do(keptFor(id, twoStep, ofPayment(id, "P", events.StatusSucceeded)))
+	w.endRecovery()
+	require.Equal(t, []any{events.StateUnknown, events.ReasonOtherAccount}, []any{w.op(id).State, w.op(id).Reason})
+	w.refuses(aggregate.Submit{Intent: successor(id, oneStep)}, aggregate.CodeNotSupersedable)
+
+	w.do(aggregate.Resolve{Operation: id, Resolution: events.Resolution{Verdict: events.VerdictCharged}})
+	require.Equal(t, events.StateSucceeded, w.op(id).State)
+	require.Equal(t, w.op(id).Amount, w.op(id).Totals.Captured)
+}
+
+func TestAPartThatOnlyItsCancelShowsComesBackBesideItsReplacement(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	first := payment(oneStep)
+	first.Reference, first.OrderAmount = "a", first.Amount
+	second := first
+	second.Reference = "b"
+	w.submit(second)
+	id := w.submit(first)
+	require.True(t, w.op(id).Waits())
+	w.do(keptFor(id, oneStep, ofChange(events.KindCancel, "", "X", events.StatusSucceeded)))
+	require.Equal(t, events.StateCanceled, w.op(id).State)
+}
+
 func TestAPaymentThatReachedNoProviderMeetsItsEffectAtAnotherAccount(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

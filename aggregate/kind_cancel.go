@@ -1,6 +1,10 @@
 package aggregate
 
-import "github.com/opledger/opledger/events"
+import (
+	"cmp"
+
+	"github.com/opledger/opledger/events"
+)
 
 type cancelRules struct{ changeRules }
 
@@ -9,7 +13,10 @@ func (cancelRules) submit(d *Decision, intent events.Intent, predecessor *Operat
 	if payment != nil && payment.State.Void() {
 		payment = d.order.payingPayment()
 	}
-	if err := d.submitChange(intent, payment, predecessor, d.checkCancel); err != nil {
+	check := func(payment *Operation, intent events.Intent) error {
+		return cmp.Or(d.checkCancel(payment), d.checkWhoseCancel(payment, intent))
+	}
+	if err := d.submitChange(intent, payment, predecessor, check); err != nil {
 		return err
 	}
 	if payment = d.order.PaymentOf(d.order.Match(intent)); payment.State.Open() && payment.unsent() {
@@ -31,7 +38,7 @@ func (cancelRules) message(state events.State) string {
 // audit allows any cancel, since whether one is in time depends on settings.
 func (cancelRules) audit(*Order, events.OperationRequested) error { return nil }
 
-func (d *Decision) checkCancel(payment *Operation, _ events.Intent) error {
+func (d *Decision) checkCancel(payment *Operation) error {
 	switch {
 	case payment.Waits():
 		return refuseState(payment, "it is still waiting for an earlier operation or a recovery")

@@ -139,6 +139,15 @@ func (d *Decision) findingsOf(id events.OperationID) (all []events.Finding) {
 	return all
 }
 
+// shown reports whether a provider has an operation. A payment may be known only by a change that was made on it.
+func (d *Decision) shown(id events.OperationID, kind events.Kind) bool {
+	return len(d.findingsOf(id)) > 0 || (kind == events.KindPayment && slices.ContainsFunc(d.kept[id].Evidence, func(e KeptEvidence) bool {
+		return slices.ContainsFunc(e.Receipt.Findings, namesPayment)
+	}))
+}
+
+func namesPayment(f events.Finding) bool { return f.PaymentReference() != "" }
+
 // ranUnrecorded reports whether a call would be the first in the log to perform an operation that its provider already shows.
 func (d *Decision) ranUnrecorded(op *Operation, call events.CallID) bool {
 	performs := call.Step == events.StepCreate || call.Step == events.StepExecute

@@ -41,6 +41,8 @@ func (c StartAttempt) decide(d *Decision) error {
 		d.expire(op)
 	case d.tooLateToCancel(op, call):
 		d.emit(op.ID, events.SendingStopped{CallID: call.CallID, Reason: events.ReasonTooLateToCancel})
+	case d.displaced(op, call) != "":
+		d.emit(op.ID, events.ClosingRequested{Reason: d.displaced(op, call), Unsent: true})
 	default:
 		d.emit(op.ID, d.start(op, call))
 	}

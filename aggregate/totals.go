@@ -11,7 +11,7 @@ import (
 func (f *family) totals() events.Totals {
 	var t events.Totals
 	t.Captured, t.Capturing = f.sum(events.KindCapture)
-	if f.charge.authorized || f.payment.vouched() && !f.charge.failed && !f.canceled() {
+	if f.charge.authorized || f.payment.vouched() && (f.payment.ranElsewhere() || !f.charge.failed && !f.canceled()) {
 		t.Authorized = f.withinShown(f.amountIn(f.charge.held, f.payment.Amount))
 		t.Captured = f.withinShown(f.captured(t))
 		t.Held = f.held(t)
@@ -53,12 +53,17 @@ func (f *family) captured(t events.Totals) events.Amount {
 // sum returns what the changes of a kind have moved, and what they may yet move.
 func (f *family) sum(kind events.Kind) (done, reserved events.Amount) {
 	for i := range f.changes {
-		if c := &f.changes[i]; c.kind == kind && !c.onlyReleases() {
+		if c := &f.changes[i]; c.kind == kind && !c.onlyReleases() && !f.onlyInTotal(c) {
 			moved, pending := f.amountsOf(c)
 			done, reserved = done+moved, reserved+pending
 		}
 	}
 	return done + f.unlisted(kind), reserved
+}
+
+// onlyInTotal reports whether a change is a capture of no known size, of a payment whose provider names all that was taken.
+func (f *family) onlyInTotal(c *change) bool {
+	return c.kind == events.KindCapture && c.op == nil && c.money.Amount == 0 && c.stands() && f.charge.taken.Amount > 0
 }
 
 // duplicates returns what the provider's other payments for this operation took, and how much of it went back.

@@ -135,7 +135,7 @@ func (c Submit) admitOrWait(d *Decision) error {
 	inLine := c.InOrder && slices.ContainsFunc(d.order.Waiting, (*Operation).Waits) && !d.order.goesFirst(intent, c.Paused)
 	// A part that has run is recorded even if others have since taken its share of the order.
 	part := intent.Type == events.KindPayment && intent.OrderAmount > 0 && intent.OrderAmount == d.order.Amount()
-	if found := len(d.findingsOf(id)) > 0; (dependent && inLine) || (found && (dependent || part)) {
+	if found := d.shown(id, intent.Type); (dependent && inLine) || (found && (dependent || part)) {
 		d.wait(intent, c.InOrder)
 		return nil
 	}
@@ -152,7 +152,7 @@ func (c Submit) admitUnlessEarly(d *Decision, dependent bool) error {
 		// Its own successor may be what is in its way, and that cannot come back until this one is on record.
 		d.wait(intent, c.InOrder)
 		return nil
-	case !dependent, err == nil && d.order.Match(intent) != nil:
+	case !dependent && (!refused || !d.mayBeForgotten(intent, refusal)), err == nil && d.order.Match(intent) != nil:
 		return err
 	case err == nil && !c.InOrder && !d.policy(d.order.Find(intent.Supersedes)).Recovery.UnderWay:
 		// Its caller waits for the predecessor to be closed, and submits it again.
@@ -178,6 +178,9 @@ func (d *Decision) admit(intent events.Intent) error {
 		return d.closeForSuccessor(last)
 	case d.mayHideCapture(last):
 		return notSupersedable(string(last.ID) + " may have been captured in part before the log lost records")
+	}
+	if err := d.checkBesideForgotten(intent, predecessor); err != nil {
+		return err
 	}
 	return rulesOf(intent.Type).submit(d, intent, predecessor)
 }
@@ -252,7 +255,7 @@ func (d *Decision) releaseWaiting() bool {
 			continue
 		}
 		intent := op.asSubmitted()
-		if slices.ContainsFunc(d.findingsOf(op.ID), func(f events.Finding) bool { return f.PaymentReference() != "" }) {
+		if slices.ContainsFunc(d.findingsOf(op.ID), namesPayment) {
 			// It has run, on a payment that is still to be submitted again.
 			continue
 		}

@@ -100,6 +100,8 @@ func (p *pastPayer) Send(context.Context, providers.Outgoing) providers.Reply {
 	return providers.Reply{Status: http.StatusOK, Body: fmt.Appendf(nil, approved, rand.Text()[:16], p.paying)}
 }
 
+func (*pastPayer) Forgotten(events.OrderTag) []events.OperationID { return nil }
+
 func (*pastPayer) Watches(events.EntityID) bool     { return false }
 func (*pastPayer) Room(events.AccountName) error    { return nil }
 func (*pastPayer) MayStart(events.AccountName) bool { return true }

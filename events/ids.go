@@ -36,6 +36,8 @@ type (
 	OperationID string
 	// EntityKind is the first part of an EntityID.
 	EntityKind string
+	// OrderTag is the digits of an id that an order's root, its parts and its transfers have in common.
+	OrderTag string
 )
 
 // The kinds of entity in the log.
@@ -83,7 +85,20 @@ func NewEntityID(kind EntityKind, name ...string) EntityID {
 // the supersede chain, counted from zero. An order's operations share a shard.
 func NewOperationID(namespace Namespace, order OrderID, kind Kind, reference string, generation int) OperationID {
 	id := derive("operation", string(namespace), string(order), string(kind), reference, strconv.Itoa(generation))
+	if kind == KindTransfer || (kind == KindPayment && reference != "") {
+		// After a loss, the id that the provider has may be all that ties these to their order's limit.
+		root := derive("operation", string(namespace), string(order), string(KindPayment), "", "0")
+		copy(id[len(id)-tagBytes:], root[len(root)-tagBytes:])
+	}
 	return OperationID(formatID(EntityOperation, sha256.Sum256([]byte(order))[0], id))
+}
+
+// tagBytes, with the shard, makes 56 bits that tell orders apart, and leaves 74 for an order's own operations.
+const tagBytes = 6
+
+// OrderTag returns that of the order, for the id of a root, a part or a transfer. Any other id has one of its own.
+func (id OperationID) OrderTag() OrderTag {
+	return OrderTag(id.Entity().Shard() + string(id[max(0, len(id)-2*tagBytes):]))
 }
 
 // NewFulfilmentID derives the id of an order's fulfilment decision.

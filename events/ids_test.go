@@ -64,3 +64,16 @@ func TestOnlyAWellFormedIDIsValid(t *testing.T) {
 		assert.False(t, id.Valid(), id)
 	}
 }
+
+func TestPartsAndTransfersCarryTheirOrdersTag(t *testing.T) {
+	t.Parallel()
+	for want, got := range map[events.OperationID]events.OperationID{
+		"op_3d_682d467a559b5b27925143fb6a9505c8": events.NewOperationID("shop", "A-1042", events.KindPayment, "deposit", 1),
+		"op_3d_76938192cb095e6ca30843fb6a9505c8": events.NewOperationID("shop", "A-1042", events.KindTransfer, "seller-7", 0),
+	} {
+		assert.Equal(t, want, got)
+		assert.Equal(t, goldenPayment.OrderTag(), got.OrderTag())
+	}
+	assert.NotEqual(t, goldenPayment.OrderTag(), events.NewOperationID("shop", "A-1043", events.KindPayment, "deposit", 0).OrderTag())
+	assert.NotEqual(t, goldenPayment.OrderTag(), events.NewOperationID("other", "A-1042", events.KindPayment, "deposit", 0).OrderTag())
+}

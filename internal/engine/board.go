@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,10 +39,12 @@ type board struct {
 	ready   bool
 	// unmatched counts the watches of unmatched webhooks.
 	unmatched int
+	// forgotten holds, by its tag, the operation that each of those names as forgotten.
+	forgotten map[events.OrderTag][]events.OperationID
 }
 
 func newBoard() *board {
-	return &board{Board: Board{
+	return &board{forgotten: map[events.OrderTag][]events.OperationID{}, Board: Board{
 		Unloadable: map[events.EntityID]struct{}{}, Mended: map[streams.Sequence]bool{},
 		Watches: map[events.EntityID]Watched{}, Damaged: map[streams.Sequence]events.EntityID{}, LastWebhook: map[events.AccountName]time.Time{},
 	}}
@@ -86,13 +89,30 @@ func (b *board) put(entity events.EntityID, watched Watched) {
 	if entity.Kind() == events.EntityUnmatched {
 		b.unmatched++
 	}
+	if id := watched.Forgotten; id != "" {
+		b.forgotten[id.OrderTag()] = append(b.forgotten[id.OrderTag()], id)
+	}
 }
 
 func (b *board) drop(entity events.EntityID) {
-	if _, ok := b.Watches[entity]; ok && entity.Kind() == events.EntityUnmatched {
+	watched, had := b.Watches[entity]
+	if had && entity.Kind() == events.EntityUnmatched {
 		b.unmatched--
 	}
+	if id := watched.Forgotten; id != "" {
+		tag := id.OrderTag()
+		at := slices.Index(b.forgotten[tag], id)
+		if b.forgotten[tag] = slices.Delete(b.forgotten[tag], at, at+1); len(b.forgotten[tag]) == 0 {
+			delete(b.forgotten, tag)
+		}
+	}
 	delete(b.Watches, entity)
+}
+
+func (b *board) forgottenWith(tag events.OrderTag) []events.OperationID {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return slices.Clone(b.forgotten[tag])
 }
 
 func (b *board) has(entity events.EntityID) bool {

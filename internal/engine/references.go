@@ -193,6 +193,8 @@ type index struct {
 
 func (i index) Watches(entity events.EntityID) bool { return i.board.has(entity) }
 
+func (i index) Forgotten(tag events.OrderTag) []events.OperationID { return i.board.forgottenWith(tag) }
+
 func (i index) Lookup(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, error) {
 	return i.references.find(ctx, account, ref)
 }

@@ -76,6 +76,8 @@ func (b *bench) Latest(_ context.Context, entity events.EntityID) (streams.Store
 
 func (*bench) Watches(events.EntityID) bool { return false }
 
+func (*bench) Forgotten(events.OrderTag) []events.OperationID { return nil }
+
 func (*bench) Lookup(context.Context, events.AccountName, events.Reference) (events.OperationID, error) {
 	return "", nil
 }

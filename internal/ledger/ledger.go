@@ -35,6 +35,8 @@ type Clock interface {
 type Index interface {
 	// Watches reports whether an entity's last record has a Watch.
 	Watches(entity events.EntityID) bool
+	// Forgotten returns the operations with a tag that a Watch names as forgotten, in any order and perhaps repeated.
+	Forgotten(tag events.OrderTag) []events.OperationID
 	// Lookup finds a payment, or the operation that sent a technical cancel, by its provider reference. It returns "" if there is none.
 	Lookup(ctx context.Context, account events.AccountName, ref events.Reference) (events.OperationID, error)
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -31,6 +32,9 @@ func (l *Ledger) recall(ctx context.Context, d *aggregate.Decision) (err error) 
 		if kept[op.ID], err = l.keptFor(ctx, op.ID, op.Intent, op.Generation, false); err != nil {
 			return err
 		}
+		if err := l.addForgotten(ctx, kept, d.Order(), op.Intent); err != nil {
+			return err
+		}
 	}
 	return d.Decide(aggregate.Recall{Kept: kept})
 }
@@ -45,11 +49,47 @@ func (l *Ledger) recallNew(ctx context.Context, d *aggregate.Decision, intent ev
 		}
 	}
 	generation := d.Order().GenerationOf(intent)
-	kept, err := l.keptFor(ctx, l.idOf(intent, generation), intent, generation, true)
-	if err != nil || (len(kept.Evidence) == 0 && !kept.Superseded) {
+	own, err := l.keptFor(ctx, l.idOf(intent, generation), intent, generation, true)
+	if err != nil || (!l.HadLoss() && len(own.Evidence) == 0) {
 		return err
 	}
-	return d.Decide(aggregate.Recall{Kept: map[events.OperationID]aggregate.Kept{l.idOf(intent, generation): kept}})
+	kept := map[events.OperationID]aggregate.Kept{l.idOf(intent, generation): own}
+	if err := l.addForgotten(ctx, kept, d.Order(), intent); err != nil {
+		return err
+	}
+	if maps.DeleteFunc(kept, func(_ events.OperationID, k aggregate.Kept) bool { return len(k.Evidence) == 0 && !k.Superseded }); len(kept) == 0 {
+		return nil
+	}
+	return d.Decide(aggregate.Recall{Kept: kept})
+}
+
+// addForgotten adds what was kept for the payments and transfers that an order lacks, if they share a limit with an intent.
+func (l *Ledger) addForgotten(ctx context.Context, kept map[events.OperationID]aggregate.Kept, order *aggregate.Order, intent events.Intent) (err error) {
+	if intent.Type != events.KindPayment && intent.Type != events.KindTransfer {
+		return nil
+	}
+	root := aggregate.RootID(l.config.Namespace, intent.OrderID)
+	lacks := func(id events.OperationID) bool {
+		_, read := kept[id]
+		return !read && order.Find(id) == nil
+	}
+	// A plain payment's successors have no tag, and are found along its chain.
+	if intent.OrderAmount > 0 && lacks(root) {
+		if kept[root], err = l.keptFor(ctx, root, events.Intent{OrderID: intent.OrderID, Type: events.KindPayment}, 0, false); err != nil {
+			return err
+		}
+	}
+	for _, id := range slices.Sorted(slices.Values(l.config.Index.Forgotten(root.OrderTag()))) {
+		if id == root || !lacks(id) {
+			continue
+		}
+		evidence, err := l.evidenceFor(ctx, id, false)
+		if err != nil {
+			return err
+		}
+		kept[id] = aggregate.Kept{Evidence: evidence}
+	}
+	return nil
 }
 
 func (l *Ledger) idOf(intent events.Intent, generation int) events.OperationID {
@@ -57,29 +97,34 @@ func (l *Ledger) idOf(intent events.Intent, generation int) events.OperationID {
 }
 
 // keptFor looks in every account, since an intent may come back with another.
-// The index lags, and drops what has waited long, so with thorough an account
-// that ever had a loss is read from the log.
-func (l *Ledger) keptFor(ctx context.Context, id events.OperationID, intent events.Intent, generation int, thorough bool) (kept aggregate.Kept, err error) {
+func (l *Ledger) keptFor(ctx context.Context, id events.OperationID, intent events.Intent, generation int, thorough bool) (aggregate.Kept, error) {
+	superseded := slices.ContainsFunc(l.accountNames(), func(account events.AccountName) bool {
+		return l.Recovery(account).Cause != "" &&
+			slices.ContainsFunc(l.successorsOf(UnmatchedID(account, string(id)), account, intent, generation), l.config.Index.Watches)
+	})
+	evidence, err := l.evidenceFor(ctx, id, thorough)
+	return aggregate.Kept{Evidence: evidence, Superseded: superseded}, err
+}
+
+// evidenceFor returns what any account keeps under an operation's id. The index lags, and drops
+// what has waited long, so with thorough an account that ever had a loss is read from the log.
+func (l *Ledger) evidenceFor(ctx context.Context, id events.OperationID, thorough bool) (kept []aggregate.KeptEvidence, _ error) {
 	for _, account := range l.accountNames() {
 		entity := UnmatchedID(account, string(id))
-		hadLoss := l.Recovery(account).Cause != ""
-		if hadLoss && !kept.Superseded {
-			kept.Superseded = slices.ContainsFunc(l.successorsOf(entity, account, intent, generation), l.config.Index.Watches)
-		}
 		indexed := l.config.Index.Watches(entity)
-		if !indexed && (!thorough || !hadLoss) {
+		if !indexed && (!thorough || l.Recovery(account).Cause == "") {
 			continue
 		}
 		history, err := l.config.Log.Load(ctx, entity, streams.Tip{})
 		if err != nil {
-			return kept, err
+			return nil, err
 		}
 		if indexed && len(history) == 0 {
-			return kept, errStale
+			return nil, errStale
 		}
 		all, _ := keptIn(history)
 		for _, e := range all {
-			kept.Evidence = append(kept.Evidence, e.kept())
+			kept = append(kept, e.kept())
 		}
 	}
 	return kept, nil

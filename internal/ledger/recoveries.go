@@ -39,7 +39,7 @@ func (l *Ledger) policies() func(events.AccountName) aggregate.Policy {
 	return func(account events.AccountName) aggregate.Policy {
 		policy := l.Policy(account)
 		if r, hadLoss := known[account]; hadLoss {
-			policy.Recovery = aggregate.Recovery{HadLoss: true, UnderWay: r.UnderWay(), From: r.From}
+			policy.Recovery = aggregate.Recovery{HadLoss: true, UnderWay: r.UnderWay(), From: r.From, To: r.To}
 		}
 		for other, r := range known {
 			policy.Recovery.Elsewhere = policy.Recovery.Elsewhere || (other != account && r.UnderWay())

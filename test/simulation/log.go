@@ -22,6 +22,8 @@ type memoryLog struct {
 	entities  []*history
 	index     map[indexKey]events.OperationID
 	unmatched bool
+	// forgotten holds, by the operation's tag, the histories that have ever named one as forgotten.
+	forgotten map[events.OrderTag][]*history
 	segments  segments
 	// decisions is the log in order, in a run that may lose some of it.
 	decisions []decision
@@ -39,7 +41,10 @@ type indexKey struct {
 }
 
 func newMemoryLog(w *world) *memoryLog {
-	return &memoryLog{w: w, histories: map[events.EntityID]*history{}, index: map[indexKey]events.OperationID{}, decodes: w.chance(0.1), segments: w.drawSegments()}
+	return &memoryLog{
+		w: w, histories: map[events.EntityID]*history{}, index: map[indexKey]events.OperationID{}, forgotten: map[events.OrderTag][]*history{},
+		decodes: w.chance(0.1), segments: w.drawSegments(),
+	}
 }
 
 func (l *memoryLog) Append(_ context.Context, writes ...streams.Write) ([]streams.Sequence, error) {
@@ -130,6 +135,9 @@ func (l *memoryLog) add(write *streams.Write) *streams.Stored {
 		h = &history{records: make([]streams.Stored, 0, 8)}
 		l.histories[record.Entity], l.entities = h, append(l.entities, h)
 		l.unmatched = l.unmatched || record.Entity.Kind() == events.EntityUnmatched
+	}
+	if watch := record.Watch; watch != nil && watch.Forgotten != "" && !slices.Contains(l.forgotten[watch.Forgotten.OrderTag()], h) {
+		l.forgotten[watch.Forgotten.OrderTag()] = append(l.forgotten[watch.Forgotten.OrderTag()], h)
 	}
 	l.last++
 	w.tally.Records++

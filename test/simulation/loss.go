@@ -35,6 +35,8 @@ type losses struct {
 	told     []told
 	// altered are the orders of which an operation came back with another amount, method or capture mode.
 	altered map[*order]bool
+	// atOtherAccount are the operations that were tried at one account, and then found at another.
+	atOtherAccount map[events.OperationID]bool
 }
 
 type asked struct {
@@ -49,6 +51,7 @@ var checksAfterLoss = []Check{CheckOneEffect, CheckWriteThenSend, CheckLookingIs
 func (w *world) drawLosses() {
 	w.losses = &losses{
 		hasty: w.chance(0.5), forgottenAt: map[events.OperationID]instant{}, reversed: map[events.OperationID]bool{}, altered: map[*order]bool{},
+		atOtherAccount: map[events.OperationID]bool{},
 	}
 	// A provider that goes back on its word excuses a second charge, and here there is to be no excuse.
 	w.weather.upset, w.log.decodes = 0, w.chance(0.5)
@@ -258,6 +261,8 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 		if event.Kind == events.DiscrepancyOutside && !w.mayLookOutside(op) {
 			w.fail(op.order, CheckForgotten, "%s is flagged: %s", op, event.Detail)
 		}
+	case events.SendingBarred:
+		w.losses.atOtherAccount[op.id] = event.Reason == events.ReasonOtherAccount
 	case events.AccountFound:
 		op.intent.Account = event.Account
 	case events.PaymentFound:
@@ -321,6 +326,9 @@ func (w *world) judgeLosses() {
 	}
 	for i, a := range w.losses.asked {
 		w.judgeMet(a, stands[a.id])
+		if a.intent.OrderAmount > 0 && !w.losses.hasty {
+			w.judgeOverpaid(a.order)
+		}
 		for _, earlier := range w.losses.asked[:i] {
 			sameChain := earlier.order == a.order && earlier.intent.Type == a.intent.Type && earlier.intent.Reference == a.intent.Reference
 			wentBack := w.losses.reversed[earlier.id] || (w.operations[earlier.id] != nil && w.operations[earlier.id].state == events.StateReversed)
@@ -328,6 +336,20 @@ func (w *world) judgeLosses() {
 				w.fail(a.order, CheckForgotten, "the %s was made by %.12s and by its successor %.12s", a.intent.Type, earlier.id, a.id)
 			}
 		}
+	}
+}
+
+// judgeOverpaid checks that an order's parts, forgotten or not, never have more than its amount.
+func (w *world) judgeOverpaid(o *order) {
+	kept := byPart{}
+	for _, a := range w.losses.asked {
+		if a.order == o && a.intent.Type == events.KindPayment {
+			position := w.sandbox.Position(string(a.id))
+			kept.note(&operation{intent: a.intent}, events.Amount(position.Captured+position.Held-position.Refunded-position.Disputed))
+		}
+	}
+	if kept.sum() > o.amount {
+		w.fail(o, CheckForgotten, "the parts have %d, of an order of %d", kept.sum(), o.amount)
 	}
 }
 

@@ -71,6 +71,10 @@ func (w *world) resolve(op *operation) {
 	if reference, done := (truth(effectsOf(op.order, w.sandbox.Effects()))).shows(op); done {
 		resolution.Verdict, resolution.ProviderReference = events.VerdictCharged, reference
 	}
+	if w.losses != nil && w.losses.atOtherAccount[op.id] {
+		// A verdict can name only a reference of the operation's own account.
+		resolution.ProviderReference = ""
+	}
 	if op.lookedAt == 0 {
 		op.lookedAt = w.now
 	}

@@ -203,6 +203,15 @@ func (p *process) Watches(entity events.EntityID) bool {
 	return history != nil && history.last().Record.Watch != nil
 }
 
+func (p *process) Forgotten(tag events.OrderTag) (ids []events.OperationID) {
+	for _, history := range p.w.log.forgotten[tag] {
+		if watch := history.last().Record.Watch; watch != nil && watch.Forgotten != "" {
+			ids = append(ids, watch.Forgotten)
+		}
+	}
+	return ids
+}
+
 func (p *process) Room(events.AccountName) error { return nil }
 
 func (p *process) MayStart(account events.AccountName) bool {

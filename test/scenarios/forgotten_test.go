@@ -1,0 +1,181 @@
+package scenarios
+
+import (
+	"testing"
+
+	"github.com/opledger/opledger/client"
+	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/providers/sandbox"
+)
+
+// recoverAll ends both accounts' recoveries, and resumes the shop's own.
+func (s *shop) recoverAll() {
+	s.t.Helper()
+	own := s.account
+	// A report that covers the window must have a line.
+	_, err := s.Sandbox.ChargeOutside(sandbox.OutsideCharge{Provider: sandbox.Adyen, Amount: 1, Currency: "EUR"})
+	s.NoError(err)
+	s.Sandbox.DueWebhooks()
+	for _, s.account = range []events.AccountName{stripe, adyen} {
+		s.recover()
+	}
+	s.account = own
+	s.operate("resume")
+}
+
+func (s *shop) charges() (sum events.Amount) {
+	for _, effect := range s.Sandbox.Effects() {
+		if effect.Kind == sandbox.EffectCharge && effect.OperationID != "" {
+			sum += events.Amount(effect.Amount)
+		}
+	}
+	return sum
+}
+
+func TestAForgottenPaymentCountsAgainstItsOrder(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		intents func(s *shop) (forgotten, fresh events.Intent)
+		code    client.Code
+	}{
+		"another part": {func(s *shop) (_, _ events.Intent) { return partOf(s.account, "a", 6000), partOf(s.account, "b", 6000) }, client.ErrAmountExceeded},
+		"as a part":    {func(s *shop) (_, _ events.Intent) { return s.payment(), partOf(s.account, "a", 100) }, client.ErrInvalidState},
+		"as a whole":   {func(s *shop) (_, _ events.Intent) { return partOf(s.account, "a", 100), s.payment() }, client.ErrInvalidState},
+	} {
+		t.Run(name+", after the resume", func(t *testing.T) {
+			onBoth(t, func(s *shop) {
+				forgotten, fresh := c.intents(s)
+				var paid client.Operation
+				s.forgetting(8*day, func() { paid = s.ends(forgotten, events.StateSucceeded) })
+				s.recoverAll()
+				s.restart()
+				s.Contains(s.refuses(fresh, c.code).Message, paid.ID)
+				s.UntilState(s.start(forgotten).ID, events.StateSucceeded)
+				s.Equal(forgotten.Amount, s.charges())
+			})
+		})
+		t.Run(name+", before the evidence", func(t *testing.T) {
+			s := open(t, adyen)
+			forgotten, fresh := c.intents(s)
+			s.forgetting(8*day, func() { s.expect(forgotten, events.StateSucceeded) })
+			op := s.start(fresh)
+			s.recoverAll()
+			s.Equal(events.ReasonOrderAlreadyPaid, s.UntilState(op.ID, events.StateCanceled).Reason)
+			s.Equal(forgotten.Amount, s.charges())
+		})
+	}
+}
+
+func TestAForgottenPartLeavesTheRestOfItsOrder(t *testing.T) {
+	onBoth(t, func(s *shop) {
+		s.forgetting(8*day, func() {
+			hold := partOf(s.account, "released", 10000)
+			hold.Capture = events.CaptureManual
+			s.ends(events.Intent{OrderID: orderID, Type: events.KindCancel, Reference: "c", PaymentID: s.ends(hold, events.StateAuthorized).ID}, events.StateSucceeded)
+			s.ends(partOf(s.account, "a", 6000), events.StateSucceeded)
+		})
+		s.recoverAll()
+		s.ends(partOf(s.account, "b", 4000), events.StateSucceeded)
+		s.ends(partOf(s.account, "a", 6000), events.StateSucceeded)
+		s.NotNil(s.order().Fulfilment)
+		s.EqualValues(10000, s.charges())
+	})
+}
+
+func TestAPartThatWasCancelledUnsentIsNotChargedBesideItsReplacement(t *testing.T) {
+	t.Parallel()
+	for when, early := range map[string]bool{"before the evidence": true, "after the resume": false} {
+		t.Run(when, func(t *testing.T) {
+			onBoth(t, func(s *shop) {
+				first, second := partOf(s.account, "a", 10000), partOf(s.account, "b", 10000)
+				s.forgetting(8*day, func() {
+					s.operate("pause")
+					s.expect(events.Intent{OrderID: orderID, Type: events.KindCancel, Reference: "c", PaymentID: s.start(first).ID}, events.StateSucceeded)
+					s.operate("resume")
+					s.expect(second, events.StateSucceeded)
+				})
+				if !early {
+					s.recoverAll()
+					s.refuses(first, client.ErrAmountExceeded)
+					s.UntilState(s.start(second).ID, events.StateSucceeded)
+				} else {
+					unsent, paid := s.start(first), s.start(second)
+					s.recoverAll()
+					s.UntilState(paid.ID, events.StateSucceeded)
+					s.UntilState(unsent.ID, events.StateCanceled)
+				}
+				s.EqualValues(10000, s.charges())
+			})
+		})
+	}
+}
+
+func TestAForgottenTransferCountsAgainstItsPayment(t *testing.T) {
+	s := open(t, stripe)
+	s.complete(s.payment())
+	// With a source_type the transfer names no charge, so Stripe does not limit it.
+	fromBalance := func(reference string, amount events.Amount) events.Intent {
+		intent := transfer(reference, amount)
+		intent.ProviderParams = `{"source_type":"card"}`
+		return intent
+	}
+	var lost client.Operation
+	s.forgetting(8*day, func() { lost = s.expect(fromBalance("a", 3000), events.StateSucceeded) })
+	early := s.start(fromBalance("b", 3000))
+	s.recoverAll()
+	s.Equal(events.ReasonPrecluded, s.UntilState(early.ID, events.StateCanceled).Reason)
+	s.Contains(s.refuses(fromBalance("c", 1201), client.ErrAmountExceeded).Message, lost.ID)
+	s.expect(fromBalance("d", 1200), events.StateSucceeded)
+	s.UntilState(s.start(fromBalance("a", 3000)).ID, events.StateSucceeded)
+	s.EqualValues(4200, s.moved(sandbox.EffectTransfer))
+}
+
+func TestAForgottenCancelDoesNotReleaseTheSuccessorsHold(t *testing.T) {
+	t.Parallel()
+	for name, sent := range map[string]bool{"of a hold": true, "of a payment that was never sent": false} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, stripe)
+			second := s.hold()
+			s.forgetting(2*day, func() {
+				if !sent {
+					s.operate("pause")
+				}
+				if second.Supersedes = s.start(s.hold()).ID; sent {
+					s.UntilState(second.Supersedes, events.StateAuthorized)
+				}
+				s.expect(cancel(), events.StateSucceeded)
+				if !sent {
+					s.operate("resume")
+				}
+				s.expect(second, events.StateAuthorized)
+			})
+			s.recoverAll()
+			s.start(s.hold())
+			held := s.UntilState(s.start(second).ID, events.StateAuthorized)
+			s.Equal("payment_id", s.refuses(cancel(), client.ErrInvalidRequest).Field)
+			s.EqualValues(4200, s.moved(sandbox.EffectAuthorisation))
+
+			s.expect(events.Intent{OrderID: orderID, Type: events.KindCancel, Reference: "again", PaymentID: held.ID}, events.StateSucceeded)
+			s.Zero(s.moved(sandbox.EffectAuthorisation))
+		})
+	}
+}
+
+func TestForgottenCapturesAddUpToWhatWasTaken(t *testing.T) {
+	s := open(t, stripe)
+	s.expect(s.hold(), events.StateAuthorized)
+	captures := []events.Intent{capture("a", 300), capture("b", 500)}
+	s.forgetting(2*day, func() {
+		for i := range captures {
+			captures[i].ProviderParams = `{"final_capture":false}`
+			s.expect(captures[i], events.StateSucceeded)
+		}
+	})
+	s.recover()
+	for _, intent := range captures {
+		s.EqualValues(800, s.order().Totals.Captured)
+		s.UntilState(s.start(intent).ID, events.StateSucceeded)
+	}
+	s.EqualValues(800, s.order().Totals.Captured)
+	s.Empty(logged[events.DiscrepancyRaised](s))
+}
