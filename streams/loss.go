@@ -98,7 +98,7 @@ type finding struct {
 	// replica is the head, and missing counts what each segment that is not archived has dropped.
 	replica extent
 	missing map[int]uint64
-	// strays are the archive's segments that lie beyond the log.
+	// strays are the archive's segments that are no part of the log, and that no earlier loss has accounted for.
 	strays   []archive.Segment
 	restored restoreState
 }
@@ -134,12 +134,10 @@ func (l *Log) examine(ctx context.Context) (f finding, err error) {
 	if err != nil {
 		return f, err
 	}
-	for _, stray := range f.strays {
-		if what == "" && !slices.Contains(f.known.Strays, stray.Digest) {
-			node, what = f.replica.Node, fmt.Sprintf("it ends at record %d, and the archive reaches record %d", f.replica.Last, stray.Last)
-			f.known.Last = max(f.known.Last, Sequence(stray.Last))
-			f.known.Hash, f.known.StoredBy = "", time.Time{}
-		}
+	if what == "" && len(f.strays) > 0 {
+		stray := f.strays[len(f.strays)-1]
+		node, what = f.replica.Node, describeStray(stray, f.replica.Last)
+		f.known.anchor = anchor{Last: max(f.known.Last, Sequence(stray.Last))}
 	}
 	if what == "" {
 		return f, nil
@@ -181,7 +179,7 @@ func (l *Log) judgeSegments(ctx context.Context, known reach) (node, what string
 	return node, what, nil
 }
 
-// measureAll notes where the log ends, what its streams have dropped, and what the archive has beyond it.
+// measureAll notes where the log ends, what its streams have dropped, and what the archive has that it lacks.
 func (l *Log) measureAll(ctx context.Context, f *finding) (err error) {
 	// The archive is listed first, since another ledger may be adding to both.
 	if l.segments.archive != nil {
@@ -192,7 +190,10 @@ func (l *Log) measureAll(ctx context.Context, f *finding) (err error) {
 	if f.replica, err = l.segments.extent(ctx, ""); err != nil {
 		return err
 	}
-	f.strays = slices.DeleteFunc(f.strays, func(files archive.Segment) bool { return files.Last <= f.replica.Last })
+	f.strays = slices.DeleteFunc(f.strays, func(files archive.Segment) bool { return slices.Contains(f.known.Strays, files.Digest) })
+	if f.strays, err = l.strays(ctx, f.strays); err != nil {
+		return err
+	}
 	f.missing = map[int]uint64{f.replica.segment.number: f.replica.missing()}
 	for _, seg := range l.segments.known.Load().unarchived()[1:] {
 		replica, err := l.segments.measure(ctx, seg, "")
@@ -248,7 +249,7 @@ func (l *Log) beginAnew(ctx context.Context, f *finding) error {
 		return err
 	}
 	gaps := append(slices.DeleteFunc(f.known.Gaps, func(gap Gap) bool { return gap.Last > archived }), stock.gaps...)
-	f.known = reach{Losses: f.known.Losses + 1, Missing: f.missing, Gaps: gaps[:min(len(gaps), maxGaps)]}
+	f.known = reach{Losses: f.known.Losses + 1, Missing: f.missing, Strays: f.known.Strays, Gaps: gaps[:min(len(gaps), maxGaps)]}
 	for _, stray := range f.strays {
 		f.known.Strays = append(f.known.Strays, stray.Digest)
 	}

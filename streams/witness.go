@@ -29,7 +29,7 @@ type reach struct {
 	anchor
 	// Missing counts, by segment, the records that the server had dropped when the last loss was recorded.
 	Missing map[int]uint64 `json:"dropped,omitempty"`
-	// Strays are the digests of the archive's segments that lay beyond the log then.
+	// Strays are the digests of the archive's segments that were no part of the log then.
 	Strays []events.Hash `json:"strays,omitempty"`
 	// Gaps are the records that could not be read then.
 	Gaps []Gap `json:"gaps,omitempty"`
