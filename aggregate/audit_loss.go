@@ -27,7 +27,7 @@ func (a *audit) checkAdmissions() {
 		op := a.order.Find(id)
 		subject := a.order.SubjectOf(op)
 		switch {
-		case subject == nil || (op.Type.ChangesPayment() && subject.Type != events.KindPayment) || !subject.admitted() ||
+		case subject == nil || (op.Type.ChangesPayment() && subject.Type != events.KindPayment) || (!subject.admitted() && !a.order.reversedAnother(op)) ||
 			subject.Account != op.Account || subject.Currency != op.Currency:
 			a.flag(id, ruleAmounts, "the order has nothing for it to act on, with its account and currency")
 		case !ended.Found:

@@ -345,7 +345,7 @@ func (d *Decision) admitFound(op *Operation) bool {
 	}
 	intent := op.asSubmitted()
 	subject, found := d.order.subjectIn(intent, findings)
-	if !found {
+	if !found && !d.order.reversedAnother(op) {
 		return false
 	}
 	if subject != nil && op.Type != events.KindTransfer {

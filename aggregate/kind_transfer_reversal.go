@@ -27,8 +27,13 @@ func (r reversalRules) submit(d *Decision, intent events.Intent, predecessor *Op
 	return nil
 }
 
-// conclude has nothing to do, since a reversal is concluded with its transfer.
-func (reversalRules) conclude(*Decision, *Operation) {}
+// conclude leaves a reversal to be concluded with its transfer, unless that was never admitted: the reversal was then found on another.
+func (reversalRules) conclude(d *Decision, reversal *Operation) {
+	if !d.order.SubjectOf(reversal).admitted() {
+		w := d.order.weighReversal(reversal, nil)
+		d.concludeOutflow(&w)
+	}
+}
 
 func (reversalRules) message(state events.State) string {
 	return changeMessages{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -211,4 +212,21 @@ func TestTheAuditCatchesMoneyOutBeyondItsLimit(t *testing.T) {
 		require.Len(t, violations, 1)
 		assert.Contains(t, violations[0].Message, "is left to")
 	}
+}
+
+func TestAReversalThatComesBackForARefusedTransferMeetsItsEffect(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.paid(events.CaptureAutomatic)
+	ran := w.transferred(5000)
+	w.lose(time.Hour)
+	named := w.submit(moneyOut(events.KindTransfer, "too much", 9000))
+	id := w.submit(reversalOf(named, "back", 1000))
+	w.endRecovery()
+	require.Equal(t, events.StateRejected, w.op(named).State)
+
+	w.hear(ran, "reversed", ofMoneyOut(events.KindTransferReversal, id, "V", events.StatusSucceeded, 1000))
+	require.Equal(t, events.StateSucceeded, w.op(id).State)
+	require.Contains(t, w.discrepancies(id), events.DiscrepancyOtherPayment)
+	require.Equal(t, events.MoneyOut{Transferred: 5000, TransfersReversed: 1000}, w.op(ran).MoneyOut)
 }

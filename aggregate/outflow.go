@@ -181,13 +181,7 @@ func (o *Order) transfer(op *Operation) *transfer {
 	}
 	t := &transfer{own: weighOutflow(op, findings)}
 	for _, reversal := range ours {
-		if elsewhere := o.onOtherTransfer(reversal); len(elsewhere) > 0 {
-			w := weighOutflow(reversal, elsewhere)
-			w.elsewhere = true
-			t.reversals = append(t.reversals, w)
-		} else {
-			t.reversals = append(t.reversals, weighOutflow(reversal, findings))
-		}
+		t.reversals = append(t.reversals, o.weighReversal(reversal, findings))
 	}
 	for _, f := range findings {
 		known := func(w outflow) bool {
@@ -203,6 +197,22 @@ func (o *Order) transfer(op *Operation) *transfer {
 		}
 	}
 	return t
+}
+
+// weighReversal folds the findings of the transfer that a reversal names, or else of the one on which it ran.
+func (o *Order) weighReversal(reversal *Operation, findings []events.Finding) outflow {
+	elsewhere := o.onOtherTransfer(reversal)
+	if len(elsewhere) == 0 {
+		return weighOutflow(reversal, findings)
+	}
+	w := weighOutflow(reversal, elsewhere)
+	w.elsewhere = true
+	return w
+}
+
+// reversedAnother reports whether an operation is a reversal that ran on another of the order's transfers than it names.
+func (o *Order) reversedAnother(op *Operation) bool {
+	return o.namedTransfer(op.Intent) != nil && len(o.onOtherTransfer(op)) > 0
 }
 
 // onOtherTransfer returns a reversal's findings if they were heard with another transfer than the one that it names.

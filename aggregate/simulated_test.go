@@ -132,3 +132,19 @@ func TestACancelAndTheSuccessorBehindItDoNotWaitForEachOther(t *testing.T) {
 	require.Equal(t, events.StateRejected, w.order.Match(cancel).State)
 	require.Equal(t, aggregate.WorkPrepare, w.next(w.order.Match(next).ID).Kind)
 }
+
+func TestACapturedTotalThatAWaitingCaptureMatchesIsNotFlaggedAsOutside(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	intent := payment(twoStep)
+	intent.Capture = events.CaptureManual
+	id := w.submit(intent)
+	w.attempt(id, answer(ofPayment(id, "P", events.StatusCreated)), answer(ofPayment(id, "P", events.StatusFailed)))
+	w.lose(time.Hour)
+	w.submit(change(events.KindCapture, "all", 10000))
+	w.hear(id, "balance", ofPayment(id, "P", events.StatusSucceeded))
+	require.NotContains(t, w.discrepancies(id), events.DiscrepancyOutside)
+
+	w.endRecovery()
+	require.Contains(t, w.discrepancies(id), events.DiscrepancyOutside, "no evidence came that it was ours")
+}

@@ -113,10 +113,14 @@ func (op *operation) triedAgain() bool {
 // cancelledNothing reports whether a cancel may have been confirmed of an Adyen payment that arrived only later.
 // The ledger waits that out, so it takes a person's word, or clocks that disagree on how long it has waited.
 func (w *world) cancelledNothing(op *operation, movedAt instant) bool {
-	misled := w.behavior.AdyenCancelOfNothing == "succeeds" && w.weather.skew > time.Second
+	misled := w.misledByClocks()
 	return op.intent.Account == adyenAccount && (misled && op.blindCancelArrived || slices.ContainsFunc(op.order.operations, func(cancel *operation) bool {
 		return cancel.payment == op && cancel.intent.Type == events.KindCancel && cancel.createdAt < movedAt && (misled || cancel.lookedAt > 0)
 	}))
+}
+
+func (w *world) misledByClocks() bool {
+	return w.behavior.AdyenCancelOfNothing == "succeeds" && w.weather.skew > time.Second
 }
 
 // judgeSuccessor checks that Stripe had closed an intent before another payment replaced it.

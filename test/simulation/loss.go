@@ -37,6 +37,10 @@ type losses struct {
 	altered map[*order]bool
 	// atOtherAccount are the operations that were tried at one account, and then found at another.
 	atOtherAccount map[events.OperationID]bool
+	// unnamedCapture are the payments whose forgotten capture was told of by Stripe's balance report, which has no id for it.
+	unnamedCapture map[events.OperationID]bool
+	// overtaken are the payments whose technical cancel a wrong clock sent before they had arrived, and that Adyen confirmed.
+	overtaken map[events.OperationID]bool
 }
 
 type asked struct {
@@ -51,7 +55,7 @@ var checksAfterLoss = []Check{CheckOneEffect, CheckWriteThenSend, CheckLookingIs
 func (w *world) drawLosses() {
 	w.losses = &losses{
 		hasty: w.chance(0.5), forgottenAt: map[events.OperationID]instant{}, reversed: map[events.OperationID]bool{}, altered: map[*order]bool{},
-		atOtherAccount: map[events.OperationID]bool{},
+		atOtherAccount: map[events.OperationID]bool{}, unnamedCapture: map[events.OperationID]bool{}, overtaken: map[events.OperationID]bool{},
 	}
 	// A provider that goes back on its word excuses a second charge, and here there is to be no excuse.
 	w.weather.upset, w.log.decodes = 0, w.chance(0.5)
@@ -258,8 +262,13 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 			w.tally.Waits++
 		}
 	case events.DiscrepancyRaised:
-		if event.Kind == events.DiscrepancyOutside && !w.mayLookOutside(op) {
+		unnamed := w.losses.unnamedCapture[op.id] && strings.Contains(event.Detail, "captured")
+		if event.Kind == events.DiscrepancyOutside && !unnamed && !w.mayLookOutside(op) {
 			w.fail(op.order, CheckForgotten, "%s is flagged: %s", op, event.Detail)
+		}
+	case events.ReportMatched:
+		if event.Account == stripeAccount && strings.HasPrefix(event.Name, "charge") && w.forgotCapture(op.order) {
+			w.losses.unnamedCapture[op.payment.id] = true
 		}
 	case events.SendingBarred:
 		w.losses.atOtherAccount[op.id] = event.Reason == events.ReasonOtherAccount
@@ -273,6 +282,12 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 		}
 	default:
 	}
+}
+
+func (w *world) forgotCapture(o *order) bool {
+	return slices.ContainsFunc(w.losses.asked, func(a asked) bool {
+		return a.order == o && a.intent.Type == events.KindCapture && w.losses.forgottenAt[a.id] > 0
+	})
 }
 
 // mayLookOutside reports whether a payment can have a capture or refund that carries no id of the ledger's:
@@ -332,7 +347,8 @@ func (w *world) judgeLosses() {
 		for _, earlier := range w.losses.asked[:i] {
 			sameChain := earlier.order == a.order && earlier.intent.Type == a.intent.Type && earlier.intent.Reference == a.intent.Reference
 			wentBack := w.losses.reversed[earlier.id] || (w.operations[earlier.id] != nil && w.operations[earlier.id].state == events.StateReversed)
-			if sameChain && !wentBack && len(stands[a.id]) > 0 && len(stands[earlier.id]) > 0 && !w.resumedTooSoon(all, earlier, a) {
+			flagged := w.losses.overtaken[earlier.id] && slices.Contains(a.order.discrepancies, events.DiscrepancyDuplicateCharge)
+			if sameChain && !wentBack && !flagged && len(stands[a.id]) > 0 && len(stands[earlier.id]) > 0 && !w.resumedTooSoon(all, earlier, a) {
 				w.fail(a.order, CheckForgotten, "the %s was made by %.12s and by its successor %.12s", a.intent.Type, earlier.id, a.id)
 			}
 		}

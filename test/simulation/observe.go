@@ -263,6 +263,9 @@ func (w *world) observeArrival(k *key, status int) {
 	if strings.HasSuffix(k.url, "/v72/cancels") && status == http.StatusCreated {
 		lacks := !w.sandbox.HasPayment(string(k.op.payment.id))
 		k.op.payment.blindCancelArrived, k.op.payment.cancelMetNothing, k.op.cancelMetNothing = true, lacks, lacks
+		if w.losses != nil && lacks && w.misledByClocks() {
+			w.losses.overtaken[k.op.payment.id] = true
+		}
 	}
 	k.op.tried = k.op.tried || (k.step == events.StepExecute && (status == http.StatusOK || status == http.StatusPaymentRequired))
 }

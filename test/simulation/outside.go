@@ -25,7 +25,15 @@ func (w *world) shopperActs(op *operation) {
 		must(err)
 		resume := func() {
 			w.request(op.order, func(ctx context.Context, p *process) error {
-				_, err := p.Continue(ctx, shop, op.id, events.JSON(encoded))
+				// After a loss the payment may have come back as one that takes no details, which the API only refreshes.
+				view, err := p.Get(ctx, op.id)
+				switch {
+				case err != nil:
+				case view.Operation.Flow == events.FlowHosted || !p.Policy(view.Operation.Account).TakesDetails:
+					_, err = p.Query(ctx, shop, op.id)
+				default:
+					_, err = p.Continue(ctx, shop, op.id, events.JSON(encoded))
+				}
 				return err
 			})
 		}
