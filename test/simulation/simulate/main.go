@@ -47,7 +47,6 @@ func main() {
 	// The ballast is never touched. It keeps the runtime from handing memory back between runs.
 	debug.SetGCPercent(300)
 	ballast := make([]byte, ballastBytes)
-	defer runtime.KeepAlive(ballast)
 
 	began, failures := time.Now(), 0
 	var total simulation.Tally
@@ -69,6 +68,7 @@ func main() {
 		}
 		return total.Operations < *operations
 	})
+	runtime.KeepAlive(ballast)
 	pprof.StopCPUProfile()
 	fmt.Printf("%s\n%d failed runs, %s\n", &total, failures, time.Since(began).Round(100*time.Millisecond))
 	if err := total.Unaided.Err(); err != nil && failures == 0 {
