@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,14 +72,29 @@ func (l *Log) Roll(ctx context.Context) (archive.Segment, error) {
 		return archive.Segment{}, err
 	}
 	defer l.archiving.give()
-	now, err := l.tidy(ctx, true)
-	if err != nil {
-		return archive.Segment{}, err
+	var closing int
+	var firstFailure time.Time
+	for {
+		now, err := l.tidy(ctx, true)
+		if err == nil {
+			// A try that failed may have closed the segment all the same.
+			if closing = cmp.Or(closing, now.head.number); now.head.number == closing {
+				now, err = l.roll(ctx, now)
+			}
+		}
+		if err == nil {
+			return filesOf(now.archived), nil
+		}
+		// A cluster may have to elect a leader for each new stream.
+		firstFailure = cmp.Or(firstFailure, time.Now())
+		if !l.wire.replicated() || !transient(err) || ofArchive(err) || time.Since(firstFailure) > setupPatience || pause(ctx, retryPause) != nil {
+			return archive.Segment{}, err
+		}
 	}
-	if now, err = l.roll(ctx, now); err != nil {
-		return archive.Segment{}, err
-	}
-	return filesOf(now.archived), nil
+}
+
+func ofArchive(err error) bool {
+	return archive.NotWhole(err) || errors.Is(err, archive.ErrUnavailable) || errors.Is(err, archive.ErrBehind)
 }
 
 func (l *Log) roll(ctx context.Context, now *series) (*series, error) {

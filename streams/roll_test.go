@@ -428,10 +428,8 @@ func TestAClusterRollsWhileANodeIsAway(t *testing.T) {
 	log := r.ledger(t, open(t, r.as(t, "ledger")))
 	tip := extend(t, log, Tip{}, entity(1))
 	nodes[2].server.Close()
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		_, err := log.Roll(ctx)
-		assert.NoError(c, err)
-	}, 2*patience, retryPause)
+	rollTimes(t, log, 1)
+	assert.Equal(t, 2, log.segments.known.Load().head.number)
 	var at []Sequence
 	require.NoError(t, log.patiently(ctx, func(ctx context.Context) (err error) {
 		at, err = log.Append(ctx, next(t, tip, entity(1)))

@@ -167,14 +167,18 @@ func unsafeStream(have, want jetstream.StreamConfig) error {
 
 // patiently repeats a step while a cluster is forming or electing.
 func patiently(ctx context.Context, step func() error) error {
-	const noPeers, clusterUnavailable jetstream.ErrorCode = 10005, 10008
 	for {
-		err := step()
-		transient := []jetstream.ErrorCode{0, noPeers, clusterUnavailable, jetstream.JSErrCodeStreamNotFound}
-		if !errors.Is(err, ErrUnavailable) || errors.Is(err, ErrDenied) || !slices.Contains(transient, codeOf(err)) || pause(ctx, retryPause) != nil {
+		if err := step(); !transient(err) || pause(ctx, retryPause) != nil {
 			return err
 		}
 	}
+}
+
+// transient reports whether a failure may pass by itself, as during an election.
+func transient(err error) bool {
+	const noPeers, clusterUnavailable jetstream.ErrorCode = 10005, 10008
+	codes := []jetstream.ErrorCode{0, noPeers, clusterUnavailable, jetstream.JSErrCodeStreamNotFound}
+	return errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrDenied) && slices.Contains(codes, codeOf(err))
 }
 
 // unsafeSettings names, as the server does, each setting that can lose or

@@ -68,7 +68,9 @@ func verifyArchive(cmd *cobra.Command, app *cli.App) (check archiveCheck, err er
 	}
 	defer files.Close()
 	conn, err := app.ConnectToStore(ctx)
-	if err != nil {
+	if errors.Is(err, streams.ErrDenied) {
+		return check, fmt.Errorf("--verify reads the log itself, so sign in as auditor, ledger or admin: %w", streams.ErrDenied)
+	} else if err != nil {
 		return check, err
 	}
 	defer conn.Close()
@@ -76,9 +78,7 @@ func verifyArchive(cmd *cobra.Command, app *cli.App) (check archiveCheck, err er
 	defer log.Close()
 	log.UseArchive(files)
 	status, err := log.Segments(ctx)
-	if errors.Is(err, streams.ErrDenied) {
-		return check, fmt.Errorf("--verify reads the log itself, so sign in as auditor, ledger or admin: %w", streams.ErrDenied)
-	} else if err != nil {
+	if err != nil {
 		return check, err
 	}
 	segments, err := files.Segments(ctx, status.Archived)
