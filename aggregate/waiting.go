@@ -284,7 +284,11 @@ func (d *Decision) releaseWaiting() bool {
 }
 
 // awaitsLaterPayment reports whether a waiting change would act on a payment that came after it, and is waiting too.
+// A reversal waits for whatever its transfer does.
 func (o *Order) awaitsLaterPayment(op *Operation) bool {
+	if transfer := o.namedTransfer(op.Intent); transfer != nil && transfer.Waits() {
+		op = transfer
+	}
 	payment := o.likelyPayment(op.asSubmitted())
 	return payment != nil && payment.Waits() && payment.position > op.position
 }

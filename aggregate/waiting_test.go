@@ -3,6 +3,7 @@ package aggregate_test
 import (
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -103,4 +104,19 @@ func TestAHoldCanBeCancelledOnAFullOrder(t *testing.T) {
 	cancel := w.submit(change(events.KindCancel, "", 0))
 	w.attempt(cancel, answer(ofChange(events.KindCancel, cancel, "X", events.StatusSucceeded)))
 	require.Equal(t, events.StateCanceled, w.op(paid).State)
+}
+
+func TestAWaitingReversalHoldsUpNoCancelThatItsTransferWaitsFor(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	first := w.submit(payment(oneStep))
+	w.start(first)
+	transfer := w.publish(moneyOut(events.KindTransfer, "share", 5000), false)
+	w.publish(reversalOf(transfer, "back", 1000), false)
+	cancel, second := w.publish(change(events.KindCancel, "", 0), false), w.publish(successor(first, oneStep), false)
+	w.hear(first, "paid", ofPayment(first, "P", events.StatusSucceeded))
+	w.endRecovery()
+	require.Equal(t, []events.State{events.StateRejected, events.StateRejected}, []events.State{w.op(cancel).State, w.op(second).State})
+	require.False(t, w.op(transfer).Waits())
 }
