@@ -13,6 +13,9 @@ type Recovery struct {
 	Accounts []AccountRecovery `json:"accounts"`
 	// SetAside counts the orders with an intent that came back before its payment or predecessor, and still waits for that.
 	SetAside int `json:"set_aside"`
+	// QuarantinedRecords counts the damage that is not mended. Quarantined lists the first 100 histories that are known to have some.
+	QuarantinedRecords int               `json:"quarantined_records"`
+	Quarantined        []events.EntityID `json:"quarantined,omitempty"`
 }
 
 // AccountRecovery is an account's latest loss, and what remains of it.

@@ -80,10 +80,14 @@ func reinstate(ctx context.Context, app *cli.App, dir string, ids []string) ([]l
 func printReinstated(w io.Writer, asJSON bool, results []ledger.Reinstated, finished bool) (err error) {
 	text := ""
 	for _, result := range results {
+		name := string(result.Entity)
+		if result.OrderID != "" {
+			name += fmt.Sprintf(" of order %q", result.OrderID)
+		}
 		if result.Problem != "" {
-			err = errors.Join(err, fmt.Errorf("%s stays quarantined: %s", result.Entity, result.Problem))
+			err = errors.Join(err, fmt.Errorf("%s stays quarantined: %s", name, result.Problem))
 		} else {
-			text += fmt.Sprintf("%s is whole again, with %d records.\n", result.Entity, result.Records)
+			text += fmt.Sprintf("%s is whole again, with %d records.\n", name, result.Records)
 		}
 	}
 	if asJSON {

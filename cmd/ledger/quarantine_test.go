@@ -49,7 +49,7 @@ func TestAnExportVerifiesOnceItsOrderIsReinstated(t *testing.T) {
 			require.ErrorIs(t, err, client.ErrUnavailable)
 			_, err = a.run("export", "--out", during)
 			require.ErrorContains(t, err, "not mended")
-			assert.Contains(t, a.must("reinstate", before), string(paid.ID)+" is whole again")
+			assert.Contains(t, a.must("reinstate", before), string(paid.ID)+` of order "`+string(paid.OrderID)+`" is whole again`)
 			assert.Equal(t, paid.Version, a.SubmitAndWait(intent).Version)
 			assert.Regexp(t, `Damaged +\d, of which \d mended`, a.must("export", "--out", after))
 			assert.Regexp(t, `Mended +reinstated: record \d+: `+string(paid.ID), a.must("verify", after, "--extends", before))

@@ -14,7 +14,7 @@ import (
 	"github.com/opledger/opledger/internal/ledger"
 )
 
-// forgottenShown bounds the forgotten operations that are listed for an account.
+// forgottenShown bounds the forgotten operations that are listed for an account, and the quarantined ones.
 const forgottenShown = 100
 
 var errNoUsers = &client.Error{Code: client.ErrForbidden, Message: "this takes two operators, and the NATS server has no users to tell them apart"}
@@ -50,7 +50,7 @@ func (s *Service) showRecovery(ctx context.Context, all map[events.AccountName]l
 	defer cancel()
 	setAside := 0
 	inDoubt, forgotten := map[events.AccountName]int{}, map[events.AccountName][]events.OperationID{}
-	s.Engine.Survey(func(entity events.EntityID, watch events.Watch) {
+	status := s.Engine.Survey(func(entity events.EntityID, watch events.Watch) {
 		if entity.Kind() == events.EntityEarly {
 			setAside++
 		} else if watch.Doubted {
@@ -67,7 +67,7 @@ func (s *Service) showRecovery(ctx context.Context, all map[events.AccountName]l
 		}
 	}
 	slices.Sort(recovering)
-	reply := client.Recovery{Accounts: []client.AccountRecovery{}, SetAside: setAside}
+	reply := client.Recovery{Accounts: []client.AccountRecovery{}, SetAside: setAside, QuarantinedRecords: status.Quarantined, Quarantined: quarantinedIn(status.Board)}
 	for _, account := range slices.Sorted(maps.Keys(all)) {
 		r, ids := all[account], forgotten[account]
 		shown := client.AccountRecovery{
@@ -89,6 +89,13 @@ func (s *Service) showRecovery(ctx context.Context, all map[events.AccountName]l
 		reply.Accounts = append(reply.Accounts, shown)
 	}
 	return reply, nil
+}
+
+func quarantinedIn(board engine.Board) []events.EntityID {
+	entities := slices.AppendSeq(slices.Collect(maps.Values(board.Damaged)), maps.Keys(board.Unloadable))
+	slices.Sort(entities)
+	entities = slices.DeleteFunc(slices.Compact(entities), func(entity events.EntityID) bool { return entity == "" })
+	return entities[:min(len(entities), forgottenShown)]
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

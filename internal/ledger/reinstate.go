@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -48,6 +49,8 @@ const (
 // Reinstated says what became of one damaged history.
 type Reinstated struct {
 	Entity events.EntityID `json:"entity"`
+	// OrderID is what a salvage needs. It is absent if no record that can be read names it.
+	OrderID events.OrderID `json:"order_id,omitempty"`
 	// Records counts those of the history, if it is whole again. Otherwise Problem says why not.
 	Records int    `json:"records,omitempty"`
 	Problem string `json:"problem,omitempty"`
@@ -79,7 +82,7 @@ func Reinstate(ctx context.Context, log WholeLog, source Records, named ...event
 		if err := m.write(ctx, log, entity, chain); err != nil {
 			return results, fmt.Errorf("reinstate %s: %w", entity, err)
 		}
-		results = append(results, Reinstated{Entity: entity, Records: len(chain)})
+		results = append(results, Reinstated{Entity: entity, OrderID: m.histories[entity].order, Records: len(chain)})
 	}
 	return results, nil
 }
@@ -99,6 +102,7 @@ type pieces struct {
 	inLog, inCopy map[streams.Sequence]events.Hash
 	// head is the latest that belongs to the log as it is now, and own the latest that the log can still read.
 	head, own streams.Stored
+	order     events.OrderID
 }
 
 func (m *mending) include(entity events.EntityID) {
@@ -135,6 +139,7 @@ func (m *mending) collect(copied bool) func(streams.Stored) error {
 		if p == nil || stored.Damage != nil {
 			return nil //nolint:nilerr // Another copy may have the record whole.
 		}
+		p.order = cmp.Or(p.order, orderIn(stored.Record))
 		if p.byHash[stored.Hash] = stored; copied {
 			p.inCopy[stored.Sequence] = stored.Hash
 		} else {
@@ -146,6 +151,24 @@ func (m *mending) collect(copied bool) func(streams.Stored) error {
 		}
 		return nil
 	}
+}
+
+// orderIn returns the order that a record names, or "".
+func orderIn(record events.Record) events.OrderID {
+	for _, event := range record.Events {
+		switch event := event.(type) {
+		case events.OperationRequested:
+			return event.OrderID
+		case events.StateChanged:
+			return event.OrderID
+		case events.OrderOpened:
+			return event.OrderID
+		case events.OrderChanged:
+			return event.OrderID
+		default:
+		}
+	}
+	return ""
 }
 
 // chain returns the history that ends at the head, or nil if a record of it is in neither place.
@@ -180,7 +203,7 @@ func (m *mending) plan(ctx context.Context, log WholeLog) (mends []events.Entity
 		case err != nil:
 			return nil, nil, fmt.Errorf("load %s: %w", entity, err)
 		case problem != "":
-			left = append(left, Reinstated{Entity: entity, Problem: problem})
+			left = append(left, Reinstated{Entity: entity, OrderID: m.histories[entity].order, Problem: problem})
 		default:
 			mends = append(mends, entity)
 		}

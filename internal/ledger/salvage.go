@@ -164,7 +164,9 @@ func (l *Ledger) plan(ctx context.Context, s *remains, r SalvageRequest) (aggreg
 		if _, read := s.requests[id]; read || !placed {
 			return aggregate.Salvage{}, "", refuseSalvage(aggregate.CodeInvalidRequest, "intents", "the %s is not one whose request is missing", intent.Type)
 		}
-		if _, err := l.account(intent.Account); err != nil {
+		// As in a submission, what acts on a payment or a transfer may leave the account out.
+		inherits := intent.Account == "" && (intent.Type.ChangesPayment() || intent.Transfer != "")
+		if _, err := l.account(intent.Account); err != nil && !inherits {
 			return aggregate.Salvage{}, "", err
 		}
 		s.requests[id] = events.OperationRequested{Intent: intent, Generation: generation}

@@ -15,6 +15,7 @@ import (
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/internal/audit"
 	"github.com/opledger/opledger/internal/ledger"
+	"github.com/opledger/opledger/providers/sandbox"
 	"github.com/opledger/opledger/streams"
 	"github.com/opledger/opledger/test/disk"
 )
@@ -127,6 +128,37 @@ func TestTwoOperatorsSalvageAQuarantinedOrder(t *testing.T) {
 			s.Equal([]audit.MendKind{audit.MendWrittenOff, audit.MendSalvaged}, slices.Compact(s.audited(nil)))
 		})
 	}
+}
+
+func TestARefundWhoseRequestIsDamagedIsSalvagedAsItWasSubmitted(t *testing.T) {
+	s := open(t, stripe, withRoles)
+	backup := filepath.Join(t.TempDir(), "before")
+	conn := s.storeConn()
+	s.NoError(streams.Backup(t.Context(), conn, backup))
+	conn.Close()
+	s.expect(s.payment(), events.StateSucceeded)
+	refunded := s.expect(refund("a", 100), events.StateSucceeded)
+	s.expect(s.paymentFor("B"), events.StateSucceeded)
+	s.damage(bytes.Index, refunded)
+
+	s.await("the recovery to name the damage", func() bool {
+		recovery, err := s.Recovery(t.Context())
+		return err == nil && recovery.QuarantinedRecords > 0 && slices.Contains(recovery.Quarantined, refunded.ID.Entity())
+	})
+	conn = s.storeConn()
+	defer conn.Close()
+	log := streams.Open(conn)
+	defer log.Close()
+	left, err := ledger.Reinstate(t.Context(), log, func(visit func(streams.Stored) error) error { return streams.ReadBackup(backup, visit) }, refunded.ID.Entity())
+	s.NoError(err)
+	s.Contains(left, ledger.Reinstated{Entity: refunded.ID.Entity(), OrderID: orderID, Problem: ledger.CopyLacksRecord})
+
+	for _, operator := range []string{"operator1", "operator2"} {
+		_, err := s.as(operator).Salvage(t.Context(), orderID, "ticket 881", "one refund", events.JSON(`{"order_id":"`+orderID+`","type":"refund","reference":"a","amount":100}`))
+		s.NoError(err)
+	}
+	s.Equal(refunded.ID, s.expect(refund("a", 100), events.StateSucceeded).ID)
+	s.EqualValues(100, s.moved(sandbox.EffectRefund))
 }
 
 // audited requires that an export verifies, and returns how it says that damage was made good.
