@@ -95,7 +95,13 @@ type unlisted struct {
 	*listing
 	due        period
 	except     []events.Method
-	operations map[events.OperationID]*reconcile.Operation
+	operations map[events.OperationID]*followed
+}
+
+type followed struct {
+	reconcile.Operation
+	// sent is false for one that only met the effect that it had before a loss. Its line is in an earlier period.
+	sent bool
 }
 
 func (u *unlisted) read(record *events.Record) {
@@ -104,9 +110,9 @@ func (u *unlisted) read(record *events.Record) {
 		e, requested := event.(events.OperationRequested)
 		// A file need not list money out, nor say whose it is.
 		if requested && !e.Type.IsMoneyOut() && e.Account == u.account && u.due.holds(record.Time) && !u.has(string(id)) && len(u.operations) < maxUnlisted {
-			u.operations[id] = &reconcile.Operation{
+			u.operations[id] = &followed{Operation: reconcile.Operation{
 				ID: id, Payment: e.Payment, Kind: e.Type, Account: e.Account, Money: e.Money(), Capture: e.Capture, CreatedAt: record.Time,
-			}
+			}}
 		}
 		if op := u.operations[id]; op != nil && !u.follow(op, event, record.Time) {
 			delete(u.operations, id)
@@ -115,11 +121,25 @@ func (u *unlisted) read(record *events.Record) {
 }
 
 // follow applies an event, and reports whether the operation can still be one that the reports should list.
-func (u *unlisted) follow(op *reconcile.Operation, event events.Event, at time.Time) bool {
+func (u *unlisted) follow(op *followed, event events.Event, at time.Time) bool {
 	switch e := event.(type) {
 	case events.PaymentAdopted:
 		// Its line is in the reports of the day on which it was paid.
 		return false
+	case events.DoubtRaised:
+		// It may have run before the period, or at another account.
+		return false
+	case events.AccountFound:
+		return e.Account == u.account
+	case events.PaymentFound:
+		op.Payment = e.Payment
+		return e.Account == u.account
+	case events.WaitEnded:
+		op.Payment = e.Payment
+		return e.Account == u.account
+	case events.AttemptStarted:
+		op.sent = true
+		return true
 	case events.AttemptClassified:
 		return !slices.Contains(u.except, e.Method)
 	case events.ReferenceLearned:
@@ -138,18 +158,18 @@ func (s *Service) omitted(ctx context.Context, added events.CoverageRecorded, du
 	if !due.from.Before(due.to) {
 		return nil, nil
 	}
-	u := unlisted{listing: listed, due: due, except: added.Except, operations: map[events.OperationID]*reconcile.Operation{}}
+	u := unlisted{listing: listed, due: due, except: added.Except, operations: map[events.OperationID]*followed{}}
 	if err := s.readSince(ctx, due.from, u.read); err != nil {
 		return nil, err
 	}
-	for _, op := range slices.SortedFunc(maps.Values(u.operations), func(a, b *reconcile.Operation) int {
+	for _, op := range slices.SortedFunc(maps.Values(u.operations), func(a, b *followed) int {
 		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	}) {
 		// A capture that has no provider reference is listed under its payment's.
-		if !op.Moves() || !op.Since.Before(due.to) || op.Kind == events.KindCapture && (op.ProviderReference == "" || listed.has(string(op.Payment))) {
+		if !op.sent || !op.Moves() || !op.Since.Before(due.to) || op.Kind == events.KindCapture && (op.ProviderReference == "" || listed.has(string(op.Payment))) {
 			continue
 		}
-		excused, err := s.excused(ctx, op, added.Except)
+		excused, err := s.excused(ctx, &op.Operation, added.Except)
 		if err != nil {
 			return nil, err
 		}

@@ -1,11 +1,15 @@
 package scenarios
 
 import (
+	"bytes"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/opledger/opledger/client"
 	"github.com/opledger/opledger/events"
 	"github.com/opledger/opledger/providers/sandbox"
+	"github.com/opledger/opledger/test/ledgertest"
 )
 
 // recoverAll ends both accounts' recoveries, and resumes the shop's own.
@@ -159,6 +163,40 @@ func TestAForgottenCancelDoesNotReleaseTheSuccessorsHold(t *testing.T) {
 			s.Zero(s.moved(sandbox.EffectAuthorisation))
 		})
 	}
+}
+
+func TestAPaymentFoundAtAnotherAccountDoesNotHoldUpThisOnesRecovery(t *testing.T) {
+	s := open(t, adyen)
+	s.forgetting(time.Minute, func() {
+		s.expect(ledgertest.Payment(stripe, orderID), events.StateSucceeded)
+		s.Script(sandbox.Fault{Provider: sandbox.Stripe, Call: sandbox.CallQuery, Kind: sandbox.HangAfter})
+	})
+	again := s.start(s.payment())
+	s.Sandbox.Release()
+	s.Equal(stripe, s.UntilState(again.ID, events.StateSucceeded).Account)
+	s.recoverAll()
+	s.EqualValues(4200, s.charges())
+}
+
+func TestAPaymentThatComesBackLateIsNotExpectedInThatDaysReport(t *testing.T) {
+	s := open(t, adyen)
+	s.forgetting(time.Minute, func() { s.expect(s.payment(), events.StateSucceeded) })
+	s.recoverAll()
+	s.Advance(30 * day)
+	from := s.Sandbox.Now()
+	s.Advance(time.Hour)
+	s.UntilState(s.start(s.payment()).ID, events.StateSucceeded)
+	fresh := s.expect(s.paymentFor("B"), events.StateSucceeded)
+	s.Advance(5 * time.Hour)
+
+	var whole, ofTheDay bytes.Buffer
+	s.NoError(s.Sandbox.WriteReport(&whole, sandbox.AdyenPaymentAccounting, 0))
+	for line := range strings.Lines(whole.String()) {
+		if ofTheDay.Len() == 0 || strings.Contains(line, string(fresh.ID)) {
+			ofTheDay.WriteString(line)
+		}
+	}
+	s.cover(ofTheDay.Bytes(), from)
 }
 
 func TestForgottenCapturesAddUpToWhatWasTaken(t *testing.T) {

@@ -58,19 +58,23 @@ func (s *shop) recover() {
 	s.Advance(2 * time.Hour)
 	if s.account == adyen {
 		var report bytes.Buffer
-		now := s.Sandbox.Now()
 		s.NoError(s.Sandbox.WriteReport(&report, sandbox.AdyenPaymentAccounting, 0))
-		job := reports.Import{
-			Readers: config.ReportReaders(), Account: adyen, To: s.Server.Reports().Importer("finance"),
-			Sources: []reports.Source{{Name: "report.csv", Content: io.NewSectionReader(bytes.NewReader(report.Bytes()), 0, int64(report.Len()))}},
-			Period: func(*time.Location) (from, to time.Time, err error) {
-				return s.recovery().From.Add(-time.Hour), now, nil
-			},
-		}
-		_, err := job.Run(s.t.Context())
-		s.NoError(err)
+		s.cover(report.Bytes(), s.recovery().From.Add(-time.Hour))
 	}
 	s.await("the recovery to end", func() bool { return !s.recovery().EndedAt.IsZero() })
+}
+
+// cover imports a report of Adyen's as complete from a time until now.
+func (s *shop) cover(report []byte, from time.Time) {
+	s.t.Helper()
+	now := s.Sandbox.Now()
+	job := reports.Import{
+		Readers: config.ReportReaders(), Account: adyen, To: s.Server.Reports().Importer("finance"),
+		Sources: []reports.Source{{Name: "report.csv", Content: io.NewSectionReader(bytes.NewReader(report), 0, int64(len(report)))}},
+		Period:  func(*time.Location) (_, _ time.Time, _ error) { return from, now, nil },
+	}
+	_, err := job.Run(s.t.Context())
+	s.NoError(err)
 }
 
 // ends brings an operation's outcome, by webhook where the provider's reply does not.
