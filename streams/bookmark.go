@@ -51,6 +51,9 @@ func (l *Log) Subscriber(feed Feed, name string) (*Subscriber, error) {
 // Bookmark returns the bookmark as it was last saved.
 func (s *Subscriber) Bookmark(ctx context.Context) (Bookmark, error) {
 	msg, found, err := s.wire.get(ctx, streamBookmarks, query{LastOf: s.subject})
+	if err == nil && !found {
+		msg, found, err = s.overlooked(ctx)
+	}
 	if !found {
 		return Bookmark{}, err
 	}
@@ -59,6 +62,22 @@ func (s *Subscriber) Bookmark(ctx context.Context) (Bookmark, error) {
 		return Bookmark{}, fmt.Errorf("%w: the bookmark %s: %w", ErrDamaged, s.subject, err)
 	}
 	return bookmark, nil
+}
+
+// overlooked tells a bookmark that was never saved from one that the server cannot read. That one fails
+// every Save, which would pass for another ledger's turn.
+func (s *Subscriber) overlooked(ctx context.Context) (message, bool, error) {
+	held, err := s.wire.extent(ctx, streamBookmarks, s.subject)
+	if err != nil || held.BySubject[s.subject] == 0 {
+		return message{}, false, err
+	}
+	// Another ledger may have saved the first one meanwhile.
+	msg, found, err := s.wire.get(ctx, streamBookmarks, query{LastOf: s.subject})
+	if err == nil && !found {
+		err = fmt.Errorf("%w: the bookmark %s cannot be read on %s. Check the disk. Restart the ledger if the server is embedded; "+
+			"otherwise see \"Damage that stops the server\" in docs/damage.md", ErrDamaged, s.subject, held.Node)
+	}
+	return msg, found, err
 }
 
 // Save replaces the bookmark's revision and returns the new one, or fails with ErrConflict.

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -285,4 +286,53 @@ func TestIntentsThatADamagedConsumerPassesOverAreDelivered(t *testing.T) {
 		delete(missing, receive(t, taken))
 	}
 	assert.Empty(t, lost)
+}
+
+func TestADamagedNoteIsReplacedAfterARestart(t *testing.T) {
+	t.Parallel()
+	everyHarm(t, func(t *testing.T, how disk.Harm, crash bool) {
+		s, ctx := newStore(t), t.Context()
+		fill(t, s.Log, 0, 1)
+		note := func(s store, value string) {
+			for _, name := range []string{"first", "second", "third"} {
+				must(updateMark(ctx, s.wire, name, func(string) (string, bool) { return value, true }))
+				subscriber := must(s.Subscriber(FeedFulfilments, name))
+				must(subscriber.Save(ctx, must(subscriber.Bookmark(ctx))))
+			}
+			require.NoError(t, s.SaveCheckpoint(ctx, 2, []byte(value)))
+		}
+		note(s, "old")
+		s.server.Close()
+		for _, stream := range []string{streamMarks, streamBookmarks, streamCheckpoints} {
+			harm(t, s.options.DataDir, stream, 2, how, crash)
+		}
+
+		s = start(t, s.options)
+		note(s, "newer")
+		note(s, "newest")
+		mark, _, err := readMark[string](ctx, s.wire, "second")
+		require.NoError(t, err)
+		assert.Equal(t, "newest", mark)
+		_, fold, err := s.LoadCheckpoint(ctx)
+		require.NoError(t, err)
+		assert.Equal(t, "newest", string(fold))
+		assert.Empty(t, s.server.Failed())
+	})
+}
+
+func TestABookmarkThatCannotBeReadIsNotTakenForNone(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	for _, name := range []string{"shop", "other"} {
+		must(must(s.Subscriber(FeedFulfilments, name)).Save(t.Context(), Bookmark{Through: 1}))
+	}
+	s.server.Close()
+	s = start(t, s.options)
+	harm(t, s.options.DataDir, streamBookmarks, 1, disk.FlipData, false)
+	// The server answers from memory for a while.
+	require.Eventually(t, func() bool {
+		bookmark, err := must(s.Subscriber(FeedFulfilments, "shop")).Bookmark(t.Context())
+		assert.True(t, err != nil || bookmark.Revision > 0)
+		return errors.Is(err, ErrDamaged)
+	}, 2*patience, scrubRest)
 }

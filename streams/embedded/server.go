@@ -81,7 +81,7 @@ func Start(options Options) (*Server, error) {
 	}
 	s.folders.root, s.folders.account = options.DataDir, s.account
 	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	if err := tameSequences(options.DataDir, s.account, logger); err != nil {
+	if err := mendFiles(options.DataDir, s.account, logger); err != nil {
 		return nil, errors.Join(fmt.Errorf("check the store's files: %w", err), s.lock.Close())
 	}
 	if s.notes, err = os.OpenFile(filepath.Join(options.DataDir, notesFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {

@@ -38,30 +38,38 @@ func noteStopped(dataDir string) {
 	_ = os.WriteFile(filepath.Join(dataDir, stoppedFile), nil, 0o600) // Without it, the next start only reads more.
 }
 
-// tameSequences rewrites wild sequences before the server can meet them. The server trusts a sequence before it checks its
-// message, and takes memory for every number that seems skipped, so one flipped high bit would kill it at every start.
+// block is one of a stream's files, with the key of its checksums.
+type block struct {
+	path string
+	key  [sha256.Size]byte
+}
+
+// mendFiles removes the damage that the server would not survive, before it can meet it.
 //
-// After an orderly stop it reads only each stream's newest file, which keeps that start quick.
+// After an orderly stop it reads only a long stream's newest file, which keeps that start quick.
 // If an older one kills the server, the next start reads all.
-func tameSequences(dataDir, account string, logger *slog.Logger) error {
+func mendFiles(dataDir, account string, logger *slog.Logger) error {
 	orderly := os.Remove(filepath.Join(dataDir, stoppedFile)) == nil
 	root := filepath.Join(dataDir, "jetstream", account, "streams")
 	streams, _ := os.ReadDir(root) // A new store has none, and the server reports what it cannot read.
 	var content bytes.Buffer
 	for _, stream := range streams {
 		dir := filepath.Join(root, stream.Name(), "msgs")
-		numbers := fileNumbers(dir)
-		if orderly {
+		numbers, notes := fileNumbers(dir), replaces(filepath.Dir(dir))
+		if orderly && !notes {
 			numbers = numbers[max(len(numbers)-1, 0):]
 		}
 		for _, number := range numbers {
-			path := filepath.Join(dir, strconv.Itoa(number)+".blk")
-			tamed, err := tameFile(path, stream.Name()+"-"+strconv.Itoa(number), &content)
+			file := block{filepath.Join(dir, strconv.Itoa(number)+".blk"), sha256.Sum256([]byte(stream.Name() + "-" + strconv.Itoa(number)))}
+			tamed, err := tameFile(file, &content)
+			if len(tamed) > 0 {
+				logger.Error("a file of the store was damaged, and the sequences of some messages were set back; check the disk", "file", file.path, "messages", tamed)
+			}
+			if err == nil && notes {
+				err = dropUnreadable(file, logger)
+			}
 			if err != nil {
 				return err
-			}
-			if len(tamed) > 0 {
-				logger.Error("a file of the store was damaged, and the sequences of some messages were set back; check the disk", "file", path, "messages", tamed)
 			}
 		}
 	}
@@ -80,11 +88,14 @@ func fileNumbers(dir string) (numbers []int) {
 	return numbers
 }
 
-// tameFile gives each message with a wild sequence the one that follows its predecessor's, and returns those. If nothing else
+// tameFile is needed since the server trusts a sequence before it checks its message, and takes memory for every
+// number that seems skipped. So one flipped high bit would kill it at every start.
+//
+// It gives each message with a wild sequence the one that follows its predecessor's, and returns those. If nothing else
 // was wrong, the message is then whole. Only a message that fails its checksum is touched, and only in a file where another
 // passes, so never in one that is encrypted or compressed.
-func tameFile(path, checksumKey string, content *bytes.Buffer) (tamed []uint64, err error) {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
+func tameFile(b block, content *bytes.Buffer) (tamed []uint64, err error) {
+	file, err := os.OpenFile(b.path, os.O_RDWR, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -94,8 +105,8 @@ func tameFile(path, checksumKey string, content *bytes.Buffer) (tamed []uint64, 
 	content.Reset()
 	// What a bad disk does give is checked. The server decides about the rest.
 	_, _ = content.ReadFrom(file)
-	messages, key := split(content.Bytes()), sha256.Sum256([]byte(checksumKey))
-	passes := func(m stored) bool { return m.passes(key) }
+	messages := split(content.Bytes())
+	passes := func(m stored) bool { return m.passes(b.key) }
 	var last uint64
 	for _, m := range messages {
 		sequence := m.sequence() &^ erased

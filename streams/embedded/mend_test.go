@@ -47,7 +47,7 @@ func TestAWildSequenceIsSetBackBeforeTheServerMeetsIt(t *testing.T) {
 				require.NoError(t, victim.FlipSequenceBit(bit))
 
 				// Were the file still damaged, the server would take all the memory that there is.
-				require.NoError(t, tameSequences(dir, "$G", slog.New(slog.DiscardHandler)))
+				require.NoError(t, mendFiles(dir, "$G", slog.New(slog.DiscardHandler)))
 				tamed, err := os.ReadFile(victim.File)
 				require.NoError(t, err)
 				require.Equal(t, whole, tamed)
