@@ -60,7 +60,7 @@ func (a *audit) checkMoves() {
 }
 
 func (a *audit) checkAdmitted(op *Operation) {
-	if old := a.order.Find(op.Supersedes); old != nil && (old.SupersededBy != op.ID || (old.State != events.StateReversed && !old.State.Void())) {
+	if old := a.order.Find(op.Supersedes); old != nil && (old.SupersededBy != op.ID || (old.State != events.StateReversed && !old.State.Void() && !a.foundSince(old))) {
 		a.flag(op.ID, ruleSuccessor, "it supersedes %s, which is %s", old.ID, old.State)
 	}
 	if op.Type.IsMoneyOut() {
@@ -72,6 +72,14 @@ func (a *audit) checkAdmitted(op *Operation) {
 	if excess && op.State == events.StatePending {
 		a.flag(op.ID, ruleAmounts, "it is admitted beyond its payment's totals, %+v", t)
 	}
+}
+
+// foundSince reports whether an operation had ended when its successor was admitted, and the same decision then met its effect.
+func (a *audit) foundSince(old *Operation) (found bool) {
+	each(a.decision, func(id events.OperationID, changed events.StateChanged) {
+		found = found || id == old.ID && changed.From.Void()
+	})
+	return found && (old.State.Open() || old.raised(events.DiscrepancyDuplicateCharge, old.providerReference, true))
 }
 
 func (a *audit) checkAdmittedMoneyOut(op *Operation) {

@@ -120,3 +120,24 @@ func TestAWaitingReversalHoldsUpNoCancelThatItsTransferWaitsFor(t *testing.T) {
 	require.Equal(t, []events.State{events.StateRejected, events.StateRejected}, []events.State{w.op(cancel).State, w.op(second).State})
 	require.False(t, w.op(transfer).Waits())
 }
+
+func TestAnAuditAcceptsASuccessorWhosePredecessorIsFoundInTheSameDecision(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	first := w.submit(payment(oneStep))
+	w.attempt(first, answer(ofPayment(first, "P", events.StatusSucceeded)))
+	refund := change(events.KindRefund, "a", 1000)
+	old := w.submit(refund)
+	w.start(old)
+	refund.Supersedes = old
+	next := w.publish(refund, false)
+	require.True(t, w.op(next).Waits())
+
+	failed := ofChange(events.KindRefund, old, "R", events.StatusFailed)
+	made := worth(ofChange(events.KindRefund, old, "S", events.StatusSucceeded), 1000)
+	w.do(aggregate.ReceiveWebhook{Account: oneStep, Receipt: events.Receipt{ID: "1", Operation: old, Findings: []events.Finding{failed}}},
+		aggregate.ReceiveWebhook{Account: oneStep, Receipt: events.Receipt{ID: "2", Operation: old, Findings: []events.Finding{made}}})
+	require.Equal(t, next, w.op(old).SupersededBy)
+	require.Contains(t, w.discrepancies(old), events.DiscrepancyDuplicateCharge)
+}
