@@ -69,7 +69,7 @@ func (l *Log) reinstating(ctx context.Context, head segment, writes []Write) ([]
 func (l *Log) Count(ctx context.Context, entity events.EntityID) (count int, exact bool, err error) {
 	err = l.steadily(ctx, func(now *series) (Sequence, error) {
 		count, exact = 0, false
-		if now.whole(entity) != nil {
+		if whole := now.whole(entity) == nil; !whole {
 			return 0, nil
 		}
 		archived, err := l.segments.archivedHistory(ctx, now, entity, 0)

@@ -100,6 +100,12 @@ func (s *scrubber) step(ctx context.Context, p *pass) error {
 	if len(page) == 0 {
 		page = []message{{Sequence: uint64(p.through) + 1}}
 	}
+	return s.advance(ctx, p, replica, page)
+}
+
+// advance moves a pass over a page, and deals with each gap before one of its messages.
+func (s *scrubber) advance(ctx context.Context, p *pass, replica extent, page []message) (err error) {
+	relay := s.log.relays[Feed(p.stream)]
 	for _, msg := range page {
 		if gap := (Gap{p.at + 1, Sequence(msg.Sequence) - 1}); gap.First <= gap.Last {
 			if relay != nil {

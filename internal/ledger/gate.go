@@ -53,7 +53,7 @@ func (a *Account) observe(ctx context.Context, id events.OperationID, began time
 }
 
 // troubleOf returns a reply's trouble, unless the adapter has read the reply as the provider's word on this one request.
-func (a Account) troubleOf(reply providers.Reply, result events.Classification) events.Trouble {
+func (a *Account) troubleOf(reply providers.Reply, result events.Classification) events.Trouble {
 	trouble := reply.TroubleAt(a.Provider)
 	refused := result.Class == events.ClassRejected && result.Advice != events.AdviceRetry
 	if result.Class.Answered() || result.Reason == events.ReasonDestinationUnavailable || (refused && trouble.Cause == events.CauseServerError) {

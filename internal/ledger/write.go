@@ -69,15 +69,19 @@ func (l *Ledger) write(ctx context.Context, entity events.EntityID, caller Calle
 		if err := l.commit(ctx, caller, s, records); !errors.Is(err, streams.ErrConflict) {
 			return err
 		}
-		if forgetful, ok := s.(*orderSubject); ok && round == contendedFor {
-			// One of the order's other histories may have been reinstated, which a read of its root does not show.
-			forgetful.snapshot = emptySnapshot(forgetful.root)
-		}
+		forgetIfContended(s, round)
 		if err := l.yield(ctx, round); err != nil {
 			return err
 		}
 	}
 	return errContended
+}
+
+// forgetIfContended has an order read whole, since a read of its root does not show that another of its histories was reinstated.
+func forgetIfContended(s subject, round int) {
+	if order, ok := s.(*orderSubject); ok && round == contendedFor {
+		order.snapshot = emptySnapshot(order.root)
+	}
 }
 
 // unchanged reads a subject, and reports whether the log had nothing new.

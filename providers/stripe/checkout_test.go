@@ -90,7 +90,7 @@ func TestASessionForAnotherAmountIsNeverOffered(t *testing.T) {
 	require.ErrorContains(t, err, "is not for")
 
 	body := `{"id":"cs_1","object":"checkout.session","status":"open","amount_total":4500,"currency":"eur","metadata":{"opledger_operation":"` + string(payment.Operation) + `"}}`
-	result := a.Provider.Classify(opening(payment), providers.Reply{Status: http.StatusOK, Body: []byte(body)})
+	result := a.Classify(opening(payment), providers.Reply{Status: http.StatusOK, Body: []byte(body)})
 	require.Equal(t, events.Rule("stripe.unexpected_amount"), result.Rule)
 	require.Empty(t, result.Findings)
 }
@@ -137,12 +137,12 @@ func TestThinEventsTellOfASession(t *testing.T) {
 	a.Send(opening(hosted()))
 	a.Sandbox.Advance(25 * time.Hour)
 	thin := a.Receipts()[0]
-	receipt, err := a.Provider.Complete(t.Context(), a.Transport, thin)
+	receipt, err := a.Complete(t.Context(), a.Transport, thin)
 	require.NoError(t, err)
 	require.Equal(t, events.CheckoutExpired, receipt.Findings[0].Checkout.Status)
 
 	a.Script(sandbox.Forbidden)
-	receipt, err = a.Provider.Complete(t.Context(), a.Transport, thin)
+	receipt, err = a.Complete(t.Context(), a.Transport, thin)
 	require.NoError(t, err, "a key without that right must not make Stripe deliver the event for days")
 	require.Empty(t, receipt.Findings)
 }
