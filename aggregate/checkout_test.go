@@ -126,3 +126,14 @@ func TestAHoldThatAPersonVouchedForEndsWhenTheProviderEndsIt(t *testing.T) {
 		require.Zero(t, w.op(id).Totals.Held)
 	}
 }
+
+func TestTheCancelOfAPaymentThatCameBackHostedDoesNotWaitForEver(t *testing.T) {
+	w := newWorld(t)
+	w.lose(time.Hour)
+	intent, cancel := payment(oneStep), change(events.KindCancel, "", 0)
+	intent.Flow, intent.PaymentMethod = events.FlowHosted, ""
+	id := w.submit(intent)
+	w.hear(id, "report", ofPayment(idOf(cancel), "P", events.StatusCanceled))
+	w.endRecovery()
+	require.False(t, w.op(w.submit(cancel)).Waits())
+}

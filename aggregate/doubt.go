@@ -384,8 +384,15 @@ func (o *Order) subjectIn(intent events.Intent, findings []events.Finding) (*Ope
 // paymentIn returns the order's payment that some findings concern, or nil.
 func (o *Order) paymentIn(findings []events.Finding) *Operation {
 	return o.lastPayment(func(payment *Operation) bool {
-		return slices.ContainsFunc(findings, func(f events.Finding) bool { return slices.Contains(payment.providerReferences, f.PaymentReference()) })
+		return slices.ContainsFunc(findings, func(f events.Finding) bool {
+			return payment.KnownAs(f.PaymentReference()) || payment.hadTry(f.PaymentReference())
+		})
 	})
+}
+
+// hadTry reports whether a hosted payment has heard of a try, whose reference it does not take for its own.
+func (op *Operation) hadTry(ref events.Reference) bool {
+	return op.hosted() && ref != "" && slices.ContainsFunc(op.findings, func(f events.Finding) bool { return f.PaymentReference() == ref })
 }
 
 // mayHideCapture reports whether a hold that has ended may have ended with only its rest. A provider that can be queried says which.
