@@ -41,6 +41,8 @@ type losses struct {
 	unnamedCapture map[events.OperationID]bool
 	// overtaken are the payments whose technical cancel a wrong clock sent before they had arrived, and that Adyen confirmed.
 	overtaken map[events.OperationID]bool
+	// turnedAway are the intents of the last round whose place another had taken, by being set aside.
+	turnedAway []asked
 }
 
 type asked struct {
@@ -263,7 +265,7 @@ func (w *world) observeLosses(op *operation, event events.Event) {
 		}
 	case events.DiscrepancyRaised:
 		unnamed := w.losses.unnamedCapture[op.id] && strings.Contains(event.Detail, "captured")
-		if event.Kind == events.DiscrepancyOutside && !unnamed && !w.mayLookOutside(op) {
+		if event.Kind == events.DiscrepancyOutside && !unnamed && !w.mayLookOutside(op) && !w.ranOnTwoPayments(op.order) {
 			w.fail(op.order, CheckForgotten, "%s is flagged: %s", op, event.Detail)
 		}
 	case events.ReportMatched:
@@ -290,6 +292,14 @@ func (w *world) forgotCapture(o *order) bool {
 	})
 }
 
+// ranOnTwoPayments reports whether a capture or refund has an effect that its operation cannot account for. judgeLosses says if it may.
+func (w *world) ranOnTwoPayments(o *order) bool {
+	all := truth(w.sandbox.Effects())
+	return slices.ContainsFunc(o.operations, func(op *operation) bool {
+		return op.intent.Type.ChangesPayment() && len(all.by(op).ofKind(moving...)) > 1
+	})
+}
+
 // mayLookOutside reports whether a payment can have a capture or refund that carries no id of the ledger's:
 // its review or its method made one, or Adyen withholds the ids. Nobody else moves money in a run with losses.
 func (w *world) mayLookOutside(payment *operation) bool {
@@ -306,7 +316,18 @@ func (w *world) submitAllAgain() {
 			w.after(w.between(time.Millisecond, time.Hour), func() { w.send(a.order, a.intent) })
 		}
 	}
-	w.pass(2 * day)
+	w.pass(day)
+	// The intent that was in the way may have been refused since.
+	for _, a := range w.losses.turnedAway {
+		w.send(a.order, a.intent)
+	}
+	w.pass(day)
+}
+
+func (w *world) noteRefusal(o *order, intent events.Intent, err error) {
+	if w.losses != nil && w.calm && refused(err) && strings.Contains(err.Error(), "already waiting") {
+		w.losses.turnedAway = append(w.losses.turnedAway, asked{order: o, intent: intent})
+	}
 }
 
 // resolveChains gives a verdict on each operation that only an earlier verdict let go ahead.

@@ -85,6 +85,7 @@ func (w *world) boot(slot int) {
 	if p.catchUp(); w.losses != nil {
 		p.loadRecoveries()
 	}
+	w.timersAtStarts += len(p.timers)
 }
 
 func (w *world) drawSkew() time.Duration {

@@ -131,7 +131,7 @@ func (w *world) send(o *order, wanted events.Intent) {
 		submission, err := p.Submit(ctx, caller, intent, p)
 		switch {
 		case err != nil:
-			if w.tracing(o) {
+			if w.noteRefusal(o, intent, err); w.tracing(o) {
 				w.note(o, "a %s of %d is not taken: %v", intent.Type, intent.Amount, err)
 			}
 			return err

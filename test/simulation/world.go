@@ -25,8 +25,9 @@ const (
 	stormFor   = 21 * day
 	// longestFreeze outlives an Adyen key.
 	longestFreeze = 9 * day
-	// maxSteps is fifty times what a run takes.
-	maxSteps = 3_000_000
+	// maxSteps is twenty-five times what a run takes. A start looks at all that is due, so each timer that it sets adds stepsPerTimer.
+	maxSteps      = 3_000_000
+	stepsPerTimer = 8
 )
 
 var accountNames = []events.AccountName{stripeAccount, adyenAccount}
@@ -53,6 +54,8 @@ type world struct {
 	handlers  map[events.AccountName]http.Handler
 	log       *memoryLog
 	processes []*process
+	// timersAtStarts counts the timers that processes have set as they started.
+	timersAtStarts int
 	// task is the one that is running.
 	task *task
 	// releases are the settings that a process may start with.
@@ -154,7 +157,7 @@ func (w *world) run() {
 
 func (w *world) pass(d time.Duration) {
 	for limit := w.now + d; w.failure == nil && w.step(limit); {
-		if w.tally.Steps++; w.tally.Steps > maxSteps {
+		if w.tally.Steps++; w.tally.Steps > maxSteps+stepsPerTimer*w.timersAtStarts {
 			w.fail(w.task.order, CheckNoPanic, "the ledger never comes to rest")
 		}
 	}
