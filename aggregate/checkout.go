@@ -50,14 +50,24 @@ func (all checkouts) current() events.Checkout {
 }
 
 // Checkout returns a hosted payment's checkout as far as its own history tells. The ID is empty until one is known.
-func (op *Operation) Checkout() events.Checkout {
+func (op *Operation) Checkout() events.Checkout { return op.checkoutIn(op.findings) }
+
+// CheckoutOf is like Checkout, but also knows what was heard on the payment's changes, as by the query of its cancel.
+func (o *Order) CheckoutOf(payment *Operation) events.Checkout {
+	if !payment.hosted() {
+		return events.Checkout{}
+	}
+	return payment.checkoutIn(o.findingsAbout(payment))
+}
+
+func (op *Operation) checkoutIn(findings []events.Finding) events.Checkout {
 	if !op.hosted() {
 		return events.Checkout{}
 	}
-	c := weighCheckouts(op.findings).current()
+	c := weighCheckouts(findings).current()
 	switch {
 	case c.Status != events.CheckoutOpen:
-	case authorizedAtCheckout(op.findings) != "":
+	case authorizedAtCheckout(findings) != "":
 		c.Status = events.CheckoutComplete
 	case op.covered:
 		c.Status = events.CheckoutExpired
@@ -289,7 +299,7 @@ func (d *Decision) checkNotOpen(op *Operation, verdict events.Verdict) error {
 	if payment == nil || !payment.State.Open() || (verdict == events.VerdictNotCharged) != op.rules().movesMoney() {
 		return nil
 	}
-	if c := payment.Checkout(); c.Status == events.CheckoutOpen && d.env.Now.Before(c.ExpiresAt) {
+	if c := d.order.CheckoutOf(payment); c.Status == events.CheckoutOpen && d.env.Now.Before(c.ExpiresAt) {
 		return refuseState(payment, "its checkout can be paid until "+c.ExpiresAt.Format(time.RFC3339))
 	}
 	return nil

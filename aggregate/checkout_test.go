@@ -137,3 +137,18 @@ func TestTheCancelOfAPaymentThatCameBackHostedDoesNotWaitForEver(t *testing.T) {
 	w.endRecovery()
 	require.False(t, w.op(w.submit(cancel)).Waits())
 }
+
+func TestACheckoutThatOnlyItsCancelHeardOfIsClosed(t *testing.T) {
+	w := newWorld(t)
+	w.lose(time.Hour)
+	intent := payment(twoStep)
+	intent.Flow, intent.PaymentMethod = events.FlowHosted, ""
+	id := w.submit(intent)
+	w.attempt(id, ambiguous, ambiguous, ambiguous)
+	cancel := w.submit(change(events.KindCancel, "", 0))
+	open := events.Checkout{ID: "CS", Status: events.CheckoutOpen, ExpiresAt: w.now.Add(time.Hour)}
+	w.do(aggregate.RecordQuery{Operation: cancel, Answer: events.StatusQueried{Result: events.QueryFound, Findings: []events.Finding{open.Finding(id, "")}}})
+	require.Equal(t, events.StepClose, w.next(id).Call.Step)
+	require.Equal(t, open, w.order.CheckoutOf(w.op(id)))
+	w.refuses(aggregate.Resolve{Operation: id, Resolution: events.Resolution{Verdict: events.VerdictNotCharged}, Override: true}, aggregate.CodeInvalidState)
+}

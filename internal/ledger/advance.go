@@ -141,7 +141,7 @@ func target(order *aggregate.Order, op *aggregate.Operation) providers.Target {
 		Operation: op.ID, Intent: op.Intent, Reference: op.ProviderReference(),
 		Payment: providers.Payment{
 			Operation: payment.ID, Intent: payment.Intent, Reference: payment.ProviderReference(),
-			Processing: payment.State == events.StateProcessing, Review: review, Checkout: payment.Checkout().ID,
+			Processing: payment.State == events.StateProcessing, Review: review, Checkout: order.CheckoutOf(payment).ID,
 		},
 	}
 }
