@@ -207,7 +207,10 @@ func (e *Engine) Stop(ctx context.Context) error {
 	if err == nil && e.board.caughtUp() {
 		closing, cancel := context.WithTimeout(ctx, grace)
 		defer cancel()
-		err = e.finalCheckpoint(closing)
+		// The next start, or another ledger, does what is left, so a stop during an election or an outage is a clean one.
+		if err := e.finalCheckpoint(closing); err != nil {
+			e.options.Logger.Warn("stopping without a checkpoint", "error", err)
+		}
 	}
 	e.stopWork()
 	e.workers.Wait()

@@ -203,6 +203,17 @@ func TestAnEmptyServerCannotTakeTheStoresPlace(t *testing.T) {
 	r.Stop()
 }
 
+func TestAStopWhileTheLogIsOutOfReachIsClean(t *testing.T) {
+	t.Parallel()
+	external, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir()})
+	require.NoError(t, err)
+	t.Cleanup(external.Close)
+	r := ledgertest.New(t, func(c *config.Config) { c.NATS.URL = external.URL() })
+	succeed(t, r, ledgertest.Payment(stripe, "A"))
+	external.Close()
+	require.NoError(t, r.Server.Stop(t.Context()))
+}
+
 func TestAnEmptiedDataDirectoryIsRefused(t *testing.T) {
 	t.Parallel()
 	r := ledgertest.New(t)

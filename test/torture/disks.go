@@ -220,7 +220,7 @@ func (t *trial) inStep(ctx context.Context) error {
 	streams := t.admin.ListStreams(ctx)
 	var behind error
 	for info := range streams.Info() {
-		if info.Cluster == nil || len(info.Cluster.Replicas) != size-1 || !info.Cluster.Replicas[0].Current || !info.Cluster.Replicas[1].Current {
+		if info.Cluster == nil || info.Cluster.Leader == "" || len(info.Cluster.Replicas) != size-1 || !info.Cluster.Replicas[0].Current || !info.Cluster.Replicas[1].Current {
 			behind = fmt.Errorf("%s is not", info.Config.Name)
 		}
 	}
