@@ -69,7 +69,8 @@ func (f *family) presumeReleases(t events.Totals) {
 
 // weighCancelsOrRefunds takes a reversal of no stated kind for a cancel if nothing was captured then.
 func (f *family) weighCancelsOrRefunds() {
-	if f.payment.Capture != events.CaptureManual && f.reviewHold() == "" {
+	// An automatic capture is taken on trust, unless a review has put it off or the provider shows the payment as cancelled.
+	if f.payment.Capture != events.CaptureManual && f.reviewHold() == "" && (!f.charge.canceled || f.charge.captured) {
 		return
 	}
 	for i := range f.changes {

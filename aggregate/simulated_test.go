@@ -148,3 +148,14 @@ func TestACapturedTotalThatAWaitingCaptureMatchesIsNotFlaggedAsOutside(t *testin
 	w.endRecovery()
 	require.Contains(t, w.discrepancies(id), events.DiscrepancyOutside, "no evidence came that it was ours")
 }
+
+func TestAReversalOfNoStatedKindIsNoRefundOfAPaymentThatWasCancelled(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.unknown()
+	reversal := worth(ofChange(events.KindRefund, "", "X", events.StatusSucceeded), 10000)
+	reversal.Reason, reversal.At = events.ReasonCancelOrRefund, epoch
+	w.hear(id, "reversal", reversal)
+	w.hear(id, "report", ofPayment(id, "P", events.StatusAuthorized), ofPayment(id, "P", events.StatusCanceled))
+	require.Equal(t, events.Totals{Authorized: 10000, Released: 10000}, w.op(id).Totals)
+}
