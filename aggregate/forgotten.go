@@ -144,7 +144,7 @@ func (d *Decision) displaced(op *Operation, call *calls.Call) events.Reason {
 }
 
 // checkWhoseCancel refuses a cancel that names no payment, if it may be the forgotten one that made way for the present payment.
-// Stripe does not say whose cancel it carried out, and no provider has heard of the cancel of a payment that was never sent.
+// A provider need not say whose cancel it carried out, and none has heard of the cancel of a payment that was never sent.
 func (d *Decision) checkWhoseCancel(payment *Operation, intent events.Intent) error {
 	if intent.PaymentID != "" || payment.State.Void() {
 		return nil

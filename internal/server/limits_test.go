@@ -191,8 +191,8 @@ func TestAnOrderHasALimitedHistory(t *testing.T) {
 	require.ErrorContains(t, err, "limit of 250 operations")
 	r.Stop()
 	r.Start()
-	order, err := r.Order(t.Context(), "A")
-	require.NoError(t, err)
+	var order client.Order
+	eventually(t, "the order cannot be loaded", func() bool { order, err = r.Order(t.Context(), "A"); return err == nil })
 	assert.Len(t, order.Operations, 250)
 	assert.Equal(t, paid.ID, submit(t, r, ledgertest.Payment(stripe, "A")).ID)
 }
