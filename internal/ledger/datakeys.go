@@ -109,6 +109,10 @@ func (l *Ledger) tendDataKeys(ctx context.Context) error {
 	if named.Permanent != wanted.Permanent {
 		return ErrPermanentKeyLost
 	}
+	// This process stalled for longer than its newest key is kept, so it needs another.
+	if keys.newest.ID < named.Oldest {
+		return streams.ErrConflict
+	}
 	keys.ring = keys.ring.From(named.Oldest)
 	for id := named.Oldest; id < keys.newest.ID; id++ {
 		if _, found := keys.ring.Key(id); !found {
