@@ -15,15 +15,11 @@ import (
 // ratio leaves room for what Go does not count, and for the collector's overshoot under a flood.
 const ratio = 0.7
 
-// growth is the percentage by which the heap may grow between collections, within the limit.
-// A ledger keeps little and allocates much, so at Go's 100 it would collect several times a second.
-const growth = 200
-
 // Limit has Go's collector keep the process within its container's memory, or else the
 // machine's, and within ulimit -d. GOMEMLIMIT and GOGC override it. Call it before anything asks for a Share.
 func Limit() error {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(growth)
+		paceCollector(0)
 	}
 	_, err := memlimit.Set(memlimit.WithRatio(ratio), memlimit.WithProvider(func() (uint64, error) {
 		limit, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
