@@ -69,5 +69,9 @@ func (s *Server) readyz(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
+	if !s.requests.IsConnected() {
+		http.Error(w, "the connection for requests is not back at NATS yet", http.StatusServiceUnavailable)
+		return
+	}
 	s.health.WriteReadiness(w)
 }

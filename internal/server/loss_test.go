@@ -198,6 +198,7 @@ func TestAnEmptyServerCannotTakeTheStoresPlace(t *testing.T) {
 	external.Close()
 	serve(options.DataDir)
 	untilShown(t, r, "/readyz", "200 OK")
+	eventually(t, "the caller does not get through", func() bool { _, err := r.Status(t.Context()); return err == nil })
 	succeed(t, r, ledgertest.Payment(stripe, "with its own folder again"))
 	assert.Equal(t, 3, r.Sandbox.Totals().Charges)
 	r.Stop()

@@ -12,14 +12,14 @@ func (s *Sandbox) StripeAccountID() string { return fmt.Sprintf("acct_sandbox%d"
 
 // aboutAccount serves a question about the account itself. A ledger asks it at every start, so
 // it uses up no scripted or random fault, and is not among Requests. It does fail in an outage.
-func (s *Sandbox) aboutAccount(d dialect, credential func(*http.Request) string, answer func(body []byte) reply) http.HandlerFunc {
+func (s *Sandbox) aboutAccount(provider Provider, d dialect, credential func(*http.Request) string, answer func(body []byte) reply) http.HandlerFunc {
 	return func(out http.ResponseWriter, r *http.Request) {
 		body, err := readBody(out, r)
 		if key := credential(r); err != nil || key == "" || strings.Contains(key, "invalid") {
 			d.failure(Unauthorized).write(out)
 			return
 		}
-		switch kind := s.outage(d.describe(r).provider); {
+		switch kind := s.outage(provider); {
 		case kind == "":
 			answer(body).write(out)
 		case kind == Unauthorized, kind == Forbidden, kind == RateLimited:
@@ -48,13 +48,13 @@ func (s *Sandbox) outage(provider Provider) FaultKind {
 }
 
 func (s *Sandbox) stripeAccountEndpoint() http.HandlerFunc {
-	return s.aboutAccount(&s.stripe, func(r *http.Request) string { return r.Header.Get("Authorization") }, func([]byte) reply {
+	return s.aboutAccount(Stripe, &s.stripe, func(r *http.Request) string { return r.Header.Get("Authorization") }, func([]byte) reply {
 		return jsonReply(http.StatusOK, map[string]string{"id": s.StripeAccountID(), "object": "account"})
 	})
 }
 
 func (s *Sandbox) adyenPaymentMethodsEndpoint() http.HandlerFunc {
-	return s.aboutAccount(&s.adyen, func(r *http.Request) string { return r.Header.Get("X-API-Key") }, func(body []byte) reply {
+	return s.aboutAccount(Adyen, &s.adyen, func(r *http.Request) string { return r.Header.Get("X-API-Key") }, func(body []byte) reply {
 		var request struct {
 			MerchantAccount string `json:"merchantAccount"`
 		}
