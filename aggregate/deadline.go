@@ -47,7 +47,7 @@ func (op *Operation) applyWaiting(record *events.Record, event events.Event) {
 		op.Held, op.Trouble = true, event.Trouble
 		op.delay.begin(record.Time)
 	case events.SendingReleased:
-		op.Held = false
+		op.Held, op.releasedAt = false, event.At
 		op.endDelay(event.At)
 	case events.AttemptStarted:
 		if !op.Held && event.Attempt == 1 {
@@ -186,7 +186,8 @@ func (c Hold) decide(d *Decision) error {
 	return nil
 }
 
-// Release notes that a held operation's account has not been down since a time.
+// Release notes that a held operation's account has not been down since a time. Only a later time than
+// the last is news: a process that sees the account up and one that sees it down would else take turns for ever.
 type Release struct {
 	Operation events.OperationID
 	At        time.Time
@@ -194,7 +195,7 @@ type Release struct {
 
 func (c Release) decide(d *Decision) error {
 	op, err := d.find(c.Operation)
-	if err == nil && op.Held {
+	if err == nil && op.Held && c.At.After(op.releasedAt) {
 		d.emit(op.ID, events.SendingReleased{At: c.At})
 	}
 	return err

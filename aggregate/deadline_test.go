@@ -48,6 +48,22 @@ func TestTheDefaultDeadlineCountsOutagesAndNotTheQueue(t *testing.T) {
 	assert.True(t, w.order.MayPayAgain(w.op(id)))
 }
 
+func TestProcessesThatDisagreeAboutAnAccountDoNotAnswerEachOtherForEver(t *testing.T) {
+	w := patientWorld(t)
+	id := w.submit(payment(oneStep))
+	for range 3 {
+		for _, upSince := range []time.Time{epoch.Add(time.Minute), epoch.Add(-time.Hour)} {
+			w.do(aggregate.Hold{Operation: id, Trouble: outage})
+			w.do(aggregate.Release{Operation: id, At: upSince})
+		}
+	}
+	assert.Equal(t, []int{2, 1}, []int{count[events.SendingHeld](w), count[events.SendingReleased](w)})
+
+	w.now = epoch.Add(10 * time.Minute)
+	w.do(aggregate.Release{Operation: id, At: w.now})
+	assert.False(t, w.op(id).Held, "the process that held it has seen the account come up")
+}
+
 func TestTimeInDoubtCountsWhateverTheAccountDoes(t *testing.T) {
 	w := patientWorld(t)
 	id := w.submit(payment(oneStep))

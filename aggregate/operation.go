@@ -67,6 +67,8 @@ type Operation struct {
 	queries int
 	// delay counts towards a payment's deadline, and delayBefore is what it was before the latest call.
 	delay, delayBefore delay
+	// releasedAt is the time that its latest release named.
+	releasedAt time.Time
 	// lateSince is when the deadline was found to have passed.
 	lateSince time.Time
 	// formatOne means that the first release accepted the operation, which set no deadlines.
