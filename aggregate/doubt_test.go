@@ -242,3 +242,31 @@ func TestAForgottenDeclineIsClosedBeforeItsSuccessor(t *testing.T) {
 	w.hear(id, "closed", ofPayment(id, "P", events.StatusCanceled))
 	require.Equal(t, aggregate.WorkPrepare, w.next(next).Kind)
 }
+
+func TestWhatHasRunIsCountedBeforeWhatOnlyWaitedLonger(t *testing.T) {
+	t.Parallel()
+	for name, retried := range map[string]bool{"a refund": false, "the successor of a refund": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			first := w.submit(payment(twoStep))
+			w.lose(time.Hour)
+			earlier, intent := w.submit(change(events.KindRefund, "a", 6000)), change(events.KindRefund, "b", 6000)
+			ran := w.submit(intent)
+			second := w.submit(successor(first, oneStep))
+			recall := keptFor(second, oneStep, ofPayment(second, "P", events.StatusAuthorized))
+			if retried {
+				recall.Kept[ran], intent.Supersedes = aggregate.Kept{Superseded: true}, ran
+				ran = w.submit(intent)
+			}
+			recall.Kept[ran] = keptFor(ran, oneStep, worth(ofChange(events.KindRefund, ran, "R", events.StatusSucceeded), 6000)).Kept[ran]
+
+			w.do(recall)
+			require.Equal(t, events.StateSucceeded, w.op(ran).State)
+			require.True(t, w.op(earlier).Waits())
+			w.endRecovery()
+			require.Equal(t, events.StateRejected, w.op(earlier).State)
+			require.Equal(t, events.Totals{Authorized: 10000, Captured: 10000, Refunded: 6000}, w.op(second).Totals)
+		})
+	}
+}

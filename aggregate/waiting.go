@@ -244,21 +244,18 @@ func (d *Decision) withhold(intent events.Intent) {
 
 // releaseWaiting takes the first step that the order's state allows for a waiting operation, and reports whether there was one.
 func (d *Decision) releaseWaiting() bool {
+	// What has run comes first, whenever it was submitted, so that the others are judged by what is really left.
+	if slices.ContainsFunc(d.order.Waiting, d.admitFound) || slices.ContainsFunc(d.order.Waiting, d.admitBeforeFound) {
+		return true
+	}
 	// ahead are those that wait for work under way. One that waits for a recovery holds up no other.
 	var ahead []*Operation
 	before := d.emitted
 	for _, op := range d.order.Waiting {
-		if d.admitFound(op) {
-			return true
-		}
-		if !op.Waits() {
+		if !d.awaitsJudgement(op) {
 			continue
 		}
 		intent := op.asSubmitted()
-		if slices.ContainsFunc(d.findingsOf(op.ID), namesPayment) {
-			// It has run, on a payment that is still to be submitted again.
-			continue
-		}
 		if op.Wait.InOrder && slices.ContainsFunc(ahead, op.follows) && !d.order.goesFirst(intent, false) {
 			ahead = append(ahead, op)
 			continue
@@ -281,6 +278,17 @@ func (d *Decision) releaseWaiting() bool {
 		}
 	}
 	return false
+}
+
+// awaitsJudgement is false for a waiting operation that has run, on a payment that is still to be submitted again.
+func (d *Decision) awaitsJudgement(op *Operation) bool {
+	return op.Waits() && !slices.ContainsFunc(d.findingsOf(op.ID), namesPayment)
+}
+
+// admitBeforeFound admits an operation out of turn if a successor that has run is waiting for it. Payments keep their order.
+func (d *Decision) admitBeforeFound(op *Operation) bool {
+	before := d.emitted
+	return op.Type != events.KindPayment && d.kept[op.ID].Superseded && d.awaitsJudgement(op) && d.admit(op.asSubmitted()) == nil && d.emitted > before
 }
 
 // awaitsLaterPayment reports whether a waiting change would act on a payment that came after it, and is waiting too.
