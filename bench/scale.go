@@ -121,20 +121,7 @@ func (b *bench) crashWhenFull(ctx context.Context, l *ledger) error {
 	if err := b.judgeMemory(l, "writing"); err != nil {
 		return err
 	}
-	killed := time.Now()
-	l.server.kill()
-	if err := b.serve(ctx, l); err != nil {
-		return err
-	}
-	ready := time.Since(killed)
-	if _, err := l.timePayment(ctx); err != nil {
-		return err
-	}
-	paid := time.Since(killed)
-	b.judge(paid < 5*time.Second, "ready within 5 s of kill -9", "/readyz in %.1f s, first payment in %.1f s, with %d records in JetStream",
-		ready.Seconds(), paid.Seconds(), status.Log.LiveRecords)
-	// This also shows that the restart charged no earlier order again.
-	return b.provider.check(ctx, l.next()-1, l.next())
+	return b.judgeRestart(ctx, l, 5*time.Second, fmt.Sprintf("with %d records in JetStream", status.Log.LiveRecords))
 }
 
 func (b *bench) judgeMemory(l *ledger, doing string) error {

@@ -69,16 +69,8 @@ func (b *bench) fill(ctx context.Context, l *ledger, size int) error {
 	return l.catchUp(ctx)
 }
 
-func (b *bench) crashAndRead(ctx context.Context, l *ledger) error {
-	at := fmt.Sprintf("at %d stored", l.next())
-	disk := diskUsed(filepath.Join(l.dir, "data"))
-	b.note("store %s: %s, %d bytes an operation", at, disk, disk/bytesUsed(l.next()))
-	writing, err := l.server.memory()
-	if err != nil {
-		return err
-	}
-	b.judge(writing.peak < gibibyte, "under 1 GiB resident, writing", "%s, peak %s, %s", writing.resident, writing.peak, at)
-
+// judgeRestart kills the ledger, and times its way back to a first payment.
+func (b *bench) judgeRestart(ctx context.Context, l *ledger, target time.Duration, size string) error {
 	killed := time.Now()
 	l.server.kill()
 	if err := b.serve(ctx, l); err != nil {
@@ -89,9 +81,23 @@ func (b *bench) crashAndRead(ctx context.Context, l *ledger) error {
 		return err
 	}
 	paid := time.Since(killed)
-	b.judge(paid < 15*time.Second, "ready within 15 s of kill -9", "/readyz in %.1f s, first payment in %.1f s, %s", ready.Seconds(), paid.Seconds(), at)
+	b.judge(paid < target, fmt.Sprintf("ready within %.0f s of kill -9", target.Seconds()),
+		"/readyz in %.1f s, first payment in %.1f s, %s", ready.Seconds(), paid.Seconds(), size)
 	// This also shows that the restart charged no earlier order again.
-	if err := b.provider.check(ctx, l.next()-1, l.next()); err != nil {
+	return b.provider.check(ctx, l.next()-1, l.next())
+}
+
+func (b *bench) crashAndRead(ctx context.Context, l *ledger) error {
+	at := fmt.Sprintf("at %d stored", l.next())
+	disk := diskUsed(filepath.Join(l.dir, "data"))
+	b.note("store %s: %s, %d bytes an operation", at, disk, disk/bytesUsed(l.next()))
+	writing, err := l.server.memory()
+	if err != nil {
+		return err
+	}
+	b.judge(writing.peak < gibibyte, "under 1 GiB resident, writing", "%s, peak %s, %s", writing.resident, writing.peak, at)
+
+	if err := b.judgeRestart(ctx, l, 15*time.Second, at); err != nil {
 		return err
 	}
 
