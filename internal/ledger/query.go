@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/opledger/opledger/aggregate"
 	"github.com/opledger/opledger/events"
@@ -32,7 +33,23 @@ func (l *Ledger) Query(ctx context.Context, caller Caller, id events.OperationID
 	if reads.Sent {
 		account.observe(ctx, id, began, answer.Trouble)
 	}
+	if err := l.keepQueried(ctx, view, answer.Findings); err != nil {
+		return View{}, err
+	}
 	return l.change(ctx, id, caller, aggregate.RecordQuery{Operation: id, Answer: answer})
+}
+
+// keepQueried keeps what a query in a recovery shows of operations that the order lacks. No list has the captures of an older payment.
+func (l *Ledger) keepQueried(ctx context.Context, view View, findings []events.Finding) error {
+	if !l.Recovery(view.Operation.Account).UnderWay() {
+		return nil
+	}
+	content, _ := json.Marshal(findings) // Strings and integers always encode.
+	receipt := events.Receipt{ID: events.ReceiptID("queried:" + events.Sum(content)[:32]), Name: "queried", Findings: findings}
+	if payment := view.Order.PaymentOf(view.Operation); payment != nil {
+		receipt.Payment = payment.ProviderReference()
+	}
+	return l.keepForgotten(ctx, evidence{account: view.Operation.Account, receipt: receipt, fromReport: true}, view.Order)
 }
 
 // NextAction returns what the shopper needs to go on. Where that holds a
