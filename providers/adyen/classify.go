@@ -62,6 +62,8 @@ type answer struct {
 	Method            paymentMethod   `json:"paymentMethod"`
 	Status            string          `json:"status"`
 	Reference         string          `json:"reference"`
+	// Payment is the one that was modified. A replay after a loss may name another than the request.
+	Payment string `json:"paymentPspReference"`
 }
 
 type outcome struct {
@@ -148,7 +150,7 @@ func classifyModification(call providers.Call, body answer) events.Classificatio
 	}
 	return events.Classification{Class: events.ClassAccepted, Rule: "adyen.received", Findings: []events.Finding{{
 		Kind: call.Intent.Type, Status: events.StatusProcessing, Operation: call.Operation,
-		Reference: reference, Payment: call.Payment.Reference, Money: body.Amount.found(),
+		Reference: reference, Payment: cmp.Or(adapter.Reference(body.Payment), call.Payment.Reference), Money: body.Amount.found(),
 	}}}
 }
 

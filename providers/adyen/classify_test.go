@@ -107,6 +107,13 @@ func TestClassification(t *testing.T) {
 	}
 }
 
+func TestAReplayedModificationCountsForThePaymentThatItNames(t *testing.T) {
+	t.Parallel()
+	for body, want := range map[string]events.Reference{received: "PSP1", `{"status":"received","pspReference":"PSP2","paymentPspReference":"PSP3"}`: "PSP3"} {
+		require.Equal(t, want, offline(t).Classify(refundCall, replyOf(201, "", body)).Findings[0].Payment)
+	}
+}
+
 func TestAReplyKeepsItsActionAndCodeButNoProse(t *testing.T) {
 	t.Parallel()
 	classify := func(call providers.Call, body string) events.Classification {
