@@ -139,12 +139,20 @@ func TestAProposedVerdictStopsTheSlowResends(t *testing.T) {
 }
 
 func TestATechnicalCancelWaitsLongerAfterAnInternalError(t *testing.T) {
-	w := patientWorld(t)
-	id := w.submit(payment(oneStep))
-	w.attempt(id, events.Classification{Class: events.ClassAmbiguous, Rule: "test.stored_error", Advice: events.AdviceStop})
-	w.now = w.deadline(id)
-	w.do(aggregate.Expire{Operation: id})
-	assert.Equal(t, epoch.Add(time.Hour+330*time.Second), w.next(id).At)
+	t.Parallel()
+	for name, failure := range map[string]events.Classification{
+		"that is stored":          {Class: events.ClassAmbiguous, Rule: "test.stored_error", Advice: events.AdviceStop},
+		"whose body is cut short": {Class: events.ClassAmbiguous, Rule: "test.unavailable", Advice: events.AdviceRetry, HTTPStatus: 500},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := patientWorld(t)
+			id := w.submit(payment(oneStep))
+			w.attempt(id, failure)
+			w.now = w.deadline(id)
+			w.do(aggregate.Expire{Operation: id})
+			assert.Equal(t, epoch.Add(time.Hour+330*time.Second), w.next(id).At)
+		})
+	}
 }
 
 func TestATechnicalCancelThatAnOutageKeptBackIsNotSent(t *testing.T) {

@@ -68,7 +68,7 @@ func (c *Call) classified(event events.AttemptClassified, at time.Time) {
 	if !event.RetryAt.IsZero() {
 		c.RetryAt = event.RetryAt
 	}
-	c.halfDone = c.halfDone || (event.Class == events.ClassAmbiguous && event.Advice == events.AdviceStop)
+	c.halfDone = c.halfDone || (event.Class == events.ClassAmbiguous && (event.Advice == events.AdviceStop || event.HTTPStatus == statusInternalError))
 	if event.Class == events.ClassRejected {
 		c.refusal = event.Reason
 	}

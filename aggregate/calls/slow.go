@@ -17,6 +17,8 @@ const (
 	lingerTimeouts = 10
 	// rollForward is for how long a provider that failed in the middle of a request may still complete it.
 	rollForward = time.Hour
+	// statusInternalError tells of such a failure even if the reply's body was lost.
+	statusInternalError = 500
 )
 
 // SlowWait returns the least wait after the latest attempt, before jitter. It is zero among the quick attempts.
