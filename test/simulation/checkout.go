@@ -22,7 +22,8 @@ func (op *operation) hosted() bool { return op.intent.Flow == events.FlowHosted 
 
 // visitCheckout sends the shopper to a checkout. Many never pay, and some come back to a tab that was left open.
 func (w *world) visitCheckout(op *operation) {
-	if op.exposed {
+	// The link of a checkout that is being closed is not given out.
+	if op.exposed || op.closing {
 		return
 	}
 	op.exposed = true

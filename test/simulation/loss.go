@@ -237,12 +237,22 @@ func (w *world) asSubmitted(o *order, intent events.Intent) (ledger.Caller, even
 	}
 	for _, a := range w.losses.asked {
 		sameIdentity := a.order == o && a.intent.Type == intent.Type && a.intent.Reference == intent.Reference && a.intent.Supersedes == intent.Supersedes
-		if w.losses.hasty && sameIdentity && (intent.Type == events.KindPayment && a.intent.Account != intent.Account ||
+		if w.losses.hasty && sameIdentity && (w.losses.accountOf(a.intent) != w.losses.accountOf(intent) ||
 			intent.Type == events.KindPayout && a.intent.Destination != intent.Destination) {
 			intent = a.intent
 		}
 	}
 	return ledger.Caller{Actor: shop.Actor, Background: w.chance(0.3)}, intent
+}
+
+// accountOf returns the account that an intent names, itself or by the part that it acts on.
+func (l *losses) accountOf(intent events.Intent) events.AccountName {
+	if i := slices.IndexFunc(l.asked, func(a asked) bool { return a.id == intent.PaymentID }); i >= 0 && intent.Type.ChangesPayment() {
+		return l.asked[i].intent.Account
+	} else if intent.Type == events.KindPayment {
+		return intent.Account
+	}
+	return ""
 }
 
 // observeLosses notes what only a run with losses writes.

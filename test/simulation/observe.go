@@ -59,6 +59,8 @@ type operation struct {
 	sentAt, lookedAt instant
 	// exposed means that the shopper's browser can confirm it, and tried that our own confirm has run.
 	exposed, tried bool
+	// closing means that the ledger has begun to close it.
+	closing bool
 	// confirms counts the browser's tries.
 	confirms          int
 	revived, disputed bool
@@ -125,6 +127,8 @@ func (w *world) observe(record *events.Record) {
 			op.sentAt = w.now
 		case events.StateChanged:
 			w.observeState(op, event)
+		case events.ClosingRequested:
+			op.closing = true
 		case events.CheckoutCovered:
 			w.tally.Checkouts.Covered++
 		case events.DeadlinePassed:
