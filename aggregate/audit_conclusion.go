@@ -72,7 +72,7 @@ func (a *audit) notePaidParts() {
 	}
 	for part := range a.order.payments() {
 		if part.paid() {
-			a.payable = append(a.payable, events.FulfilmentDecided{OrderID: part.OrderID, Operation: part.ID, Money: part.orderMoney()})
+			a.payable = append(a.payable, events.FulfilmentDecided{OrderID: part.OrderID, Operation: part.ID, Money: events.Money{Amount: part.OrderAmount, Currency: part.Currency}})
 		}
 	}
 }

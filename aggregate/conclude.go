@@ -60,7 +60,7 @@ func (f *family) nothingToCancel(c *change) bool {
 func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 	op, c := f.payment, f.charge
 	switch {
-	case f.atCheckout:
+	case f.atCheckout && (!f.vouchedTryEnded || !f.hasOpen(events.KindCapture) && totals.Captured == 0):
 		return f.outcomeAtCheckout()
 	case totals.Captured > 0 && totals.Disputed >= totals.Captured:
 		return outcome{events.StateReversed, events.ReasonDisputed}

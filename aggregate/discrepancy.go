@@ -109,7 +109,8 @@ func (d *Decision) raiseStanding(f *family) {
 			captures += done + reserved
 		}
 	}
-	rest := change{kind: events.KindCapture, money: events.Money{Amount: op.Totals.Captured - captures}}
+	// A provider that gives only the total has no reference for a capture.
+	rest := change{kind: events.KindCapture, references: []events.Reference{""}, money: events.Money{Amount: op.Totals.Captured - captures}}
 	if op.Capture == events.CaptureManual && rest.money.Amount > 0 && !d.awaitsItsOperation(f, &rest) {
 		d.raiseOnce(op, events.DiscrepancyOutside, c.reference, "the payment was captured outside the ledger")
 	}

@@ -47,16 +47,26 @@ func (paymentRules) firstStep(policy Policy) events.Step {
 func (paymentRules) conclude(d *Decision, payment *Operation) {
 	f := d.order.family(payment)
 	d.learnReferences(f)
-	for i := range f.changes {
-		if c := &f.changes[i]; c.op != nil {
-			d.enter(c.op, f.outcomeOfChange(c), c.reference())
-		}
+	// One change's outcome can decide an earlier one's, as a verdict on a cancel does.
+	if d.concludeChanges(f) {
+		d.concludeChanges(f)
 	}
 	before, totals := payment.Totals.In(payment.State), f.totals()
 	d.enter(payment, f.outcomeOfPayment(totals), f.charge.reference)
 	d.recordMoney(f, before, totals)
 	d.recordMoneyOut(payment, f.passedOn())
 	d.raiseStanding(f)
+}
+
+// concludeChanges reports whether any of them has changed.
+func (d *Decision) concludeChanges(f *family) bool {
+	before := d.emitted
+	for i := range f.changes {
+		if c := &f.changes[i]; c.op != nil {
+			d.enter(c.op, f.outcomeOfChange(c), c.reference())
+		}
+	}
+	return d.emitted > before
 }
 
 func (paymentRules) movesMoney() bool { return true }

@@ -145,7 +145,8 @@ func (o *Order) MayPayAgain(op *Operation) bool {
 
 // unrivaled reports whether the money that a payment was meant to take is still wanted.
 func (o *Order) unrivaled(op *Operation) bool {
-	return op.Adoption == nil && o.rival(op) == nil && !o.awaitedSuccessor(op) && (op.OrderAmount == 0 || o.roomBeside(op) > 0 && !o.paidBeforeAdoption())
+	return op.Adoption == nil && o.rival(op) == nil && !o.awaitedSuccessor(op) &&
+		(o.Amount() == 0 || op.OrderAmount > 0 && o.roomBeside(op) > 0 && !o.paidBeforeAdoption())
 }
 
 // rival returns another operation of the same supersede chain that moved, or
@@ -159,10 +160,13 @@ func (o *Order) rival(op *Operation) *Operation {
 	return nil
 }
 
-// overtaken reports whether an earlier operation of the chain took effect after all.
+// overtaken reports whether an earlier operation of the chain took effect after all, or a forgotten part did before a plain payment.
 func (o *Order) overtaken(op *Operation) bool {
-	rival := o.rival(op)
-	return rival != nil && rival.Generation < op.Generation
+	if rival := o.rival(op); rival != nil && rival.Generation < op.Generation {
+		return true
+	}
+	return op.Type == events.KindPayment && op.OrderAmount == 0 &&
+		o.lastPayment(func(part *Operation) bool { return part.OrderAmount > 0 && !o.replaceable(part) }) != nil
 }
 
 // hasCancel reports whether a payment has a cancel in a matching state.

@@ -8,10 +8,17 @@ import (
 
 // Amount returns the total of an order that is paid in parts, and zero for any other order.
 func (o *Order) Amount() events.Amount {
+	return o.orderMoney().Amount
+}
+
+// orderMoney is what the first part fixed. A plain payment is beside parts only if a loss had hidden them.
+func (o *Order) orderMoney() events.Money {
 	for payment := range o.payments() {
-		return payment.OrderAmount
+		if payment.OrderAmount > 0 {
+			return events.Money{Amount: payment.OrderAmount, Currency: payment.Currency}
+		}
 	}
-	return 0
+	return events.Money{}
 }
 
 // Outstanding returns how much of an order in parts a new part may still take.
@@ -72,28 +79,28 @@ func (o *Order) claimOf(part *Operation) events.Amount {
 
 // checkPart keeps plain payments and parts apart, and the parts within the order's amount (rule 11).
 func (o *Order) checkPart(intent events.Intent, predecessor *Operation) error {
-	first := o.lastPayment(func(*Operation) bool { return true })
+	latest, total := o.latestPayment(), o.orderMoney()
 	switch {
 	case intent.Reference == "" && intent.OrderAmount != 0:
 		return refuse(CodeInvalidRequest, "reference", "a part of an order needs a reference beside order_amount")
 	case intent.Reference != "" && intent.OrderAmount == 0:
 		return refuse(CodeInvalidRequest, "order_amount", "a payment with a reference is a part of an order, and needs order_amount")
-	case intent.Reference == "" && o.guard != nil && first == nil:
+	case intent.Reference == "" && o.guard != nil && latest == nil:
 		return refuse(CodeInvalidState, "reference", "the order began with money out, so its payment must be a part: give reference and order_amount")
-	case intent.Reference == "" && o.guard != nil:
+	case intent.Reference == "" && total.Amount > 0:
 		return refuse(CodeInvalidState, "reference", "the order is paid in parts: give reference and order_amount")
 	case intent.Reference == "":
 		return nil
-	case first == nil && intent.Amount > intent.OrderAmount:
+	case latest == nil && intent.Amount > intent.OrderAmount:
 		return refuse(CodeAmountExceeded, "amount", "a part cannot be larger than order_amount")
-	case first == nil:
+	case latest == nil:
 		return nil
-	case first.Reference == "":
-		return refuse(CodeInvalidState, "reference", fmt.Sprintf("the order has the plain payment %s, so it cannot be paid in parts", first.ID))
-	case intent.Currency != first.Currency:
-		return refuse(CodeInvalidRequest, "currency", fmt.Sprintf("the order is in %s", first.Currency))
-	case intent.OrderAmount != first.OrderAmount:
-		return refuse(CodeParametersChanged, "order_amount", fmt.Sprintf("the first part fixed the order's amount at %s", first.orderMoney()))
+	case total.Amount == 0:
+		return refuse(CodeInvalidState, "reference", fmt.Sprintf("the order has the plain payment %s, so it cannot be paid in parts", latest.ID))
+	case intent.Currency != total.Currency:
+		return refuse(CodeInvalidRequest, "currency", fmt.Sprintf("the order is in %s", total.Currency))
+	case intent.OrderAmount != total.Amount:
+		return refuse(CodeParametersChanged, "order_amount", fmt.Sprintf("the first part fixed the order's amount at %s", total))
 	}
 	return o.checkRoom(intent.Amount, predecessor)
 }
@@ -103,7 +110,7 @@ func (o *Order) checkRoom(amount events.Amount, replaced *Operation) error {
 	if amount <= room {
 		return nil
 	}
-	total := o.latestPayment().orderMoney()
+	total := o.orderMoney()
 	message := fmt.Sprintf("only %s of the order's %s is left, counting the parts that are in flight or unknown",
 		events.Money{Amount: room, Currency: total.Currency}, total)
 	if declined := o.lastPayment(func(part *Operation) bool {
@@ -112,10 +119,6 @@ func (o *Order) checkRoom(amount events.Amount, replaced *Operation) error {
 		message += fmt.Sprintf("; %s was declined but can be tried again, so supersede or cancel it", declined.ID)
 	}
 	return refuse(CodeAmountExceeded, "amount", message)
-}
-
-func (op *Operation) orderMoney() events.Money {
-	return events.Money{Amount: op.OrderAmount, Currency: op.Currency}
 }
 
 // open gives an order that has no plain payment its guard. It takes the place of that
@@ -150,6 +153,6 @@ func (d *Decision) raiseOverpaid() {
 	last := d.order.lastPayment((*Operation).paid)
 	if kept := totals.Net() + totals.Held; kept > amount && last != nil {
 		d.raiseOnce(last, events.DiscrepancyOverLimit, "", fmt.Sprintf(
-			"the order's parts have %s, of an order of %s", events.Money{Amount: kept, Currency: currency}, last.orderMoney()))
+			"the order's parts have %s, of an order of %s", events.Money{Amount: kept, Currency: currency}, d.order.orderMoney()))
 	}
 }

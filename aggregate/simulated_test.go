@@ -159,3 +159,70 @@ func TestAReversalOfNoStatedKindIsNoRefundOfAPaymentThatWasCancelled(t *testing.
 	w.hear(id, "report", ofPayment(id, "P", events.StatusAuthorized), ofPayment(id, "P", events.StatusCanceled))
 	require.Equal(t, events.Totals{Authorized: 10000, Released: 10000}, w.op(id).Totals)
 }
+
+func TestTheExpiryOfAHoldThatAPersonVouchedForWaitsForItsCapture(t *testing.T) {
+	t.Parallel()
+	for outcome, want := range map[events.Status]events.State{events.StatusSucceeded: events.StateSucceeded, events.StatusFailed: events.StateCanceled} {
+		w := newWorld(t)
+		id := w.checkout(oneStep, events.CaptureManual)
+		w.now = w.now.Add(2 * time.Hour)
+		w.do(charged(id, "P"))
+		capture := w.submit(change(events.KindCapture, "", 4000))
+		w.attempt(capture, ambiguous)
+		w.hear(id, "expiry", ofPayment(id, "P", events.StatusCanceled))
+		w.refuses(aggregate.Submit{Intent: successor(id, oneStep)}, aggregate.CodeNotSupersedable)
+
+		w.hear(capture, "outcome", ofChange(events.KindCapture, capture, "C", outcome))
+		require.Equal(t, want, w.op(id).State)
+	}
+}
+
+func TestAVerdictOnACancelAlsoEndsAnEarlierOne(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.checkout(oneStep, events.CaptureManual)
+	earlier, forgotten := w.submit(change(events.KindCancel, "a", 0)), change(events.KindCancel, "b", 0)
+	w.lose(time.Hour)
+	w.hear(id, "a try", ofPayment(idOf(forgotten), "P", events.StatusCanceled))
+	later := w.submit(forgotten)
+	w.now = w.now.Add(2 * time.Hour)
+	for _, w.actor = range []events.Actor{"operator1", "operator2"} {
+		w.do(aggregate.Resolve{Operation: later, Resolution: events.Resolution{Verdict: events.VerdictCharged}, Override: true})
+	}
+	require.Equal(t, events.StateSucceeded, w.op(earlier).State)
+}
+
+func TestForgottenCapturesOfNoKnownSizeAreNotFlaggedAsOutside(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	id := w.paid(events.CaptureManual)
+	w.lose(time.Hour)
+	w.endRecovery()
+	captured := func(reference string, amount events.Amount) events.Finding {
+		return worth(ofChange(events.KindCapture, idOf(change(events.KindCapture, reference, 0)), "", events.StatusSucceeded), amount)
+	}
+	w.hear(id, "first", worth(ofPayment(id, "P", events.StatusSucceeded), 3000), captured("a", 3000))
+	w.hear(id, "both", worth(ofPayment(id, "P", events.StatusSucceeded), 7000), captured("a", 0), captured("b", 0))
+	require.EqualValues(t, 7000, w.op(id).Totals.Captured)
+	require.Empty(t, w.discrepancies(id))
+}
+
+func TestAForgottenPartOvertakesAPlainPaymentOfItsOrder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	plain, intent := w.submit(payment(oneStep)), part(oneStep, "deposit", 4000)
+	w.refuses(aggregate.Submit{Intent: intent}, aggregate.CodeInvalidState)
+
+	w.do(keptFor(idOf(intent), oneStep, worth(ofPayment(idOf(intent), "P", events.StatusSucceeded), 4000)), aggregate.Submit{Intent: intent})
+	require.Equal(t, events.StateSucceeded, w.op(idOf(intent)).State)
+	require.Equal(t, events.StepClose, w.next(plain).Call.Step)
+
+	w.endRecovery()
+	require.Equal(t, events.StateCanceled, w.op(plain).State)
+	require.False(t, w.order.MayPayAgain(w.op(plain)))
+	w.refuses(aggregate.Submit{Intent: successor(plain, oneStep)}, aggregate.CodeInvalidState)
+	w.refuses(aggregate.Submit{Intent: part(oneStep, "balance", 6001)}, aggregate.CodeAmountExceeded)
+	balance := w.paidPart("balance", 6000)
+	require.Equal(t, []any{balance, events.Amount(10000)}, []any{w.order.Fulfilment.Operation, w.order.Fulfilment.Amount})
+}

@@ -133,8 +133,8 @@ func (c Submit) admitOrWait(d *Decision) error {
 	}
 	dependent := intent.Supersedes != "" || subject != nil
 	inLine := c.InOrder && slices.ContainsFunc(d.order.Waiting, (*Operation).Waits) && !d.order.goesFirst(intent, c.Paused)
-	// A part that has run is recorded even if others have since taken its share of the order.
-	part := intent.Type == events.KindPayment && intent.OrderAmount > 0 && intent.OrderAmount == d.order.Amount()
+	// A part that has run is recorded even if others, or a plain payment, have since taken its share of the order.
+	part := intent.OrderAmount > 0 && d.order.latestPayment() != nil && cmp.Or(d.order.Amount(), intent.OrderAmount) == intent.OrderAmount
 	if found := d.shown(id, intent.Type); (dependent && inLine) || (found && (dependent || part)) {
 		d.wait(intent, c.InOrder)
 		return nil

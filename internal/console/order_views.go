@@ -27,7 +27,7 @@ func orderFromViews(views projections.Order) client.Order {
 		if row.Type != events.KindPayment {
 			continue
 		}
-		if order.OrderAmount = row.OrderAmount; !paid {
+		if order.OrderAmount = max(order.OrderAmount, row.OrderAmount); !paid {
 			order.CustomerMessage, paid = aggregate.CustomerMessage(row.Type, row.State, row.Reason, false), op.paid()
 		}
 		if row.Currency != currency && (row.Authorized > 0 || sum.Authorized == 0) {

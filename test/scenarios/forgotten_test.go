@@ -217,3 +217,49 @@ func TestForgottenCapturesAddUpToWhatWasTaken(t *testing.T) {
 	s.EqualValues(800, s.order().Totals.Captured)
 	s.Empty(logged[events.DiscrepancyRaised](s))
 }
+
+func TestARefusedCaptureIsNotSentAgainWhenOnlyAQueryShowsItsSuccessor(t *testing.T) {
+	t.Parallel()
+	for name, sequence := range map[string][]int{"as sent": {0, 1}, "reversed": {1, 0}} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, stripe)
+			s.expect(s.hold(), events.StateAuthorized)
+			// The window then opens so long after the hold that no list has it.
+			s.Advance(2 * day)
+			s.expect(s.paymentFor("B"), events.StateSucceeded)
+			captures := []events.Intent{capture("a", 300), capture("a", 300)}
+			captures[0].ProviderParams, captures[1].ProviderParams = `{"final_capture":false}`, `{"final_capture":false}`
+			s.forgetting(2*day, func() {
+				s.Script(sandbox.Fault{Call: sandbox.CallCapture, Kind: sandbox.ValidationError})
+				captures[1].Supersedes = s.expect(captures[0], events.StateRejected).ID
+				s.expect(captures[1], events.StateSucceeded)
+				s.deliver()
+			})
+			s.recoverAll()
+			again := make([]client.Operation, len(captures))
+			for _, i := range sequence {
+				again[i] = s.start(captures[i])
+			}
+			s.True(s.Until(again[0].ID, func(op client.Operation) bool { return !op.State.Open() }).State.Void())
+			s.Zero(s.UntilState(again[1].ID, events.StateSucceeded).Attempts)
+			s.EqualValues(300, s.moved(sandbox.EffectCapture))
+			s.await("nothing to be forgotten", func() bool { return s.recovery().ForgottenCount == 0 })
+		})
+	}
+}
+
+func TestAForgottenPartComesBackThoughItsOrderWasBegunAgainAsAPlainOne(t *testing.T) {
+	s := open(t, adyen)
+	part := s.payment()
+	part.Reference, part.OrderAmount = "card", part.Amount
+	s.forgetting(8*day, func() { s.ends(part, events.StateSucceeded) })
+	plain := s.start(s.payment())
+	s.recoverAll()
+	s.UntilState(plain.ID, events.StateCanceled)
+
+	again := s.UntilState(s.start(part).ID, events.StateSucceeded)
+	order := s.order()
+	s.Equal(again.ID, order.Fulfilment.OperationID)
+	s.False(order.MayPayAgain)
+	s.EqualValues(4200, s.charges())
+}
