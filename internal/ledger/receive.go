@@ -58,7 +58,8 @@ func (l *Ledger) take(ctx context.Context, e evidence) error {
 	case view.Order == nil && e.receipt.Cancel != "" && e.receipt.Payment != "":
 		// Either reference may be learned first, and the other never.
 		return errors.Join(l.keep(ctx, e, string(e.receipt.Cancel), ""), l.keep(ctx, e, e.awaited(), ""))
-	case view.Order == nil && !e.fromReport:
+	case view.Order == nil && (!e.fromReport || (l.Recovery(e.account).UnderWay() && e.tellsOfDispute())):
+		// A dispute has no id of ours, so only its reference can tie it to a forgotten payment.
 		return l.keep(ctx, e, e.awaited(), "")
 	default:
 		return nil
@@ -117,6 +118,10 @@ func (e evidence) operations() []events.OperationID {
 	}
 	slices.Sort(ids)
 	return slices.DeleteFunc(slices.Compact(ids), func(id events.OperationID) bool { return !id.Valid() })
+}
+
+func (e evidence) tellsOfDispute() bool {
+	return slices.ContainsFunc(e.receipt.Findings, func(f events.Finding) bool { return f.Kind == events.KindDispute })
 }
 
 func (e evidence) caller() Caller {

@@ -17,10 +17,13 @@ func (a *stripeAccount) listCharges(r *stripeRequest) reply {
 }
 
 func (a *stripeAccount) listDisputes(r *stripeRequest) reply {
-	if r.payment == nil {
+	switch {
+	case r.payment != nil:
+		return list(a, r, r.payment.disputes, a.viewDispute)
+	case r.form.Has("payment_intent") || r.form.Has("charge"):
 		return missing("payment_intent")
 	}
-	return list(a, r, r.payment.disputes, a.viewDispute)
+	return list(a, r, a.disputes, a.viewDispute)
 }
 
 func (a *stripeAccount) getReview(r *stripeRequest) reply {

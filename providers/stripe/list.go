@@ -11,7 +11,7 @@ import (
 	"github.com/opledger/opledger/providers"
 )
 
-// ListSince visits our payment intents, holds and declines among them, our sessions, our money out and every refund.
+// ListSince visits our payment intents, holds and declines among them, our sessions, our money out, and every dispute and refund.
 // Unlike a search, a list has an object as soon as it exists.
 func (p *Provider) ListSince(ctx context.Context, transport providers.Transport, since time.Time, visit func(events.Receipt) error) error {
 	err := p.each(ctx, transport, "/payment_intents", since, func(intent *object) error {
@@ -31,6 +31,12 @@ func (p *Provider) ListSince(ctx context.Context, transport providers.Transport,
 		return err
 	}
 	if err := (moneyOutList{p, transport, since, visit}).all(ctx); err != nil {
+		return err
+	}
+	err = p.each(ctx, transport, "/disputes", since, func(dispute *object) error {
+		return visit(listed(dispute, dispute.payment(), disputeFindings(dispute)))
+	})
+	if err != nil {
 		return err
 	}
 	return p.each(ctx, transport, "/refunds", since, func(refund *object) error {
