@@ -1,6 +1,7 @@
 package aggregate_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -32,6 +33,10 @@ func TestASalvageIsAuditedAsTwoPeoplesNewBeginning(t *testing.T) {
 		}
 		return records
 	}
+	assert.True(t, slices.ContainsFunc(salvage("operator2", "")[0].Events, func(event events.Event) bool {
+		changed, _ := event.(events.StateChanged)
+		return changed.VersionBase == 1e15
+	}), "its notices outrank those of the damaged history")
 	for _, part := range []string{"", "card"} {
 		var order aggregate.Order
 		assert.Empty(t, order.Audit(space, salvage("operator2", part)))

@@ -22,8 +22,19 @@ func (d *Decision) drawConsequences() {
 	}
 	d.decideFulfilment()
 	if d.moneyChanged {
-		d.emit(d.order.Root().ID, d.order.Summary())
+		summary := d.order.Summary()
+		summary.VersionBase = d.versionBase()
+		d.emit(d.order.Root().ID, summary)
 	}
+}
+
+// versionBase is that of the order's latest loss or salvage, and zero if it has had neither.
+func (d *Decision) versionBase() events.VersionBase {
+	base := d.order.versionBase
+	for _, op := range d.order.All() {
+		base = max(base, events.BaseAfter(d.policy(op).Recovery.To))
+	}
+	return base
 }
 
 func (d *Decision) conclude() {
@@ -82,7 +93,7 @@ func (d *Decision) enter(op *Operation, next outcome, ref events.Reference) {
 		OrderID: op.OrderID, Kind: op.Type, Reference: op.Reference, Account: op.Account, Money: op.Money(),
 		ProviderReference:  cmp.Or(ref, op.providerReference),
 		MayPayAgain:        op.Type == events.KindPayment && next.state.Void() && op.SupersededBy == "" && d.order.unrivaled(op),
-		SavedPaymentMethod: op.SavedPaymentMethod(),
+		SavedPaymentMethod: op.SavedPaymentMethod(), VersionBase: d.versionBase(),
 	})
 	d.raiseOnChange(op, from)
 }

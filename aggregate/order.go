@@ -22,6 +22,8 @@ type Order struct {
 	guard *Operation
 	// outdated means that earlier rules made the order's latest decision.
 	outdated bool
+	// versionBase is the highest so far.
+	versionBase events.VersionBase
 }
 
 // Fulfilment is the order's one decision to deliver.
@@ -79,7 +81,7 @@ func (o *Order) PaymentOf(op *Operation) *Operation {
 
 // Clone returns a copy that can evolve without changing the original.
 func (o *Order) Clone() *Order {
-	clone := &Order{Links: slices.Clone(o.Links), Fulfilment: o.Fulfilment, outdated: o.outdated}
+	clone := &Order{Links: slices.Clone(o.Links), Fulfilment: o.Fulfilment, outdated: o.outdated, versionBase: o.versionBase}
 	if o.guard != nil {
 		clone.guard = o.guard.clone()
 	}
@@ -122,7 +124,12 @@ func (o *Order) apply(record *events.Record, event events.Event) {
 	switch event := event.(type) {
 	case events.FulfilmentDecided:
 		o.Fulfilment = &Fulfilment{FulfilmentDecided: event, At: record.Time}
+	case events.StateChanged:
+		o.versionBase = max(o.versionBase, event.VersionBase)
+	case events.OrderChanged:
+		o.versionBase = max(o.versionBase, event.VersionBase)
 	case events.OrderSalvaged:
+		o.versionBase = max(o.versionBase, events.BaseAfter(record.Time))
 		// A salvage begins all the histories in one decision, whose last record is the root's.
 		if i := slices.Index(o.Operations, op); i > 0 && op.Type == events.KindPayment && op.Generation == 0 && op.Reference == "" {
 			o.Operations = slices.Insert(slices.Delete(o.Operations, i, i+1), 0, op)

@@ -177,10 +177,18 @@ type StateChanged struct {
 	Reference string      `json:"reference,omitempty"`
 	Account   AccountName `json:"account"`
 	Money
-	ProviderReference  Reference `json:"provider_reference,omitempty"`
-	MayPayAgain        bool      `json:"may_pay_again,omitempty"`
-	SavedPaymentMethod string    `json:"saved_payment_method,omitempty"`
+	ProviderReference  Reference   `json:"provider_reference,omitempty"`
+	MayPayAgain        bool        `json:"may_pay_again,omitempty"`
+	SavedPaymentMethod string      `json:"saved_payment_method,omitempty"`
+	VersionBase        VersionBase `json:"version_base,omitempty"`
 }
+
+// VersionBase is added to an event's number to give the version of its notice. A loss or a salvage
+// gives those numbers out again, and a consumer keeps the notice with the highest version.
+type VersionBase int64
+
+// BaseAfter returns a base above every version that was announced before a time. JavaScript can still hold it exactly.
+func BaseAfter(t time.Time) VersionBase { return VersionBase(max(0, t.Unix()) * 1_000_000) }
 
 func (StateChanged) eventType() Type { return "state.changed" }
 

@@ -115,8 +115,9 @@ type OrderChanged struct {
 	OrderAmount Amount `json:"order_amount,omitempty"`
 	Totals
 	MoneyOut
-	Refundable Amount    `json:"refundable,omitempty"`
-	Disputes   []Dispute `json:"disputes,omitempty"`
+	Refundable  Amount      `json:"refundable,omitempty"`
+	Disputes    []Dispute   `json:"disputes,omitempty"`
+	VersionBase VersionBase `json:"version_base,omitempty"`
 }
 
 func (OrderChanged) eventType() Type { return "order.changed" }

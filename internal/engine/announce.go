@@ -68,11 +68,11 @@ func noticeOf(record *events.Record, index int, event events.Event) (feed stream
 			Amount: event.Amount, Currency: event.Currency, State: event.To, PreviousState: event.From, Reason: event.Reason,
 			ProviderReference: event.ProviderReference, MayPayAgain: event.MayPayAgain, SavedPaymentMethod: event.SavedPaymentMethod,
 			CustomerMessage: aggregate.CustomerMessage(event.Kind, event.To, event.Reason, event.MayPayAgain),
-			Version:         record.Version + index, Time: record.Time,
+			Version:         int(event.VersionBase) + record.Version + index, Time: record.Time,
 		})
 	case events.OrderChanged:
 		change := client.ChangeOf(event)
-		change.Version, change.Time = record.Version+index, record.Time
+		change.Version, change.Time = int(event.VersionBase)+record.Version+index, record.Time
 		feed, notice.Subject = streams.FeedOrders, streams.OrderSubject(record.Entity)
 		notice.Data, err = plainjson.Marshal(change)
 	case events.IntentRefused:
