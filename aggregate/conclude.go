@@ -171,7 +171,7 @@ func (op *Operation) outcomeOfDecisions() outcome {
 		return outcome{events.StateSucceeded, events.ReasonResolved}
 	case op.closedUnsent() && op.barred == "":
 		return outcome{events.StateCanceled, op.closing.Reason}
-	case op.resolvedAs(events.VerdictNotCharged):
+	case op.resolvedAs(events.VerdictNotCharged) && !op.verdict.refuted:
 		return outcome{events.StateFailed, events.ReasonResolved}
 	default:
 		return outcome{}

@@ -169,7 +169,7 @@ func (d *Decision) raiseOnOwnOrOutside(f *family, c *change) {
 	})
 	switch {
 	case unclaimed || c.kind == events.KindCancel || c.onlyReleases() || f.inherited(c):
-	case c.stands() && d.awaitsItsOperation(f, c):
+	case d.awaitsItsOperation(f, c):
 	case c.stands() && d.policy(f.payment).Recovery.HadLoss:
 		d.raiseOnce(f.payment, events.DiscrepancyOutside, c.reference(), fmt.Sprintf(
 			"a %s of %s was made outside the ledger, or by an operation that the log has lost: the provider does not say", c.kind, c.money))

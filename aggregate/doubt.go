@@ -85,6 +85,11 @@ func (op *Operation) MayHaveKept() bool {
 	return op.State == events.StatePending || !op.admitted() || (op.undecided() && (op.doubt != nil || op.barred != ""))
 }
 
+// MayHaveSuccessor reports whether a payment has ended, and so may have been superseded by one that the log has lost.
+func (op *Operation) MayHaveSuccessor() bool {
+	return op.Type == events.KindPayment && op.State.Void() && op.SupersededBy == ""
+}
+
 // AwaitsRecovery reports whether nothing is done for the operation until evidence comes or its account's recovery ends.
 func (op *Operation) AwaitsRecovery() bool {
 	return op.Doubted() && (op.doubt.keyDead || op.withheld() || op.Waits())
@@ -405,6 +410,11 @@ func (d *Decision) mayHideCapture(payment *Operation) bool {
 
 // mayBeForgotten reports whether something that the log has lost could make a refused intent right.
 func (d *Decision) mayBeForgotten(intent events.Intent, refusal *RefusalError) bool {
+	if payment := d.order.likelyPayment(intent); payment != nil && payment.MayHaveSuccessor() && d.kept[payment.ID].Superseded &&
+		intent.PaymentID == "" && intent.Type != events.KindCancel {
+		// The provider has the payment that it is for.
+		return refusal.dependsOnState()
+	}
 	var here, elsewhere bool
 	for _, op := range d.order.Operations {
 		recovery := d.policy(op).Recovery

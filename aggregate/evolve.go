@@ -60,6 +60,7 @@ func (op *Operation) applyEvidence(record *events.Record, event events.Event) {
 	if record.Revision == 1 {
 		op.learn(op.inTodaysWords(record, event))
 	} else {
+		op.checkDenial(event)
 		op.learn(events.FindingsOf(event))
 	}
 	switch event := event.(type) {

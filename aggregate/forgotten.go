@@ -128,15 +128,16 @@ func (d *Decision) forgottenTransfers(intent events.Intent, except events.Operat
 
 // displaced says why a payment or transfer that was never sent has lost its room, or is empty. During a recovery
 // it is recorded before the evidence of the others is in, and one that had been cancelled unsent comes back as new.
+// A transfer's money can also go back to the shopper while it waits.
 func (d *Decision) displaced(op *Operation, call *calls.Call) events.Reason {
-	if !d.policy(op).Recovery.HadLoss || call.Step == events.StepClose || op.closing != nil || !op.unsent() {
+	if (!d.policy(op).Recovery.HadLoss && op.DrawnOn == "") || call.Step == events.StepClose || op.closing != nil || !op.unsent() {
 		return ""
 	}
 	switch payment := d.order.Find(op.DrawnOn); {
 	case d.checkOtherShape(op.Intent, op.ID) != nil,
 		op.OrderAmount > 0 && op.Amount > d.order.roomBeside(op)-d.forgottenOf(events.KindPayment, op.Intent, op.ID).amount:
 		return events.ReasonOrderAlreadyPaid
-	case payment != nil && d.order.drawnOn(payment)+d.forgottenTransfers(op.Intent, op.ID, payment).amount > payment.Totals.Captured:
+	case payment != nil && d.order.drawnOn(payment)+d.forgottenTransfers(op.Intent, op.ID, payment).amount > d.order.leftFor(op, payment):
 		return events.ReasonPrecluded
 	default:
 		return ""

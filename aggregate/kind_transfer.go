@@ -83,6 +83,17 @@ func (o *Order) checkTransfer(payment *Operation, intent events.Intent) error {
 	return nil
 }
 
+// leftFor returns what the merchant still has of a payment for a transfer. A refund that was submitted after the transfer leaves it alone.
+func (o *Order) leftFor(transfer, payment *Operation) events.Amount {
+	t := payment.Totals
+	for _, op := range o.Operations[slices.Index(o.Operations, transfer):] {
+		if op.Type == events.KindRefund && op.Payment == payment.ID && (op.State.Open() || op.State == events.StateSucceeded) {
+			t.Refunded -= op.Amount
+		}
+	}
+	return Refundable(t)
+}
+
 // drawnOn returns what sellers have, or may yet get, of a payment.
 func (o *Order) drawnOn(payment *Operation) events.Amount {
 	m := o.moneyOutOf(payment)

@@ -230,3 +230,73 @@ func TestAReversalThatComesBackForARefusedTransferMeetsItsEffect(t *testing.T) {
 	require.Contains(t, w.discrepancies(id), events.DiscrepancyOtherPayment)
 	require.Equal(t, events.MoneyOut{Transferred: 5000, TransfersReversed: 1000}, w.op(ran).MoneyOut)
 }
+
+func (w *world) deny(id events.OperationID) {
+	for _, w.actor = range []events.Actor{"operator1", "operator2"} {
+		w.do(aggregate.Resolve{Operation: id, Resolution: events.Resolution{Verdict: events.VerdictNotCharged}, Override: true})
+	}
+	w.actor = events.ActorLedger
+}
+
+func TestAPayoutThatIsUnderWayOutweighsAVerdictThatDidNotKnowOfIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	intent := moneyOut(events.KindPayout, "", 1000)
+	id := w.submit(intent)
+	w.attempt(id, ambiguous, ambiguous, ambiguous)
+	w.deny(id)
+	intent.Supersedes = id
+	next, underWay := w.submit(intent), ofMoneyOut(events.KindPayout, id, "O", events.StatusProcessing, 1000)
+
+	w.hear(id, "created", underWay)
+	require.Equal(t, []events.State{events.StateProcessing, events.StateCanceled}, []events.State{w.op(id).State, w.op(next).State})
+	require.Contains(t, w.discrepancies(id), events.DiscrepancyContradiction)
+
+	w.deny(id)
+	w.hear(id, "updated", underWay)
+	require.Equal(t, events.StateFailed, w.op(id).State, "the operators knew of that, and a webhook may be stale")
+	w.do(aggregate.RecordQuery{Operation: id, Answer: events.StatusQueried{Result: events.QueryFound, Findings: []events.Finding{underWay}}})
+	require.Equal(t, events.StateProcessing, w.op(id).State)
+}
+
+func TestAnUnsentTransferIsCancelledOnceItsMoneyIsGone(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		happens func(w *world, paid events.OperationID)
+		sent    bool
+	}{
+		"a dispute":          {func(w *world, paid events.OperationID) { w.hear(paid, "1", ofDispute("D", 10000, events.StatusLost)) }, false},
+		"a dispute of a bit": {func(w *world, paid events.OperationID) { w.hear(paid, "1", ofDispute("D", 1000, events.StatusLost)) }, true},
+		"a refund from outside": {func(w *world, paid events.OperationID) {
+			w.hear(paid, "1", worth(ofChange(events.KindRefund, "", "R", events.StatusSucceeded), 1001))
+		}, false},
+		"a refund that was submitted after it": {func(w *world, _ events.OperationID) { w.submit(change(events.KindRefund, "", 10000)) }, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			paid := w.paid(events.CaptureAutomatic)
+			transfer := w.submit(moneyOut(events.KindTransfer, "share", 9000))
+			c.happens(w, paid)
+			w.start(transfer)
+			require.Equal(t, c.sent, w.op(transfer).Attempts() == 1)
+			require.Equal(t, !c.sent, w.op(transfer).State == events.StateCanceled)
+		})
+	}
+}
+
+func TestAFullPayoutRunHasRoomForSuccessors(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	intent := moneyOut(events.KindPayout, "first", 1000)
+	intent.Supersedes = w.submit(intent)
+	w.attempt(intent.Supersedes, refused)
+	d := aggregate.NewDecision(w.order, aggregate.Env{Namespace: namespace, Now: w.now, Policy: w.policyOf})
+	for i := range 249 {
+		require.NoError(t, d.Decide(aggregate.Submit{Intent: moneyOut(events.KindPayout, fmt.Sprint(i), 1000)}))
+	}
+	d.Records()
+	w.order = d.Order()
+	w.refuses(aggregate.Submit{Intent: moneyOut(events.KindPayout, "one more", 1000)}, aggregate.CodeInvalidState)
+	require.Equal(t, w.submit(intent), w.op(intent.Supersedes).SupersededBy)
+}

@@ -303,3 +303,14 @@ func TestAWaitingPaymentWhoseDeadlinePassedInARecoveryIsClosed(t *testing.T) {
 	w.endRecovery()
 	require.Equal(t, []any{events.StateCanceled, events.ReasonDeadlinePassed}, []any{w.op(next).State, w.op(next).Reason})
 }
+
+func TestAForgottenRefundThatFailedIsNotFlaggedAsUndone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	paid := w.paid(events.CaptureAutomatic)
+	w.lose(time.Hour)
+	w.hear(paid, "failed", worth(ofChange(events.KindRefund, idOf(change(events.KindRefund, "a", 0)), "R", events.StatusUndone), 600))
+	w.endRecovery()
+	require.Equal(t, events.StateFailed, w.op(w.submit(change(events.KindRefund, "a", 600))).State)
+	require.Empty(t, w.discrepancies(paid))
+}

@@ -51,12 +51,15 @@ func (c Submit) decide(d *Decision) error {
 	return c.admitOrWait(d)
 }
 
-// hasRoomFor keeps room beyond the order's limits for cancels, so that a hold can always be released.
+// hasRoomFor keeps room beyond the order's limits for cancels, so that a hold can always be released,
+// and for successors of money out, since a lack of balance can refuse a whole run.
 func (o *Order) hasRoomFor(intent events.Intent) error {
 	count := len(o.Operations) + len(o.Waiting)
 	switch payment := o.likelyPayment(intent); {
 	case intent.Type == events.KindCancel && payment != nil && count < maxOperations+spareCancels && !payment.State.Void():
 		return nil
+	case intent.Type.IsMoneyOut() && intent.Supersedes != "" && count < 2*maxOperations && o.GenerationOf(intent) < maxOperations:
+		return o.HasRoom()
 	case count >= maxOperations:
 		return refuse(CodeInvalidState, "order_id", fmt.Sprintf("the order has reached its limit of %d operations", maxOperations))
 	default:

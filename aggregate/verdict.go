@@ -13,7 +13,7 @@ type verdict struct {
 	events.Resolution
 	by events.Actor
 	at time.Time
-	// unchecked means that the provider has answered no query since, and refuted that its answer showed no effect.
+	// unchecked means that the provider has answered no query since, and refuted that it has shown the opposite.
 	unchecked, refuted bool
 	// writeOff means that it was given on a reversed operation, whose money is then not expected back.
 	writeOff bool
@@ -64,6 +64,22 @@ func (op *Operation) checkVerdict(answer events.StatusQueried) {
 	// The query was of the place where it did not run.
 	checked.refuted = checked.refuted && !op.ranElsewhere()
 	op.verdict = &checked
+}
+
+// checkDenial holds a verdict of "not charged" against later evidence that the operation is under way.
+// A webhook or reply may be older than the verdict, so it counts only if it tells of an object that was not known.
+func (op *Operation) checkDenial(event events.Event) {
+	if !op.resolvedAs(events.VerdictNotCharged) || !op.rules().movesMoney() {
+		return
+	}
+	_, queried := event.(events.StatusQueried)
+	if slices.ContainsFunc(events.FindingsOf(event), func(f events.Finding) bool {
+		known := slices.ContainsFunc(op.findings, func(old events.Finding) bool { return old.Reference == f.Reference })
+		return f.Kind == op.Type && f.Operation == op.ID && f.Status == events.StatusProcessing && (queried || !known)
+	}) {
+		refuted := *op.verdict
+		refuted.refuted, op.verdict = true, &refuted
+	}
 }
 
 // heardReferences returns the ids that the provider itself has given the operation.

@@ -27,6 +27,9 @@ func (l *Ledger) recall(ctx context.Context, d *aggregate.Decision) (err error) 
 	kept := map[events.OperationID]aggregate.Kept{}
 	for _, op := range d.Order().All() {
 		if !op.MayHaveKept() {
+			if op.MayHaveSuccessor() {
+				kept[op.ID] = aggregate.Kept{Superseded: l.hasKeptSuccessor(op.ID, op.Intent, op.Generation)}
+			}
 			continue
 		}
 		if kept[op.ID], err = l.keptFor(ctx, op.ID, op.Intent, op.Generation, false); err != nil {
@@ -98,12 +101,16 @@ func (l *Ledger) idOf(intent events.Intent, generation int) events.OperationID {
 
 // keptFor looks in every account, since an intent may come back with another.
 func (l *Ledger) keptFor(ctx context.Context, id events.OperationID, intent events.Intent, generation int, thorough bool) (aggregate.Kept, error) {
-	superseded := slices.ContainsFunc(l.accountNames(), func(account events.AccountName) bool {
+	superseded := l.hasKeptSuccessor(id, intent, generation)
+	evidence, err := l.evidenceFor(ctx, id, thorough)
+	return aggregate.Kept{Evidence: evidence, Superseded: superseded}, err
+}
+
+func (l *Ledger) hasKeptSuccessor(id events.OperationID, intent events.Intent, generation int) bool {
+	return slices.ContainsFunc(l.accountNames(), func(account events.AccountName) bool {
 		return l.Recovery(account).Cause != "" &&
 			slices.ContainsFunc(l.successorsOf(UnmatchedID(account, string(id)), account, intent, generation), l.config.Index.Watches)
 	})
-	evidence, err := l.evidenceFor(ctx, id, thorough)
-	return aggregate.Kept{Evidence: evidence, Superseded: superseded}, err
 }
 
 // evidenceFor returns what any account keeps under an operation's id. The index lags, and drops

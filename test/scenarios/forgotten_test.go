@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"bytes"
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -262,4 +263,69 @@ func TestAForgottenPartComesBackThoughItsOrderWasBegunAgainAsAPlainOne(t *testin
 	s.Equal(again.ID, order.Fulfilment.OperationID)
 	s.False(order.MayPayAgain)
 	s.EqualValues(4200, s.charges())
+}
+
+func TestARefundWaitsForAPaymentThatTheProviderHasUntilThatIsBack(t *testing.T) {
+	t.Parallel()
+	for when, early := range map[string]bool{"during the recovery": true, "after it": false} {
+		t.Run(when, func(t *testing.T) {
+			onBoth(t, func(s *shop) {
+				next := s.successor(s.ends(s.paymentBy("pm_declined"), events.StateFailed))
+				s.forgetting(time.Hour, func() { s.ends(next, events.StateSucceeded) })
+				if early {
+					s.start(refund("a", 1000))
+				}
+				s.recoverAll()
+				s.True(s.start(refund("a", 1000)).State.Open())
+
+				s.start(next)
+				s.ends(refund("a", 1000), events.StateSucceeded)
+				s.EqualValues(1000, s.moved(sandbox.EffectRefund))
+			})
+		})
+	}
+}
+
+func TestARecoveryFindsTheDisputesOfItsWindow(t *testing.T) {
+	t.Parallel()
+	for name, forgotten := range map[string]bool{"of an older payment": false, "of a forgotten one": true} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, stripe)
+			if !forgotten {
+				s.ends(s.payment(), events.StateSucceeded)
+			}
+			s.forgetting(time.Hour, func() {
+				s.NoError(s.Sandbox.OpenDispute(string(s.ends(s.payment(), events.StateSucceeded).ID)))
+				s.deliver()
+			})
+			s.recover()
+			s.UntilState(s.start(s.payment()).ID, events.StateReversed)
+			s.EqualValues(4200, s.order().Totals.Disputed)
+		})
+	}
+}
+
+func TestVersionsGoOnRisingAfterARestore(t *testing.T) {
+	s := open(t, stripe)
+	latest := func() (client.Outcome, client.OrderChange) {
+		outcomes := s.consumeOutcomes("shop")
+		defer outcomes.stop()
+		changes := consume(s, func(ctx context.Context, c *client.Client, handle func(context.Context, client.OrderChange) error) error {
+			return c.ConsumeOrders(ctx, "shop", handle)
+		})
+		defer changes.stop()
+		return outcomes.next(), changes.next()
+	}
+	var outcome client.Outcome
+	var change client.OrderChange
+	s.forgetting(time.Minute, func() {
+		s.complete(s.payment())
+		outcome, change = latest()
+	})
+	s.recover()
+	again := s.UntilState(s.start(s.payment()).ID, events.StateSucceeded)
+	s.Less(again.Version, outcome.Version, "it now has fewer events")
+	laterOutcome, laterChange := latest()
+	s.Greater(laterOutcome.Version, outcome.Version)
+	s.Greater(laterChange.Version, change.Version)
 }
