@@ -437,6 +437,8 @@ func (d *Decision) mayBeForgotten(intent events.Intent, refusal *RefusalError) b
 		return d.order.likelySubject(intent) != nil
 	case payment == nil:
 		return false
+	case d.mayHaveRunOn(intent, payment) != nil:
+		return true
 	case !here:
 		// The payment, or a successor of it, may yet be found at the other account.
 		return intent.Type != events.KindCancel && (payment.State.Void() || payment.untried())

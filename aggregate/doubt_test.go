@@ -249,7 +249,7 @@ func TestWhatHasRunIsCountedBeforeWhatOnlyWaitedLonger(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
-			first := w.submit(payment(twoStep))
+			first := w.submit(payment(oneStep))
 			w.lose(time.Hour)
 			earlier, intent := w.submit(change(events.KindRefund, "a", 6000)), change(events.KindRefund, "b", 6000)
 			ran := w.submit(intent)

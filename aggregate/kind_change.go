@@ -47,6 +47,9 @@ func (d *Decision) submitChange(intent events.Intent, usual, predecessor *Operat
 	if err := check(payment, intent); err != nil {
 		return err
 	}
+	if other := d.mayHaveRunOn(intent, payment); other != nil {
+		return refuse(CodeInvalidState, "", fmt.Sprintf("this %s may have been made on %s before the log lost records", intent.Type, other.ID))
+	}
 	d.request(intent, predecessor, payment.ID)
 	return nil
 }

@@ -199,6 +199,17 @@ func (d *Decision) ranOn(op *Operation) (account events.AccountName, owner event
 	return account, owner, ran || (elsewhere && !failedHere)
 }
 
+// mayHaveRunOn returns another payment than the given one on which a capture or refund may have run, at an account that is still
+// recovering, or nil. Its key would not stop it from running at a second account.
+func (d *Decision) mayHaveRunOn(intent events.Intent, payment *Operation) *Operation {
+	if !intent.Type.ChangesPayment() || !rulesOf(intent.Type).movesMoney() {
+		return nil
+	}
+	return d.order.lastPayment(func(other *Operation) bool {
+		return other.Account != payment.Account && !other.State.Void() && d.policy(other).Recovery.UnderWay
+	})
+}
+
 // awaitsItsOperation reports whether a change that the order lacks is one that the log has lost, or may be one that is waiting.
 func (d *Decision) awaitsItsOperation(f *family, c *change) bool {
 	if !d.policy(f.payment).Recovery.HadLoss {

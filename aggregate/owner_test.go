@@ -314,3 +314,16 @@ func TestAForgottenRefundThatFailedIsNotFlaggedAsUndone(t *testing.T) {
 	require.Equal(t, events.StateFailed, w.op(w.submit(change(events.KindRefund, "a", 600))).State)
 	require.Empty(t, w.discrepancies(paid))
 }
+
+func TestARefundWaitsWhileAnotherAccountOfItsOrderIsRecovering(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	deposit := w.submit(part(twoStep, "deposit", 3000))
+	w.hear(deposit, "deposit", worth(ofPayment(deposit, "P", events.StatusSucceeded), 3000))
+	balance := w.paidPart("balance", 7000)
+	w.lose(time.Hour)
+	refund := w.submit(changeOf(balance, events.KindRefund, "r", 1000))
+	require.True(t, w.op(refund).Waits())
+	w.endRecovery()
+	require.Equal(t, aggregate.WorkPrepare, w.next(refund).Kind)
+}
