@@ -79,6 +79,8 @@ func (f *family) outcomeOfPayment(totals events.Totals) outcome {
 		return f.outcomeOfCancel()
 	case c.authorized && op.Capture == events.CaptureManual:
 		return outcome{state: events.StateAuthorized}
+	case f.onlyHeld():
+		return outcome{events.StateProcessing, events.ReasonCapturePending}
 	case c.authorized:
 		// The provider's automatic capture waits for a review, or our cancel is racing it.
 		return outcome{events.StateProcessing, cmp.Or(f.reviewHold(), events.ReasonCancelRequested)}

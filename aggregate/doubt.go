@@ -97,7 +97,12 @@ func (op *Operation) AwaitsRecovery() bool {
 
 // withheld reports whether the operation is no longer wanted, but cannot be closed as never sent.
 func (op *Operation) withheld() bool {
-	return op.barred != "" || (op.closing != nil && (op.doubt != nil || op.closing.Reason == events.ReasonSuperseded))
+	return op.barred != "" || (op.closing != nil && (op.doubt != nil || op.closing.Reason == events.ReasonSuperseded || op.sentUnrecorded()))
+}
+
+// sentUnrecorded reports whether only the provider tells of the operation's sending.
+func (op *Operation) sentUnrecorded() bool {
+	return op.Calls.First(func(call *calls.Call) bool { return call.Step != events.StepClose && call.Attempts() > 0 }) == nil && op.heardOfSend()
 }
 
 // outcomeInDoubt corrects what the log's own attempts suggest, as they may not be all.

@@ -11,6 +11,11 @@ func (f *family) restReleased() bool {
 	return f.canceled() || f.charge.released || f.releasedByRefund() > 0
 }
 
+// onlyHeld reports whether a forgotten payment came back as automatic, while a provider that announces every capture shows a hold.
+func (f *family) onlyHeld() bool {
+	return f.payment.createForgotten && f.charge.authorized && !f.charge.captured
+}
+
 // releasedByRefund returns what the provider is known to have released by means of a refund object.
 func (f *family) releasedByRefund() events.Amount {
 	var sum events.Amount

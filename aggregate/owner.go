@@ -97,9 +97,10 @@ func (o *Order) paymentKnownAs(account events.AccountName, ref events.Reference,
 			switch payment := o.Find(f.Operation); {
 			case f.Operation == likely:
 				return likely
-			case payment == nil:
+			case payment == nil && f.Status != events.StatusCanceled:
+				// News of a cancelled payment may carry the id of its cancel instead.
 				absent = f.Operation
-			case payment.Type == events.KindPayment:
+			case payment != nil && payment.Type == events.KindPayment:
 				named = max(named, f.Operation)
 			}
 		}

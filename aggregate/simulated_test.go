@@ -226,3 +226,36 @@ func TestAForgottenPartOvertakesAPlainPaymentOfItsOrder(t *testing.T) {
 	balance := w.paidPart("balance", 6000)
 	require.Equal(t, []any{balance, events.Amount(10000)}, []any{w.order.Fulfilment.Operation, w.order.Fulfilment.Amount})
 }
+
+func TestAHoldThatComesBackAsAnAutomaticPaymentIsNotCalledPaid(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	id := w.submit(payment(twoStep))
+	w.do(keptFor(id, twoStep, ofPayment(id, "P", events.StatusAuthorized)))
+	require.Equal(t, []any{events.StateProcessing, events.ReasonCapturePending}, []any{w.op(id).State, w.op(id).Reason})
+	require.Nil(t, w.order.Fulfilment)
+
+	w.hear(id, "captured", ofPayment(id, "P", events.StatusSucceeded))
+	require.NotNil(t, w.order.Fulfilment)
+}
+
+func TestAPaymentThatOnlyAForgottenCancelShowsIsCanceled(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	id := w.submit(payment(oneStep))
+	w.do(keptFor(id, oneStep, ofPayment(idOf(change(events.KindCancel, "lost", 0)), "P", events.StatusCanceled)))
+	require.Equal(t, events.StateCanceled, w.op(id).State)
+}
+
+func TestAPaymentThatIsBeingClosedIsNotSentWhenItsDoubtEnds(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	id := w.submit(payment(oneStep))
+	w.submit(change(events.KindCancel, "", 0))
+	w.hear(id, "a line", ofPayment(idOf(part(oneStep, "other", 1)), "Q", events.StatusAuthorized))
+	w.endRecovery()
+	require.Equal(t, events.StateUnknown, w.op(id).State)
+}

@@ -42,6 +42,8 @@ func (f *family) captured(t events.Totals) events.Amount {
 		return t.Captured
 	case f.capture.stands():
 		return f.amountIn(f.capture.money, t.Authorized)
+	case f.onlyHeld():
+		return t.Captured
 	case !f.canceled() && f.reviewHold() == "" && (!f.hasOpen(events.KindCancel) && !op.awaitsBlindCancel() || !c.authorized):
 		// An automatic capture is not announced, so the authorisation stands for it.
 		return t.Authorized
