@@ -1,5 +1,7 @@
 package events
 
+import "slices"
+
 // EntityMending is the kind of entity that records how damage was put right.
 const EntityMending EntityKind = "mending"
 
@@ -30,6 +32,18 @@ type Place struct {
 func (HistoryReinstated) eventType() Type { return "history.reinstated" }
 
 var _ = register[HistoryReinstated]()
+
+// HistoryWrittenOff begins a damaged history anew, without the records that it lacked.
+type HistoryWrittenOff struct{}
+
+func (HistoryWrittenOff) eventType() Type { return "history.written_off" }
+
+var _ = register[HistoryWrittenOff]()
+
+// MayBeWrittenOff reports whether the ledger can safely do without a record of such a history, if need be by a recovery.
+func (k EntityKind) MayBeWrittenOff() bool {
+	return slices.Contains([]EntityKind{EntityAccount, EntityRecovery, EntityDataKeys, EntityUnmatched, EntityEarly, EntityRefusal, EntityMending}, k)
+}
 
 // SalvageProposed asks to replace a quarantined order's history, and waits for a second person.
 type SalvageProposed struct {

@@ -39,7 +39,7 @@ func (l *Log) Origin(ctx context.Context) (origin events.LedgerInitialized, err 
 			return fmt.Errorf("%w: the log's copy on %s has lost its first record; stop that node, so that another copy leads", ErrDamaged, held.Node)
 		}
 		if !found {
-			return fmt.Errorf("%w: the log has lost its first record, from which every key derives; restore a backup into an empty store", ErrDamaged)
+			return fmt.Errorf("%w: the log has lost its first record, from which every key derives", ErrDamaged)
 		}
 		return nil
 	})

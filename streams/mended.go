@@ -41,8 +41,7 @@ func (l *Log) SurveyDamage(ctx context.Context) (damage Damage, err error) {
 		return damage, nil
 	}
 	if !l.counts() {
-		// Only the count of a history's records shows that its last one is hidden.
-		l.readsMarks = true
+		l.CountRecords()
 	}
 	damage.Quarantined, err = l.lacking(ctx, held)
 	return damage, err

@@ -39,6 +39,10 @@ func (l *Log) loadPart(ctx context.Context, seg segment, entity events.EntityID,
 	return p, l.accountFor(ctx, seg, entity, index.indexed, p.messages)
 }
 
+// CountRecords has a user who is no ledger, but may read the marks, load as a ledger does:
+// only the count of a history's records shows that its last one is hidden. Call it before anything else.
+func (l *Log) CountRecords() { l.readsMarks = true }
+
 // counts reports whether this process may read the marks that explain the index.
 func (l *Log) counts() bool { return l.readsMarks || l.witness.standing().on }
 

@@ -61,6 +61,7 @@ func rootCommand(app *cli.App) *cobra.Command {
 		restoreCommand(app),
 		recoveryCommand(app),
 		reinstateCommand(app),
+		writeOffCommand(app),
 		salvageCommand(app),
 		replicateCommand(app),
 	)

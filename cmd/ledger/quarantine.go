@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,20 +25,20 @@ const salvageTimeout = 30 * time.Minute
 func reinstateCommand(app *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "reinstate DIR [ID...]",
-		Short: "Bring quarantined orders back from a backup or an export",
+		Short: "Bring damaged histories back from a backup or an export",
 		Long: "Writes each damaged history anew, if the copy in DIR has what the log lacks. Nothing else changes, and nothing\n" +
 			"is announced again. Name an operation only if its records can be read and still fail their checks.\n" +
-			"NATS must be running. Where it has users, sign in as ledger or admin.",
+			mendingNeeds,
 		Example: "  ledger reinstate backups/monday",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			results, err := reinstate(cmd.Context(), app, args[0], args[1:])
+			results, err := reinstate(cmd, app, args[0], args[1:])
 			return errors.Join(err, printReinstated(cmd.OutOrStdout(), app.JSON, results, err == nil))
 		},
 	}
 }
 
-func reinstate(ctx context.Context, app *cli.App, dir string, ids []string) ([]ledger.Reinstated, error) {
+func reinstate(cmd *cobra.Command, app *cli.App, dir string, ids []string) (results []ledger.Reinstated, err error) {
 	named := make([]events.EntityID, len(ids))
 	for i, id := range ids {
 		if named[i] = events.EntityID(id); !named[i].Valid() {
@@ -50,44 +49,37 @@ func reinstate(ctx context.Context, app *cli.App, dir string, ids []string) ([]l
 	if _, err := os.Stat(filepath.Join(dir, audit.LogFile)); err == nil {
 		read = audit.ReadRecords
 	}
-	settings, err := app.Config()
-	if err != nil {
-		return nil, err
-	}
-	conn, err := app.ConnectToStore(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	log, closeLog, err := settings.OpenLog(conn)
-	if err != nil {
-		return nil, err
-	}
-	defer closeLog()
-	results, err := ledger.Reinstate(ctx, log, func(visit func(streams.Stored) error) error { return read(dir, visit) }, named...)
-	if err != nil {
-		return results, err
-	}
-	left, err := ledger.CloseDamage(ctx, log)
-	for _, entity := range left {
-		if !slices.ContainsFunc(results, func(r ledger.Reinstated) bool { return r.Entity == entity }) {
-			results = append(results, ledger.Reinstated{Entity: entity, Problem: ledger.CopyLacksRecord})
+	source := func(visit func(streams.Stored) error) error { return read(dir, visit) }
+	err = mend(cmd, app, func(store mendedStore) (err error) {
+		if results, err = ledger.Reinstate(cmd.Context(), store.log, source, named...); err == nil {
+			results, err = ledger.WithWhatIsLeft(cmd.Context(), store.log, results, source)
 		}
-	}
+		return err
+	})
 	return results, err
 }
 
-func printReinstated(w io.Writer, asJSON bool, results []ledger.Reinstated, finished bool) (err error) {
-	text := ""
+func historyName(result ledger.Reinstated) string {
+	if result.OrderID == "" {
+		return string(result.Entity)
+	}
+	return fmt.Sprintf("%s of order %q", result.Entity, result.OrderID)
+}
+
+func stillQuarantined(results []ledger.Reinstated) (err error) {
 	for _, result := range results {
-		name := string(result.Entity)
-		if result.OrderID != "" {
-			name += fmt.Sprintf(" of order %q", result.OrderID)
-		}
 		if result.Problem != "" {
-			err = errors.Join(err, fmt.Errorf("%s stays quarantined: %s", name, result.Problem))
-		} else {
-			text += fmt.Sprintf("%s is whole again, with %d records.\n", name, result.Records)
+			err = errors.Join(err, fmt.Errorf("%s stays quarantined: %s", historyName(result), result.Problem))
+		}
+	}
+	return err
+}
+
+func printReinstated(w io.Writer, asJSON bool, results []ledger.Reinstated, finished bool) error {
+	text, err := "", stillQuarantined(results)
+	for _, result := range results {
+		if result.Problem == "" {
+			text += fmt.Sprintf("%s is whole again, with %d records.\n", historyName(result), result.Records)
 		}
 	}
 	if asJSON {

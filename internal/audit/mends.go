@@ -61,7 +61,7 @@ func findMends(ctx context.Context, file logText, first *verifier) (*mends, erro
 }
 
 // begunBy returns the histories that a record may begin again. Only a salvage does that to an
-// order. The ledger does it unasked to an account's damaged pauses or pin.
+// order. The ledger does it unasked to an account's damaged pauses or pin, and a write-off to its other histories.
 func begunBy(e entry, namespace events.Namespace) []events.EntityID {
 	if e.Version != 1 || len(e.Events) == 0 {
 		return nil
@@ -73,6 +73,10 @@ func begunBy(e entry, namespace events.Namespace) []events.EntityID {
 		}
 	case events.AccountPaused, events.AccountPinned:
 		if e.Entity.Kind() != events.EntityOperation && e.Actor == events.ActorLedger {
+			return []events.EntityID{e.Entity}
+		}
+	case events.HistoryWrittenOff:
+		if e.Entity.Kind().MayBeWrittenOff() {
 			return []events.EntityID{e.Entity}
 		}
 	default:

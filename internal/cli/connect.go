@@ -29,6 +29,19 @@ func (a *App) ConnectToStore(ctx context.Context) (*nats.Conn, error) {
 	return a.connect(ctx, CheckStore)
 }
 
+// ConnectToMend is ConnectToStore for a command that mends damage.
+func (a *App) ConnectToMend(ctx context.Context) (*nats.Conn, error) {
+	return a.connect(ctx, CheckStoreToMend)
+}
+
+// CheckStoreToMend is CheckStore, but passes a store whose first record is damaged and so cannot say whose it is.
+func CheckStoreToMend(ctx context.Context, settings *config.Config, conn *nats.Conn) error {
+	if err := CheckStore(ctx, settings, conn); !errors.Is(err, streams.ErrDamaged) {
+		return err
+	}
+	return nil
+}
+
 type connectionCheck func(context.Context, *config.Config, *nats.Conn) error
 
 func (a *App) connect(ctx context.Context, check connectionCheck) (*nats.Conn, error) {

@@ -142,6 +142,9 @@ func (e *Engine) Start(ctx context.Context) error {
 	if err := e.options.Log.Guard(ctx); err != nil {
 		return err
 	}
+	if err := e.CheckOwnHistories(ctx); err != nil {
+		return err
+	}
 	if err := e.Claim(ctx); err != nil {
 		return err
 	}

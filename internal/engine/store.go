@@ -43,12 +43,9 @@ func (e *Engine) keepPause(ctx context.Context, account events.AccountName) erro
 		return err
 	}
 	e.options.Logger.Error("an account's history of pauses is damaged, so it is paused", "account", account, "error", err)
-	now := e.Now()
-	write, err := streams.Tip{}.Next(events.Record{
-		ID: rand.Text(), Entity: ledger.AccountID(account), Time: now, Actor: events.ActorLedger,
-		Events: []events.Event{events.AccountPaused{Account: account, Reason: "a damaged record may have paused it: check the disk, then resume"}},
-		Watch:  &events.Watch{Account: account, Since: now},
-	})
+	record := ledger.PauseForDamage(account, e.Now())
+	record.ID = rand.Text()
+	write, err := streams.Tip{}.Next(record)
 	if err != nil {
 		return err
 	}

@@ -161,10 +161,11 @@ func (l *Ledger) getSetAside(ctx context.Context, id events.OperationID, absent 
 	history, err := l.config.Log.Load(ctx, setAsideID(id), streams.Tip{})
 	if err != nil {
 		return View{}, err
-	} else if len(history) == 0 {
-		return View{}, absent
 	}
-	return setAsideView(id, history), nil
+	if view := setAsideView(id, history); view.Operation != nil {
+		return view, nil
+	}
+	return View{}, absent
 }
 
 // TakeUp submits the intents of an order's list again, and refuses those for which nothing is left to wait for.

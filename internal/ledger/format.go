@@ -21,7 +21,7 @@ func FormatLevel(history []streams.Stored) (level int) {
 // level that it had. From then on no older release can use the store, so call it
 // once every start check has passed, and before anything else is written.
 func (l *Ledger) RaiseFormat(ctx context.Context) (was int, err error) {
-	err = l.note(ctx, events.NewEntityID(events.EntityLedger), itself, func(history []streams.Stored) (events.Record, error) {
+	err = l.note(ctx, originEntity, itself, func(history []streams.Stored) (events.Record, error) {
 		if was = FormatLevel(history); was == 0 || was == events.Format {
 			return events.Record{}, nil
 		}

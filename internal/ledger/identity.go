@@ -37,7 +37,7 @@ func (l *Ledger) Claim(ctx context.Context) error {
 
 // origin returns the store's first event, which is ifEmpty unless it has one.
 func (l *Ledger) origin(ctx context.Context, ifEmpty events.LedgerInitialized) (origin events.LedgerInitialized, err error) {
-	err = l.note(ctx, events.NewEntityID(events.EntityLedger), itself, func(history []streams.Stored) (events.Record, error) {
+	err = l.note(ctx, originEntity, itself, func(history []streams.Stored) (events.Record, error) {
 		if origin = ifEmpty; len(history) == 0 {
 			return events.Record{Events: []events.Event{origin}}, nil
 		}

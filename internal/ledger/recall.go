@@ -126,7 +126,7 @@ func (l *Ledger) evidenceFor(ctx context.Context, id events.OperationID, thoroug
 		if err != nil {
 			return nil, err
 		}
-		if indexed && len(history) == 0 {
+		if indexed && len(history) == 0 || l.awaitsLoss(account, history) {
 			return nil, errStale
 		}
 		all, _ := keptIn(history)

@@ -56,6 +56,8 @@ func (l *Ledger) FollowRecovery(record events.Record, sequence streams.Sequence)
 		next := recoveries(l.Recoveries())
 		next[account] = r
 		l.recoveries.Store(&next)
+		// A loss may have taken what was kept.
+		l.keptLately.Purge()
 	}
 }
 

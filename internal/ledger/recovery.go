@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -128,14 +127,12 @@ func (l *Ledger) ShareLosses(ctx context.Context) error {
 	return nil
 }
 
-// recoveryHistories returns how each account's recoveries have stood after each of their records. It leaves out a damaged history.
+// recoveryHistories returns how each account's recoveries have stood after each of their records.
 func (l *Ledger) recoveryHistories(ctx context.Context) (map[events.AccountName][]Recovery, error) {
 	histories := map[events.AccountName][]Recovery{}
 	for _, account := range l.accountNames() {
 		history, err := l.config.Log.Load(ctx, RecoveryID(account), streams.Tip{})
-		if errors.Is(err, streams.ErrDamaged) {
-			continue
-		} else if err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("read the recoveries of %s: %w", account, err)
 		}
 		histories[account] = make([]Recovery, len(history))

@@ -40,11 +40,15 @@ func recordsOf(ctx context.Context, log WholeLog) Records {
 	}
 }
 
-const (
-	// CopyLacksRecord is the Problem of a history that the copy cannot make whole.
-	CopyLacksRecord = "the copy lacks a damaged record of it: " + otherWays
-	otherWays       = "try a later copy, or ledger salvage"
-)
+// CopyLacksRecord is the Problem of a history that the copy cannot make whole.
+func CopyLacksRecord(entity events.EntityID) string {
+	return "no copy so far has a damaged record of it: " + otherWays(entity)
+}
+
+func otherWays(entity events.EntityID) string { return "try a later copy, or " + withoutCopy(entity) }
+
+// kinshipRecords is how many of the log's first records may show that a copy is of the same store.
+const kinshipRecords = 1000
 
 // Reinstated says what became of one damaged history.
 type Reinstated struct {
@@ -60,7 +64,10 @@ type Reinstated struct {
 // again only if the copy's records and the log's own make one unbroken chain. named are histories whose records
 // can be read and still fail their checks; the others are found by their damage.
 func Reinstate(ctx context.Context, log WholeLog, source Records, named ...events.EntityID) ([]Reinstated, error) {
-	m := mending{damaged: map[streams.Sequence]events.EntityID{}, placeholders: map[streams.Sequence]bool{}, histories: map[events.EntityID]*pieces{}}
+	m := mending{
+		damaged: map[streams.Sequence]events.EntityID{}, placeholders: map[streams.Sequence]bool{},
+		histories: map[events.EntityID]*pieces{}, first: map[events.Hash]bool{},
+	}
 	for _, entity := range named {
 		m.include(entity)
 	}
@@ -93,6 +100,9 @@ type mending struct {
 	// placeholders are those of them that a restore wrote, and that never held a record.
 	placeholders map[streams.Sequence]bool
 	histories    map[events.EntityID]*pieces
+	// first holds the hashes of the log's first records, and kin is whether the copy has one of them.
+	first map[events.Hash]bool
+	kin   bool
 }
 
 // pieces are the readable records of one history.
@@ -117,11 +127,14 @@ func (m *mending) noteDamage(stored streams.Stored) error {
 	if stored.Damage != nil {
 		m.claim(stored)
 		m.placeholders[stored.Sequence] = stored.Placeholder()
+	} else if len(m.first) < kinshipRecords {
+		m.first[stored.Hash] = true
 	}
 	return nil
 }
 
 func (m *mending) noteOwners(stored streams.Stored) error {
+	m.kin = m.kin || m.first[stored.Hash]
 	if owner, damaged := m.damaged[stored.Sequence]; damaged && owner == "" && stored.Damage == nil {
 		m.claim(stored)
 	}
@@ -231,13 +244,17 @@ func (m *mending) sharesDecision(entity events.EntityID, others []events.EntityI
 // problem says why the copy cannot make a history whole, or is empty.
 func (m *mending) problem(ctx context.Context, log WholeLog, entity events.EntityID) (string, error) {
 	if m.lacks(entity, m.histories[entity].chain()) {
-		return CopyLacksRecord, nil
+		return CopyLacksRecord(entity), nil
+	}
+	// Nothing else vouches for a first record, and another store's would change every key.
+	if entity == originEntity && !m.kin {
+		return "the copy has no other record in common with the log, so it may be another store's: " + otherWays(entity), nil
 	}
 	at, err := m.maybeLater(ctx, log, entity)
 	if at == 0 {
 		return "", err
 	}
-	return fmt.Sprintf("the copy lacks record %d, which may be its last: %s", at, otherWays), nil
+	return fmt.Sprintf("the copy lacks record %d, which may be its last: %s", at, otherWays(entity)), nil
 }
 
 func (m *mending) write(ctx context.Context, log WholeLog, entity events.EntityID, chain []streams.Stored) error {

@@ -134,7 +134,7 @@ func (l *Ledger) Salvage(ctx context.Context, log WholeLog, caller Caller, r Sal
 	return "", l.retell(ctx, s)
 }
 
-// replace stores an order's new histories, and with them a note of the damage that is known to be theirs.
+// replace stores an order's new histories.
 func (l *Ledger) replace(ctx context.Context, log WholeLog, caller Caller, command aggregate.Salvage, s *remains) error {
 	writes, err := l.salvagedRecords(caller, command)
 	if err != nil {
@@ -144,14 +144,7 @@ func (l *Ledger) replace(ctx context.Context, log WholeLog, caller Caller, comma
 	for _, write := range writes {
 		damage = append(damage, s.garbled[write.Record.Entity]...)
 	}
-	if len(damage) > 0 {
-		note, err := l.mendingNote(caller, mendedAt(damage))
-		if err != nil {
-			return err
-		}
-		writes = append(writes, note)
-	}
-	return log.Reinstate(ctx, writes...)
+	return l.reinstateMending(ctx, log, caller, writes, damage)
 }
 
 // plan joins the requests that can be read with the intents that were given, and digests the latter.

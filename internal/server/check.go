@@ -53,7 +53,10 @@ func Check(ctx context.Context, options Options) []CheckResult {
 		results.add("server", "NATS "+s.conn.ConnectedServerVersion(), s.checkServer(ctx, true))
 		log := s.openLog()
 		defer log.Close()
-		store, err = s.checkStore(ctx, log)
+		log.CountRecords()
+		if store, err = s.checkStore(ctx, log); store != nil && err == nil {
+			err = ledger.New(ledger.Config{Log: store, Accounts: s.accountNames()}).CheckOwnHistories(ctx)
+		}
 		if results.add("store", describeStore(ctx, store), err) && store != nil {
 			results.add("data keys", "none is lost", ledger.New(ledger.Config{Log: store}).CheckDataKeys(ctx, streams.NewDataKeys(s.conn).Existing))
 		}
@@ -66,6 +69,14 @@ func Check(ctx context.Context, options Options) []CheckResult {
 		s.checkAccount(ctx, &results, name, store)
 	}
 	return results
+}
+
+func (s *Server) accountNames() map[events.AccountName]ledger.Account {
+	names := map[events.AccountName]ledger.Account{}
+	for name := range s.accounts {
+		names[name] = ledger.Account{}
+	}
+	return names
 }
 
 // dialToCheck runs the embedded server where no client will find it or, if a ledger is running it, connects to that.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/opledger/opledger/events"
+	"github.com/opledger/opledger/internal/ledger"
 	"github.com/opledger/opledger/streams"
 )
 
@@ -116,7 +117,7 @@ func (s *Server) checkStore(ctx context.Context, log *streams.Log) (*streams.Log
 		}
 		return log, checkArchiveOwner(ctx, log)
 	case !errors.Is(err, streams.ErrNoStore):
-		return nil, err
+		return nil, ledger.WithWayBack(events.NewEntityID(events.EntityLedger), err)
 	case s.live() || settings.StoreID != "":
 		return nil, fmt.Errorf("there is no store at %s, and an empty one would charge old orders again. If it should be there, check that address or mount, "+
 			"and that the ledger signs in to the same NATS account as before. "+

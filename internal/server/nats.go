@@ -39,11 +39,15 @@ func Restore(ctx context.Context, options Options, dir string) error {
 	return errors.Join(err, s.Stop(context.WithoutCancel(ctx)))
 }
 
-// dial connects to NATS, having started the embedded server unless there is a URL.
-func (s *Server) dial() (err error) {
+// dial opens the archive and connects to NATS, having started the embedded server unless there is a URL.
+func (s *Server) dial() error {
 	if err := s.openArchive(); err != nil {
 		return err
 	}
+	return s.dialNATS()
+}
+
+func (s *Server) dialNATS() (err error) {
 	settings, logger := s.options.Config.NATS, s.options.Logger
 	connection := settings.Connection()
 	options := []nats.Option{

@@ -151,7 +151,7 @@ func TestARefundWhoseRequestIsDamagedIsSalvagedAsItWasSubmitted(t *testing.T) {
 	defer log.Close()
 	left, err := ledger.Reinstate(t.Context(), log, func(visit func(streams.Stored) error) error { return streams.ReadBackup(backup, visit) }, refunded.ID.Entity())
 	s.NoError(err)
-	s.Contains(left, ledger.Reinstated{Entity: refunded.ID.Entity(), OrderID: orderID, Problem: ledger.CopyLacksRecord})
+	s.Contains(left, ledger.Reinstated{Entity: refunded.ID.Entity(), OrderID: orderID, Problem: ledger.CopyLacksRecord(refunded.ID.Entity())})
 
 	for _, operator := range []string{"operator1", "operator2"} {
 		_, err := s.as(operator).Salvage(t.Context(), orderID, "ticket 881", "one refund", events.JSON(`{"order_id":"`+orderID+`","type":"refund","reference":"a","amount":100}`))
