@@ -54,6 +54,7 @@ func (op *Operation) apply(record *events.Record, event events.Event) {
 		op.applyEvidence(record, event)
 	}
 	op.applyWaiting(record, event)
+	op.applySalvage(event)
 }
 
 func (op *Operation) applyEvidence(record *events.Record, event events.Event) {

@@ -147,10 +147,13 @@ func (op *Operation) nextQuery(policy Policy) Work {
 	if _, latest := op.Calls.Rounds(events.StepClose); latest != nil && op.confirmable() && op.QueriedAt.Before(latest.EndedAt) {
 		return Work{Kind: WorkQuery, At: latest.EndedAt}
 	}
+	if op.unconfirmed && op.LastQuery == "" {
+		return Work{Kind: WorkQuery, At: op.CreatedAt}
+	}
 	from, first := op.Since, policy.FirstQuery*overdueFactor
 	_, inReview := op.OpenReview()
 	switch expiry := op.HoldExpiresAt(policy); {
-	case op.State == events.StateUnknown, op.paid() && op.vouched() && op.verdict.unchecked, op.hosted() && op.State == events.StateProcessing:
+	case op.State == events.StateUnknown, op.unconfirmed, op.paid() && op.vouched() && op.verdict.unchecked, op.hosted() && op.State == events.StateProcessing:
 		first = policy.FirstQuery
 	case op.State == events.StateProcessing, op.State == events.StateRequiresAction, inReview:
 	case !expiry.IsZero():

@@ -78,6 +78,8 @@ type Operation struct {
 	barred events.Reason
 	// createForgotten stands in for a create call that the log has lost.
 	createForgotten bool
+	// unconfirmed means that its totals rest on a salvaged history, which may lack a capture, refund or reversal.
+	unconfirmed bool
 	// covered means that reports list every try at a hosted payment's checkout.
 	covered bool
 	// position is the operation's place among all of its order's, counted from one.

@@ -82,7 +82,7 @@ func (c Resolve) decide(d *Decision) error {
 	}
 	resolved := events.OperationResolved{Resolution: c.Resolution}
 	if resolved.Verdict == events.VerdictReviewed {
-		if !slices.ContainsFunc(op.Discrepancies, func(each Discrepancy) bool { return !each.Reviewed }) {
+		if !op.unconfirmed && !slices.ContainsFunc(op.Discrepancies, func(each Discrepancy) bool { return !each.Reviewed }) {
 			return refuseState(op, "it has no discrepancy to review")
 		}
 		d.emit(op.ID, resolved)

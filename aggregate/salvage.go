@@ -54,3 +54,27 @@ func (c Salvage) decide(d *Decision) error {
 	}
 	return nil
 }
+
+// applySalvage keeps the totals of a salvaged payment or transfer in question, until the provider or a person has vouched for them.
+func (op *Operation) applySalvage(event events.Event) {
+	switch event := event.(type) {
+	case events.OrderSalvaged:
+		op.unconfirmed = op.Type == events.KindPayment || op.Type == events.KindTransfer
+	case events.StatusQueried:
+		op.unconfirmed = op.unconfirmed && event.Result != events.QueryFound
+	case events.OperationResolved:
+		// That it was charged says nothing of what became of the money.
+		op.unconfirmed = op.unconfirmed && event.Verdict == events.VerdictCharged
+	default:
+	}
+}
+
+// Unconfirmed returns the salvaged operation whose totals keep a new intent from being judged, or nil.
+func (o *Order) Unconfirmed(intent events.Intent) *Operation {
+	for _, op := range o.Operations {
+		if op.unconfirmed && intent.Type != events.KindCancel {
+			return op
+		}
+	}
+	return nil
+}

@@ -16,6 +16,8 @@ type Recovery struct {
 	// QuarantinedRecords counts the damage that is not mended. Quarantined lists the first 100 histories that are known to have some.
 	QuarantinedRecords int               `json:"quarantined_records"`
 	Quarantined        []events.EntityID `json:"quarantined,omitempty"`
+	// MendedRecords counts the damaged records that were reinstated or written off.
+	MendedRecords int `json:"mended_records"`
 }
 
 // AccountRecovery is an account's latest loss, and what remains of it.

@@ -81,6 +81,11 @@ func (m message) decode() Stored {
 		return stored
 	}
 	stored.Hash = events.Sum(m.Data)
+	if m.placeholder() {
+		stored.Record.Entity = subjectEntity(m.Subject)
+		stored.Damage = fmt.Errorf("%w: the backup from which the store was restored lacked a record of %s", ErrDamaged, stored.Record.Entity)
+		return stored
+	}
 	record, err := events.Decode(m.Data)
 	if errors.Is(err, events.ErrNewerFormat) {
 		stored.Record.Entity = subjectEntity(m.Subject)

@@ -117,6 +117,9 @@ func (s *scrubber) advance(ctx context.Context, p *pass, replica extent, page []
 				return err
 			}
 		}
+		if relay == nil && msg.placeholder() && !s.unreadable(Sequence(msg.Sequence)) {
+			s.raiseDamage(replica.segment.stream(), replica.Node, "it was restored from a backup that lacked a record of "+string(subjectEntity(msg.Subject)))
+		}
 		p.at, p.previous = Sequence(msg.Sequence), msg
 	}
 	p.ended = time.Now()
@@ -161,10 +164,14 @@ func (s *scrubber) explain(ctx context.Context, p *pass, gap Gap) error {
 		mended = s.unreadable(at) && mended
 	}
 	if !mended {
-		l.faults.raise(Fault{FaultDamage, stream, leader.Node, fmt.Sprintf(
-			"the log on %s is damaged: %s. Check the disk; an order whose record it is stays quarantined", leader.Node, what)}, lingering)
+		s.raiseDamage(stream, leader.Node, what)
 	}
 	return nil
+}
+
+func (s *scrubber) raiseDamage(stream, node, what string) {
+	s.log.faults.raise(Fault{FaultDamage, stream, node, fmt.Sprintf(
+		"the log on %s is damaged: %s. Check the disk; an order whose record it is stays quarantined", node, what)}, lingering)
 }
 
 // badFollower names every follower, since a read does not say which copy answered it.

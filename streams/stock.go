@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -147,9 +148,11 @@ func (l *Log) keepQuarantined(ctx context.Context, entities []events.EntityID) e
 	return nil
 }
 
-func placeholder(entity events.EntityID) string {
-	return fmt.Sprintf("The backup lacked a record of %s.", entity)
-}
+const placeholderStart = "The backup lacked a record of "
+
+func placeholder(entity events.EntityID) string { return placeholderStart + string(entity) + "." }
+
+func (m message) placeholder() bool { return bytes.HasPrefix(m.Data, []byte(placeholderStart)) }
 
 // Placeholder reports whether a restore wrote the message to keep a history quarantined. It never held a record.
 func (s Stored) Placeholder() bool {

@@ -269,3 +269,31 @@ func TestReinstateNamesTheOrdersThatItCannotBringBack(t *testing.T) {
 	require.ErrorContains(t, err, string(paid.ID)+` of order "A" stays quarantined`)
 	require.ErrorContains(t, err, string(refund.ID)+` of order "B" stays quarantined`)
 }
+
+func TestRecoveryCountsEachDamagedRecordOnceAndRemembersIt(t *testing.T) {
+	t.Parallel()
+	m, intent := mender{ledgertest.New(t), t}, ledgertest.Payment(ledgertest.Stripe, "A")
+	paid := m.SubmitAndWait(intent)
+	backup := m.backUp()
+	m.harm(paid.ID.Entity(), -1, disk.FlipData)
+	m.Start()
+	listed := m.until("the history to be listed unasked", func(r client.Recovery) bool { return len(r.Quarantined) > 0 })
+	assert.Equal(t, client.Recovery{Accounts: listed.Accounts, QuarantinedRecords: 1, Quarantined: []events.EntityID{paid.ID.Entity()}}, listed)
+
+	// Its webhooks are kept in histories that are whole, and tried again and again.
+	m.EnableWebhooks()
+	require.Eventually(t, func() bool { return m.Sandbox.Totals().WebhooksWaiting == 0 }, ledgertest.Patience, 10*time.Millisecond)
+	_, err := m.Submit(t.Context(), intent, 0)
+	require.ErrorIs(t, err, client.ErrUnavailable)
+	m.Stop()
+	m.Advance(time.Minute)
+	m.Start()
+	m.SubmitAndWait(ledgertest.Payment(ledgertest.Stripe, "B"))
+	assert.Equal(t, listed, m.until("an answer", func(client.Recovery) bool { return true }))
+
+	m.must("reinstate", backup)
+	m.whole()
+	shown := m.must("recovery")
+	assert.Contains(t, shown, "reinstated or written off: 1.")
+	assert.NotContains(t, shown, "never lost")
+}

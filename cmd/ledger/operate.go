@@ -47,7 +47,7 @@ func resolveCommand(app *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resolve ID",
 		Short: "Record your decision on an operation",
-		Long: "Declares an open operation charged or not_charged, or marks its discrepancies as reviewed.\n" +
+		Long: "Declares an open operation charged or not_charged, or marks its discrepancies or salvaged totals as reviewed.\n" +
 			"not_charged needs proof: a cancel that the provider confirmed, or reconciliation that covers the\n" +
 			"operation's window. Without proof, two different operators must each give it with --override.",
 		Example: `  ledger resolve ID --outcome charged --provider-reference PSP123 --evidence "seen in the provider's portal" --reason "ticket 881"`,

@@ -44,7 +44,7 @@ func recoveryCommand(app *cli.App) *cobra.Command {
 
 func printRecovery(w io.Writer, recovery client.Recovery) error {
 	var text strings.Builder
-	if len(recovery.Accounts) == 0 && recovery.QuarantinedRecords == 0 {
+	if len(recovery.Accounts) == 0 && recovery.QuarantinedRecords+recovery.MendedRecords == 0 {
 		text.WriteString("The log has never lost a record.\n")
 	}
 	for i, a := range recovery.Accounts {
@@ -56,10 +56,13 @@ func printRecovery(w io.Writer, recovery client.Recovery) error {
 	if recovery.SetAside > 0 {
 		fmt.Fprintf(&text, "\nOrders with an intent that waits for its payment or predecessor to be submitted again: %d\n", recovery.SetAside)
 	}
+	if recovery.QuarantinedRecords+recovery.MendedRecords > 0 && text.Len() > 0 {
+		text.WriteString("\n")
+	}
+	if recovery.MendedRecords > 0 {
+		fmt.Fprintf(&text, "Damaged records that were reinstated or written off: %d. Export and verify the log to see which.\n", recovery.MendedRecords)
+	}
 	if recovery.QuarantinedRecords > 0 {
-		if text.Len() > 0 {
-			text.WriteString("\n")
-		}
 		describeQuarantine(&text, recovery)
 	}
 	_, err := io.WriteString(w, text.String())
@@ -67,12 +70,13 @@ func printRecovery(w io.Writer, recovery client.Recovery) error {
 }
 
 func describeQuarantine(w io.Writer, recovery client.Recovery) {
-	fmt.Fprintf(w, "Damaged records, whose orders are quarantined: %d\n", recovery.QuarantinedRecords)
+	fmt.Fprintf(w, "Damaged records, whose histories are quarantined: %d\n", recovery.QuarantinedRecords)
 	for _, entity := range recovery.Quarantined {
 		fmt.Fprintf(w, "    %s\n", entity)
 	}
 	fmt.Fprint(w, "  1. With the latest backup or export, run: ledger reinstate DIR. It names the orders that it cannot bring back.\n"+
-		"  2. For each of those, two operators each run: ledger salvage ORDER --evidence TEXT --reason TEXT\n")
+		"  2. For each of those, two operators each run: ledger salvage ORDER --evidence TEXT --reason TEXT\n"+
+		"  3. For what is left and is no order's, run: ledger write-off\n")
 }
 
 func describeRecovery(w io.Writer, a client.AccountRecovery) {

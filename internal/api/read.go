@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/opledger/opledger/internal/api/present"
 	"github.com/opledger/opledger/internal/engine"
 	"github.com/opledger/opledger/internal/ledger"
-	"github.com/opledger/opledger/streams"
 )
 
 type byID struct {
@@ -22,11 +20,7 @@ type byID struct {
 func (s *Service) load(ctx context.Context, id events.OperationID) (ledger.View, error) {
 	ctx, cancel := context.WithTimeout(ctx, engine.LogTimeout)
 	defer cancel()
-	view, err := s.Engine.Get(ctx, id)
-	if errors.Is(err, streams.ErrDamaged) {
-		s.Engine.Quarantine(id)
-	}
-	return view, err
+	return s.Engine.Get(ctx, id)
 }
 
 func (s *Service) get(ctx context.Context, caller ledger.Caller, r byID) (client.Operation, error) {

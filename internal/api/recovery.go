@@ -67,7 +67,10 @@ func (s *Service) showRecovery(ctx context.Context, all map[events.AccountName]l
 		}
 	}
 	slices.Sort(recovering)
-	reply := client.Recovery{Accounts: []client.AccountRecovery{}, SetAside: setAside, QuarantinedRecords: status.Quarantined, Quarantined: quarantinedIn(status.Board)}
+	reply := client.Recovery{
+		Accounts: []client.AccountRecovery{}, SetAside: setAside,
+		QuarantinedRecords: status.Quarantined, Quarantined: quarantinedIn(status.Board), MendedRecords: len(status.Mended),
+	}
 	for _, account := range slices.Sorted(maps.Keys(all)) {
 		r, ids := all[account], forgotten[account]
 		shown := client.AccountRecovery{

@@ -74,7 +74,12 @@ func (b *board) fold(stored *streams.Stored) (Watched, bool) {
 	}
 	if stored.Reinstated {
 		delete(b.Unloadable, record.Entity)
-		maps.DeleteFunc(b.Damaged, func(_ streams.Sequence, entity events.EntityID) bool { return entity == record.Entity })
+		for at, entity := range b.Damaged {
+			if entity == record.Entity {
+				delete(b.Damaged, at)
+				b.Mended[at] = true
+			}
+		}
 	}
 	old, had := b.Watches[record.Entity]
 	b.drop(record.Entity)
@@ -170,10 +175,26 @@ func (b *board) lift(entity events.EntityID) {
 	delete(b.Unloadable, entity)
 }
 
+// unowned counts the damaged records that do not say whose they are.
+func (b *Board) unowned() (count int) {
+	for _, entity := range b.Damaged {
+		if entity == "" {
+			count++
+		}
+	}
+	return count
+}
+
+func (b *board) untraced() int {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.unowned()
+}
+
 // Status is what gauges are read from.
 type Status struct {
 	Board
-	// Quarantined counts damaged records, and histories that fail their checks without one.
+	// Quarantined counts the damaged records that are not mended.
 	Quarantined int
 	// Waiting counts each account's work that is due and has not started.
 	Waiting map[events.AccountName]int
@@ -193,18 +214,19 @@ func (e *Engine) Survey(visit func(events.EntityID, events.Watch)) Status {
 	for entity, watched := range b.Watches {
 		visit(entity, watched.Watch)
 	}
-	rest := Board{Damaged: maps.Clone(b.Damaged), Unloadable: maps.Clone(b.Unloadable), LastWebhook: maps.Clone(b.LastWebhook)}
+	rest := Board{Damaged: maps.Clone(b.Damaged), Mended: maps.Clone(b.Mended), Unloadable: maps.Clone(b.Unloadable), LastWebhook: maps.Clone(b.LastWebhook)}
 	b.mu.RUnlock()
 	return e.status(rest)
 }
 
 func (e *Engine) status(board Board) Status {
 	status := Status{Board: board, Waiting: map[events.AccountName]int{}}
-	others := maps.Clone(status.Unloadable)
+	// A history that fails its checks lacks a record, which may be one of those that do not say whose they are.
+	others, unowned := maps.Clone(status.Unloadable), board.unowned()
 	for _, entity := range status.Damaged {
 		delete(others, entity)
 	}
-	status.Quarantined = len(status.Damaged) + len(others)
+	status.Quarantined = len(status.Damaged) + max(0, len(others)-unowned)
 	for name, lane := range e.lanes {
 		status.Waiting[name] = lane.waiting()
 	}
@@ -213,6 +235,3 @@ func (e *Engine) status(board Board) Status {
 
 // NeedsAttention reports whether an operation is open or otherwise needs attention.
 func (e *Engine) NeedsAttention(id events.OperationID) bool { return e.board.has(id.Entity()) }
-
-// Quarantine notes that an operation's history has failed its checks.
-func (e *Engine) Quarantine(id events.OperationID) { e.board.quarantine(id.Entity()) }

@@ -78,6 +78,7 @@ type Engine struct {
 	// due is told how each piece of due work ended. A full disk fails it on every node alike.
 	due        *health.Loop
 	board      *board
+	checked    checkedLog
 	references *references
 	waiters    waiters
 	// refreshing makes the callers who refresh one operation take turns.
@@ -109,10 +110,11 @@ func New(options Options) *Engine {
 	e.due = options.Health.RemoteLoop("due work")
 	e.working, e.stopWork = context.WithCancel(context.Background())
 	e.taking, e.stopTaking = context.WithCancel(e.working)
+	e.checked = checkedLog{options.Log, e.board, options.Logger, e.slowLoads}
 	core := ledger.Config{
 		Keys: options.Keys, KeepPersonalData: options.KeepPersonalData, AwaitIndex: e.AwaitFollower,
 		Namespace: options.Namespace, NewStore: options.NewStore, Accounts: map[events.AccountName]ledger.Account{},
-		Log: checkedLog{options.Log, e.board, options.Logger, e.slowLoads}, Index: index{e.board, e.references}, Committed: e.committed, Clock: options.Clock,
+		Log: e.checked, Inconsistent: e.checked.quarantine, Index: index{e.board, e.references}, Committed: e.committed, Clock: options.Clock,
 	}
 	if options.Observer != nil {
 		core.Log = observedLog{core.Log, options.Observer}
@@ -175,6 +177,7 @@ func (e *Engine) Start(ctx context.Context) error {
 	}
 	e.Go(e.watchMemory)
 	e.Go(e.finishLoads)
+	e.Go(e.traceDamage)
 	for _, lane := range e.allLanes() {
 		e.run(e.taking, &e.takers, func(ctx context.Context) error { return lane.dispatch(ctx, e.advance) })
 	}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"runtime/debug"
@@ -62,9 +61,11 @@ func (e *Engine) advance(lane *lane, j job, prepaid bool) {
 		}
 		return err
 	})
-	if errors.Is(err, streams.ErrDamaged) {
-		e.board.quarantine(j.entity)
-	} else if e.due.Report(err); err == nil {
+	// Damage shows on the history that has it, which need not be the job's own.
+	if !ledger.Quarantined(err) {
+		e.due.Report(err)
+	}
+	if err == nil && j.entity.Kind() == events.EntityOperation {
 		e.board.lift(j.entity)
 	}
 	stillDue := err == nil && !next.IsZero() && !next.After(e.Now())

@@ -81,6 +81,8 @@ type Config struct {
 	KeepPersonalData time.Duration
 	// Committed is told of every decision that this process stored. It must not call the ledger.
 	Committed func(Commit)
+	// Inconsistent, if not nil, is told of a history that can be loaded and yet does not fit its order.
+	Inconsistent func(events.EntityID, error)
 	// Unlocked lets this process's writers to an entity race. Taking turns only
 	// spares conflicts, and a simulation shows that the log's guard is enough.
 	Unlocked bool

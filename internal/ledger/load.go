@@ -111,7 +111,7 @@ func (l *Ledger) current(ctx context.Context, id events.OperationID) (*snapshot,
 	}
 	requested, ok := history[0].Record.Events[0].(events.OperationRequested)
 	if !ok {
-		return nil, fmt.Errorf("%s does not begin with its request: %w", id, streams.ErrDamaged)
+		return nil, l.inconsistent(id, "does not begin with its request")
 	}
 	root := aggregate.RootID(l.config.Namespace, requested.OrderID)
 	if root == id {
@@ -123,9 +123,17 @@ func (l *Ledger) current(ctx context.Context, id events.OperationID) (*snapshot,
 		return err == nil && s.order.Find(id) != nil, err
 	})
 	if err == nil && !found {
-		return nil, fmt.Errorf("%s has no link to %s: %w", root, id, streams.ErrDamaged)
+		return nil, l.inconsistent(root, "has no link to "+string(id))
 	}
 	return s, err
+}
+
+func (l *Ledger) inconsistent(id events.OperationID, fault string) error {
+	err := fmt.Errorf("%s %s: %w", id, fault, streams.ErrDamaged)
+	if l.config.Inconsistent != nil {
+		l.config.Inconsistent(id.Entity(), err)
+	}
+	return err
 }
 
 // seek looks twice for a record that another one names, as a deposed leader may have answered.
@@ -191,7 +199,7 @@ func (l *Ledger) follow(ctx context.Context, s *snapshot, link events.OperationL
 		return s.tipOf(id).Version == link.Version, err
 	})
 	if err == nil && !found {
-		return fmt.Errorf("%s has %d events where its order expects %d: %w", id, s.tipOf(id).Version, link.Version, streams.ErrDamaged)
+		return l.inconsistent(id, fmt.Sprintf("has %d events where its order expects %d", s.tipOf(id).Version, link.Version))
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,11 +30,18 @@ type remains struct {
 	fulfilment *events.FulfilmentDecided
 	// known holds every operation that any record names, with its type.
 	known map[events.OperationID]events.Kind
+	// heard is the evidence that was kept apart from the order, since it also names something that the log lacked.
+	heard      []evidence
+	references map[events.Reference]bool
 	// garbled holds the unreadable messages whose subject still says whose they are.
 	garbled map[events.EntityID][]streams.Sequence
 }
 
 func (s *remains) visit(stored streams.Stored) error {
+	if stored.Record.Entity.Kind() == events.EntityUnmatched {
+		all, _ := keptIn([]streams.Stored{stored})
+		s.heard = append(s.heard, slices.DeleteFunc(all, func(e evidence) bool { return !s.concerns(e) })...)
+	}
 	id := events.OperationID(stored.Record.Entity)
 	if !id.Valid() || id.Entity().Shard() != s.root.Entity().Shard() {
 		return nil
@@ -59,6 +67,8 @@ func (s *remains) visit(stored streams.Stored) error {
 			s.known[event.Operation] = event.Kind
 		case events.StateChanged:
 			s.known[id] = event.Kind
+		case events.ReferenceLearned:
+			s.references[event.Reference] = true
 		case events.FulfilmentDecided:
 			s.fulfilment = &event
 		case events.WaitEnded:
@@ -75,6 +85,10 @@ func (s *remains) visit(stored streams.Stored) error {
 		}
 	}
 	return nil
+}
+
+func (s *remains) concerns(e evidence) bool {
+	return s.references[e.receipt.Payment] || slices.ContainsFunc(e.operations(), func(id events.OperationID) bool { return s.known[id] != "" })
 }
 
 func (s *remains) amend(id events.OperationID, edit func(*events.OperationRequested)) {
@@ -100,7 +114,7 @@ func (l *Ledger) Salvage(ctx context.Context, log WholeLog, caller Caller, r Sal
 	s := &remains{
 		root: root, order: r.OrderID, requests: map[events.OperationID]events.OperationRequested{},
 		findings: map[events.OperationID][]events.Finding{}, known: map[events.OperationID]events.Kind{},
-		garbled: map[events.EntityID][]streams.Sequence{},
+		garbled: map[events.EntityID][]streams.Sequence{}, references: map[events.Reference]bool{},
 	}
 	if err := recordsOf(ctx, log)(s.visit); err != nil {
 		return "", err
@@ -131,7 +145,7 @@ func (l *Ledger) Salvage(ctx context.Context, log WholeLog, caller Caller, r Sal
 	if err := l.replace(ctx, log, caller, command, s); err != nil {
 		return "", err
 	}
-	return "", l.retell(ctx, s)
+	return "", errors.Join(l.retell(ctx, s), l.askAgain(ctx, s))
 }
 
 // replace stores an order's new histories.
@@ -228,5 +242,43 @@ func (l *Ledger) retell(ctx context.Context, s *remains) error {
 			return fmt.Errorf("the order is salvaged, but %s lacks its old evidence: %w", id, err)
 		}
 	}
+	for _, e := range s.heard {
+		// The index may not have the new history's references yet.
+		if _, err := l.change(ctx, s.anyOperation(), e.caller(), e.command()); err != nil && !notFound(err) {
+			return fmt.Errorf("the order is salvaged, but lacks the evidence that was kept: %w", err)
+		}
+	}
 	return nil
+}
+
+func (s *remains) anyOperation() events.OperationID { return slices.Min(slices.Collect(maps.Keys(s.requests))) }
+
+// askAgain queries each operation of a salvaged order, since the damage may have hidden any news of it.
+func (l *Ledger) askAgain(ctx context.Context, s *remains) error {
+	for _, id := range slices.Sorted(maps.Keys(s.requests)) {
+		view, err := l.Query(ctx, itself, id)
+		if err != nil && !isRefusal(err) {
+			return fmt.Errorf("the order is salvaged, but the provider was not asked about %s: %w", id, err)
+		}
+		if err == nil && view.Operation.LastQuery == events.QueryFailed {
+			// The timers ask again, and nobody need wait for each operation's timeout.
+			return nil
+		}
+	}
+	return nil
+}
+
+func isRefusal(err error) bool {
+	_, is := errors.AsType[*aggregate.RefusalError](err)
+	return is
+}
+
+// unconfirmedError keeps a salvaged order quarantined for new money. Unlike a refusal, it leaves a published intent in the queue.
+type unconfirmedError struct{ operation events.OperationID }
+
+func (unconfirmedError) Unwrap() error { return streams.ErrDamaged }
+
+func (e unconfirmedError) Error() string {
+	return fmt.Sprintf("its order was salvaged, so the totals of %[1]s may lack what the damaged record held. The provider's answer to a query ends this. "+
+		"Where none comes, compare them with the provider's pages, import any report that they lack, and run: ledger resolve %[1]s --outcome reviewed --reason TEXT", e.operation)
 }

@@ -77,6 +77,9 @@ func (l *Ledger) request(ctx context.Context, d *aggregate.Decision, caller Call
 		if err := l.checkType(intent); err != nil {
 			return nil, err
 		}
+		if op := d.Order().Unconfirmed(intent); op != nil {
+			return nil, unconfirmedError{op.ID}
+		}
 		if err := l.recallNew(ctx, d, intent); err != nil {
 			return nil, err
 		}

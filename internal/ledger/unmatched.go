@@ -183,8 +183,9 @@ func (l *Ledger) deliverKept(ctx context.Context, view View) error {
 		if err != nil {
 			return err
 		}
-		_, waiting := keptIn(history)
-		if _, err := l.deliver(ctx, waiting, ""); err != nil {
+		// What was delivered once may have gone with a damaged record.
+		all, _ := keptIn(history)
+		if _, err := l.deliver(ctx, all, ""); err != nil {
 			return err
 		}
 	}

@@ -242,6 +242,8 @@ func TestAnOrderThatABackupLacksARecordOfStaysQuarantined(t *testing.T) {
 	assert.Positive(t, r.Server.EngineStatus().Quarantined)
 	_, err = r.Get(t.Context(), hurt.ID)
 	require.ErrorContains(t, err, "quarantined")
+	require.ErrorContains(t, err, "restored lacked a record of "+string(hurt.ID))
+	untilShown(t, r, "/metrics", `ledger_store_fault{kind="damage"`)
 	assert.Equal(t, fulfilmentIDs(r, "A", "B"), fulfilmentFeed(t, r))
 }
 

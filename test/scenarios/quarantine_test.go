@@ -24,7 +24,7 @@ import (
 func (s *shop) damage(find func(data, part []byte) int, ops ...client.Operation) {
 	s.t.Helper()
 	s.Stop()
-	blocks, err := filepath.Glob(filepath.Join(s.Config.NATS.DataDir, "jetstream", "*", "streams", "LEDGER", "msgs", "1.blk"))
+	blocks, err := filepath.Glob(filepath.Join(s.Config.NATS.DataDir, "jetstream", "*", "streams", "LEDGER", "msgs", "*.blk"))
 	s.NoError(err)
 	data, err := os.ReadFile(blocks[0])
 	s.NoError(err)

@@ -42,7 +42,7 @@ type standing struct {
 
 var (
 	logUp       = prometheus.NewDesc("ledger_log_up", "1 if the log answered this scrape.", nil, nil)
-	quarantined = prometheus.NewDesc("ledger_quarantined_records", "Damaged records, and histories that fail their checks.", nil, nil)
+	quarantined = prometheus.NewDesc("ledger_quarantined_records", "Damaged records that are not mended.", nil, nil)
 	open        = prometheus.NewDesc("ledger_open_operations", "Operations on which something is still to happen.", []string{"account", "state"}, nil)
 	down        = prometheus.NewDesc("ledger_account_down", "1 if this node finds the account down for this cause.", []string{"account", "cause"}, nil)
 
