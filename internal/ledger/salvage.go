@@ -251,7 +251,9 @@ func (l *Ledger) retell(ctx context.Context, s *remains) error {
 	return nil
 }
 
-func (s *remains) anyOperation() events.OperationID { return slices.Min(slices.Collect(maps.Keys(s.requests))) }
+func (s *remains) anyOperation() events.OperationID {
+	return slices.Min(slices.Collect(maps.Keys(s.requests)))
+}
 
 // askAgain queries each operation of a salvaged order, since the damage may have hidden any news of it.
 func (l *Ledger) askAgain(ctx context.Context, s *remains) error {
