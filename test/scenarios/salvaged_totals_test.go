@@ -70,10 +70,13 @@ func TestNoMoneyMovesOnSalvagedTotalsUntilTheProviderAnswers(t *testing.T) {
 	s.salvage()
 	s.Equal(events.StateSucceeded, s.must(s.Get(t.Context(), paid.ID)).State)
 	s.refuses(refund("new", 100), client.ErrUnavailable)
-	s.NoError(s.Publish(t.Context(), "shop", refund("published", 200)))
 	s.EqualValues(100, s.moved(sandbox.EffectRefund))
 
 	s.Sandbox.ClearFaults()
 	s.Advance(day)
-	s.await("the published refund", func() bool { return s.moved(sandbox.EffectRefund) == 300 })
+	s.await("the ledger to ask again", func() bool {
+		_, err := s.Submit(t.Context(), refund("new", 100), 0)
+		return err == nil
+	})
+	s.await("the refund", func() bool { return s.moved(sandbox.EffectRefund) == 200 })
 }
