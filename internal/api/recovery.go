@@ -136,7 +136,12 @@ func resubmitSteps(a client.AccountRecovery, r ledger.Recovery) []string {
 	if r.From.IsZero() {
 		since = "so far"
 	}
-	return []string{fmt.Sprintf("Have your services submit again, unchanged and in any order, every intent that they sent %s. Each meets its own effect.", since)}
+	steps := []string{fmt.Sprintf("Have your services submit again, unchanged and in any order, every intent that they sent %s. Each meets its own effect. "+
+		"Leave out one that was rejected or cancelled unsent, has no successor and is no longer wanted: it would count as new.", since)}
+	if a.Paused {
+		steps = append(steps, fmt.Sprintf("Give again any verdict that was given %s, or its operation may be resent after the resume.", since))
+	}
+	return steps
 }
 
 func (s *Service) resumeSteps(a client.AccountRecovery, recovering []events.AccountName) []string {
