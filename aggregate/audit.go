@@ -80,8 +80,9 @@ func (a *audit) replay() {
 	for i := range a.decision {
 		record := &a.decision[i]
 		id := events.OperationID(record.Entity)
-		for _, event := range record.Events {
-			if op := a.order.history(id); op != nil {
+		for j, event := range record.Events {
+			_, requested := event.(events.OperationRequested)
+			if op := a.order.history(id); op != nil && (op != a.order.guard || !requested || j > 0) {
 				a.checkAdoption(op, event)
 				a.checkEvent(op, record, event)
 			}

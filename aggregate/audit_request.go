@@ -16,7 +16,7 @@ func (a *audit) checkRequests() {
 			a.flag(id, ruleLog, "a decision must have one record of it, with events")
 			continue
 		}
-		if a.order.history(id) != nil {
+		if _, requests := record.Events[0].(events.OperationRequested); a.order.Find(id) != nil || (a.order.history(id) != nil && !requests) {
 			continue
 		}
 		if opened, ok := record.Events[0].(events.OrderOpened); ok {
@@ -39,10 +39,18 @@ func (a *audit) checkRequests() {
 		}
 		a.checkIdentity(id, requested)
 		// A waiting request is judged by checkAdmissions, once it is admitted.
-		byState := a.current && requested.Wait == nil
+		byState := a.current && requested.Wait == nil && !a.bringsBackRoot(record)
 		a.checkSuccessor(id, requested, byState)
 		a.checkAmount(id, requested, byState)
 	}
+}
+
+// bringsBackRoot reports whether a record gives the order's guard to a plain payment, with what a provider knows of that.
+func (a *audit) bringsBackRoot(record events.Record) bool {
+	return a.order.guard != nil && record.Entity == a.order.guard.ID.Entity() && slices.ContainsFunc(record.Events, func(event events.Event) bool {
+		closing, _ := event.(events.ClosingRequested)
+		return len(events.FindingsOf(event)) > 0 || closing.Reason == events.ReasonSuperseded
+	})
 }
 
 func (a *audit) checkIdentity(id events.OperationID, r events.OperationRequested) {

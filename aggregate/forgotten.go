@@ -115,6 +115,13 @@ func (d *Decision) checkOtherShape(intent events.Intent, id events.OperationID) 
 	return lost.refuse(CodeInvalidState, "reference", events.KindPayment)
 }
 
+// isForgottenRoot reports whether an intent is a plain first payment of which a provider knows. It is recorded whatever has taken its place.
+func (d *Decision) isForgottenRoot(intent events.Intent) bool {
+	id := d.idOf(intent)
+	kept := d.kept[id]
+	return id == RootID(d.env.Namespace, intent.OrderID) && intent.OrderAmount == 0 && (kept.has(intent.Account) || kept.Superseded)
+}
+
 // forgottenTransfers returns those that must have been drawn on a payment, since the order's other parts have no room for them.
 func (d *Decision) forgottenTransfers(intent events.Intent, except events.OperationID, payment *Operation) forgotten {
 	lost := d.forgottenOf(events.KindTransfer, intent, except)

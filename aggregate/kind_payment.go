@@ -24,7 +24,7 @@ func (r paymentRules) submit(d *Decision, intent events.Intent, predecessor *Ope
 	if intent.Flow == events.FlowHosted && intent.PaymentMethod != "" {
 		return refuse(CodeInvalidRequest, "payment_method", "a hosted payment names no payment_method: its shopper chooses one")
 	}
-	if err := d.order.checkPart(intent, predecessor); err != nil {
+	if err := d.order.checkPart(intent, predecessor); err != nil && !d.isForgottenRoot(intent) {
 		return err
 	}
 	if predecessor != nil && d.order.confirmable(predecessor) {

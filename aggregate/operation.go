@@ -82,7 +82,7 @@ type Operation struct {
 	unconfirmed bool
 	// covered means that reports list every try at a hosted payment's checkout.
 	covered bool
-	// position is the operation's place among all of its order's, counted from one.
+	// position is the operation's place among all of its order's.
 	position int
 }
 

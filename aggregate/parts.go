@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/opledger/opledger/events"
 )
@@ -85,7 +86,7 @@ func (o *Order) checkPart(intent events.Intent, predecessor *Operation) error {
 		return refuse(CodeInvalidRequest, "reference", "a part of an order needs a reference beside order_amount")
 	case intent.Reference != "" && intent.OrderAmount == 0:
 		return refuse(CodeInvalidRequest, "order_amount", "a payment with a reference is a part of an order, and needs order_amount")
-	case intent.Reference == "" && o.guard != nil && latest == nil:
+	case intent.Reference == "" && latest == nil && slices.ContainsFunc(o.All(), func(op *Operation) bool { return !op.State.Void() }):
 		return refuse(CodeInvalidState, "reference", "the order began with money out, so its payment must be a part: give reference and order_amount")
 	case intent.Reference == "" && total.Amount > 0:
 		return refuse(CodeInvalidState, "reference", "the order is paid in parts: give reference and order_amount")

@@ -36,7 +36,10 @@ func (o *Order) place(op *Operation, event events.Event) {
 	}
 	switch event := event.(type) {
 	case events.OperationRequested:
-		if op.position = len(o.Operations) + len(o.Waiting); event.Wait != nil {
+		if op == o.guard {
+			// The plain payment takes over the history that has held its place.
+			o.guard, o.Operations = nil, slices.Insert(o.Operations, 0, op)
+		} else if op.position = len(o.Operations) + len(o.Waiting); event.Wait != nil {
 			o.Operations, o.Waiting = without(o.Operations), append(o.Waiting, op)
 		}
 	case events.WaitEnded:

@@ -24,7 +24,7 @@ func (OperationSuperseded) eventType() Type { return "operation.superseded" }
 var _ = register[OperationSuperseded]()
 
 // OrderOpened starts the history that guards an order which has no plain payment,
-// in the place where that payment's history would be. It is no operation.
+// in the place where that payment's history would be. It is no operation, unless such a payment takes it over.
 type OrderOpened struct {
 	OrderID OrderID `json:"order_id"`
 }

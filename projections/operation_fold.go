@@ -148,6 +148,10 @@ func (b *operationBatch) fold(stored *streams.Stored) {
 	}
 	if operation == nil {
 		operation = &Operation{Sequence: stored.Sequence, ID: id, CreatedAt: record.Time, State: events.StatePending, StateSince: record.Time}
+		if _, requested := record.Events[0].(events.OperationRequested); requested {
+			// Any earlier events are those of the order's guard, whose place a plain payment has taken.
+			operation.Version = record.Version - 1
+		}
 		b.add(operation)
 	}
 	if b.retold = stored.Reinstated; b.retold && record.Version == 1 {

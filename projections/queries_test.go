@@ -112,6 +112,19 @@ func TestAnOrderInPartsHasOneRow(t *testing.T) {
 	})
 }
 
+func TestAPlainPaymentThatTakesOverItsOrdersGuardIsWhole(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, database string) {
+		log, root := newScriptedLog(), events.NewOperationID("test", "A-1", events.KindPayment, "", 0)
+		log.add(root.Entity(), events.OrderOpened{OrderID: "A-1"})
+		store := project(t, database, log)
+		log.request(paymentOf("A-1", "adyen"))
+		require.NoError(t, store.CatchUp(t.Context(), log, nil))
+		payment := detailOf(t, store, root)
+		require.Equal(t, []any{4, false}, []any{payment.Version, payment.Damaged})
+		require.Equal(t, expectedRows(t, database, log), dump(t, store))
+	})
+}
+
 func TestTasksComeMostUrgentFirstAndCanAllBeClosed(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, database string) {
 		log, account := newScriptedLog(), events.NewEntityID(events.EntityAccount, "adyen")

@@ -101,7 +101,9 @@ func (t *tally) add(at streams.Sequence, record events.Record) {
 		case events.OperationRequested:
 			// A second request begins a history that replaces a damaged one.
 			t.setMoneyOut(key, now, events.MoneyOut{})
+			fulfilled := now.guard && now.fulfilled && record.Version > 1
 			now, known = t.request(event), true
+			now.fulfilled = fulfilled
 		case events.OrderOpened:
 			now, known = share{guard: true, first: true}, true
 		case events.MoneyOutChanged:

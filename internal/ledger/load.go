@@ -78,11 +78,26 @@ func (l *Ledger) History(ctx context.Context, id events.OperationID) ([]streams.
 	if err != nil {
 		return nil, err
 	}
-	// The guard of an order in parts has an operation's form of id, but is none.
-	if len(history) == 0 || events.TypeOf(history[0].Record.Events[0]) == events.TypeOf(events.OrderOpened{}) {
+	if len(history) == 0 || isGuard(history) {
 		return nil, &aggregate.RefusalError{Code: aggregate.CodeNotFound, Field: "id", Message: fmt.Sprintf("there is no operation %s", id)}
 	}
 	return history, nil
+}
+
+// isGuard reports whether a history only holds the place of its order's plain payment. It has an operation's form of id, but is none.
+func isGuard(history []streams.Stored) bool {
+	_, opened := firstEvent[events.OrderOpened](history[0].Record)
+	_, requested := requestIn(history)
+	return opened && !requested
+}
+
+func requestIn(history []streams.Stored) (events.OperationRequested, bool) {
+	for _, stored := range history {
+		if requested, ok := firstEvent[events.OperationRequested](stored.Record); ok {
+			return requested, true
+		}
+	}
+	return events.OperationRequested{}, false
 }
 
 // cached returns what this process last knew of an order, which may be nothing.
@@ -109,9 +124,9 @@ func (l *Ledger) current(ctx context.Context, id events.OperationID) (*snapshot,
 	if err != nil {
 		return nil, err
 	}
-	requested, ok := history[0].Record.Events[0].(events.OperationRequested)
+	requested, ok := requestIn(history)
 	if !ok {
-		return nil, l.inconsistent(id, "does not begin with its request")
+		return nil, l.inconsistent(id, "lacks its request")
 	}
 	root := aggregate.RootID(l.config.Namespace, requested.OrderID)
 	if root == id {

@@ -197,6 +197,9 @@ func (l *Ledger) plan(ctx context.Context, s *remains, r SalvageRequest) (aggreg
 		command.Requests = append(command.Requests, request)
 	}
 	rank := func(r events.OperationRequested) int {
+		if r.Type == events.KindPayment && r.Reference == "" && r.Generation == 0 {
+			return -1
+		}
 		if r.Type == events.KindPayment {
 			return r.Generation
 		}

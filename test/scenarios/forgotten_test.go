@@ -249,20 +249,29 @@ func TestARefusedCaptureIsNotSentAgainWhenOnlyAQueryShowsItsSuccessor(t *testing
 	}
 }
 
-func TestAForgottenPartComesBackThoughItsOrderWasBegunAgainAsAPlainOne(t *testing.T) {
-	s := open(t, adyen)
-	part := s.payment()
-	part.Reference, part.OrderAmount = "card", part.Amount
-	s.forgetting(8*day, func() { s.ends(part, events.StateSucceeded) })
-	plain := s.start(s.payment())
-	s.recoverAll()
-	s.UntilState(plain.ID, events.StateCanceled)
+func TestAForgottenPaymentComesBackThoughItsOrderWasBegunAgainInTheOtherWay(t *testing.T) {
+	t.Parallel()
+	for name, forgottenIsPart := range map[string]bool{"a part": true, "a plain payment": false} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, adyen)
+			forgotten, newer := s.payment(), s.payment()
+			part := map[bool]*events.Intent{true: &forgotten, false: &newer}[forgottenIsPart]
+			part.Reference, part.OrderAmount = "card", part.Amount
+			s.forgetting(8*day, func() { s.ends(forgotten, events.StateSucceeded) })
+			id := s.start(newer).ID
+			s.recoverAll()
+			s.UntilState(id, events.StateCanceled)
 
-	again := s.UntilState(s.start(part).ID, events.StateSucceeded)
-	order := s.order()
-	s.Equal(again.ID, order.Fulfilment.OperationID)
-	s.False(order.MayPayAgain)
-	s.EqualValues(4200, s.charges())
+			again := s.UntilState(s.start(forgotten).ID, events.StateSucceeded)
+			s.restart()
+			s.Equal(events.StateSucceeded, s.must(s.Get(t.Context(), again.ID)).State)
+			order := s.order()
+			s.Equal(again.ID, order.Fulfilment.OperationID)
+			s.False(order.MayPayAgain)
+			s.EqualValues(4200, s.charges())
+			s.audited(nil)
+		})
+	}
 }
 
 func TestARefundWaitsForAPaymentThatTheProviderHasUntilThatIsBack(t *testing.T) {

@@ -342,6 +342,20 @@ func TestTheSellersShareCanBeSetAtACheckoutOrByTheCapture(t *testing.T) {
 	}
 }
 
+func TestATransferThatCameTooEarlyAndWasRefusedDoesNotBlockItsOrder(t *testing.T) {
+	s := open(t, stripe)
+	s.Script(sandbox.Fault{Call: sandbox.CallTransfer, Kind: sandbox.StoredRejection})
+	again := transfer("share", 3000)
+	again.Supersedes = s.expect(again, events.StateRejected).ID
+	paid := s.complete(s.payment())
+	s.restart()
+	s.complete(again)
+	s.refuses(transfer("rest", 1201), client.ErrAmountExceeded)
+	s.paidOnce(paid)
+	s.Contains(s.states(paid), events.StateSucceeded)
+	s.audited(nil)
+}
+
 func TestAnOrderThatBeginsWithMoneyOutHasOneGuard(t *testing.T) {
 	s := open(t, stripe, externalNATS)
 	s.secondLedger()

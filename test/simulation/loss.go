@@ -101,6 +101,9 @@ func (w *world) lose() {
 		w.maybe(0.7, pick(w.dice, time.Minute, day, stormFor), func() { w.submit(a.order, a.intent) })
 		w.maybe(0.1, day, func() { w.change(a.order, events.KindCancel) })
 		w.maybe(0.1, day, func() { w.pay(a.order, a.intent.Supersedes) })
+		if a.intent.Type == events.KindPayment && !w.losses.hasty {
+			w.maybe(0.05, day, func() { w.payInTheOtherWay(a.order) })
+		}
 	}
 	w.recover(recoveries)
 }
@@ -442,7 +445,7 @@ func (w *world) judgeMet(a asked, stands truth) {
 		// Its effect came back by a dispute.
 	case op.intent.Type != events.KindCancel && op.ended() == (len(stands) > 0):
 		w.fail(a.order, CheckForgotten, "%s is %s, and its effect stands: %t", op, op.state, len(stands) > 0)
-	case op.intent.Type == events.KindPayment && op.state == events.StateSucceeded && a.order.fulfilledBy == nil && !op.flagged && !a.order.inParts && op.totals.Refunded == 0:
+	case op.intent.Type == events.KindPayment && op.state == events.StateSucceeded && a.order.fulfilledBy == nil && !op.flagged && op.intent.OrderAmount == 0 && op.totals.Refunded == 0:
 		w.fail(a.order, CheckForgotten, "the order is paid and was never fulfilled")
 	}
 }

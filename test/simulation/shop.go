@@ -60,6 +60,25 @@ func (w *world) pay(o *order, supersedes events.OperationID) {
 	if o.isPayoutRun() {
 		return
 	}
+	intent := w.payment(o, supersedes)
+	// Once an order has parts, a plain payment must be refused.
+	if o.inParts && (len(o.operations) == 0 || w.chance(0.95)) {
+		intent = w.asPart(o, intent)
+	}
+	w.submit(o, intent)
+	w.maybe(0.1, time.Second, func() { w.pay(o, supersedes) })
+}
+
+// payInTheOtherWay begins an order in parts with a plain payment, and a plain one with a part.
+func (w *world) payInTheOtherWay(o *order) {
+	if intent := w.payment(o, ""); o.inParts {
+		w.submit(o, intent)
+	} else {
+		w.submit(o, w.asPart(o, intent))
+	}
+}
+
+func (w *world) payment(o *order, supersedes events.OperationID) events.Intent {
 	intent := events.Intent{
 		OrderID: o.id, Type: events.KindPayment, Account: pick(w.dice, stripeAccount, adyenAccount), Supersedes: supersedes,
 		Amount: o.amount, Currency: o.currency, Customer: "cus_" + string(o.id), PaymentMethod: w.method(),
@@ -84,12 +103,7 @@ func (w *world) pay(o *order, supersedes events.OperationID) {
 	if w.chance(0.2) {
 		intent.Flow, intent.PaymentMethod = events.FlowHosted, ""
 	}
-	// Once an order has parts, a plain payment must be refused.
-	if o.inParts && (len(o.operations) == 0 || w.chance(0.95)) {
-		intent = w.asPart(o, intent)
-	}
-	w.submit(o, intent)
-	w.maybe(0.1, time.Second, func() { w.pay(o, supersedes) })
+	return intent
 }
 
 func (w *world) change(o *order, kind events.Kind) {
