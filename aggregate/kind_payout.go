@@ -69,7 +69,7 @@ func (d *Decision) refuseStranger(op *Operation, receipt events.Receipt) bool {
 	d.raiseOnce(op, events.DiscrepancyDuplicateCharge, receipt.Findings[i].Reference, fmt.Sprintf(
 		"this payout was sent with the destination %q before the log lost it, and was then submitted again with %q", receipt.Findings[i].Destination, op.Destination))
 	if (op.undecided() || op.State.Void()) && op.barred == "" {
-		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonMayHaveBeenSent})
+		d.emit(op.ID, events.SendingBarred{Reason: events.ReasonOtherAccount})
 	}
 	return true
 }

@@ -143,6 +143,9 @@ func TestRule16APayoutThatCameBackWithAnotherDestinationIsNeverSent(t *testing.T
 	assert.Equal(t, events.StateUnknown, w.op(id).State)
 	assert.Equal(t, aggregate.WorkNone, w.next(id).Kind)
 	assert.Contains(t, w.discrepancies(id), events.DiscrepancyDuplicateCharge)
+
+	w.do(charged(id, ""), aggregate.RecordQuery{Operation: id, Answer: events.StatusQueried{Result: events.QueryNotFound}})
+	assert.Equal(t, events.StateSucceeded, w.op(id).State, "the list is of the balance from which it was not made")
 }
 
 func TestRule9AVerdictOnMoneyOutNeedsProof(t *testing.T) {

@@ -132,7 +132,8 @@ func (d *Decision) open(order events.OrderID) {
 
 // namedPayment returns the payment that a change or a transfer names, or nil if it may leave that out and does.
 func (o *Order) namedPayment(intent events.Intent) (*Operation, error) {
-	named, inParts := o.Find(intent.PaymentID), o.Amount() > 0
+	plain := o.lastPayment(func(payment *Operation) bool { return payment.OrderAmount == 0 && !payment.State.Void() })
+	named, inParts := o.Find(intent.PaymentID), o.Amount() > 0 && plain == nil
 	switch {
 	case inParts && intent.PaymentID == "":
 		return nil, refuse(CodeInvalidRequest, "payment_id", fmt.Sprintf("the order is paid in parts: name the one that this %s is for", intent.Type))

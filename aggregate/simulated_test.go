@@ -259,3 +259,16 @@ func TestAPaymentThatIsBeingClosedIsNotSentWhenItsDoubtEnds(t *testing.T) {
 	w.endRecovery()
 	require.Equal(t, events.StateUnknown, w.op(id).State)
 }
+
+func TestAPlainOrdersChangesComeBackThoughAPartHasBegunItAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.lose(time.Hour)
+	w.submit(part(oneStep, "deposit", 4000))
+	refund, plain := change(events.KindRefund, "a", 1000), payment(oneStep)
+	w.do(aggregate.Recall{Kept: map[events.OperationID]aggregate.Kept{idOf(refund): {Superseded: true}}}, aggregate.Submit{Intent: refund})
+	require.Equal(t, events.StateRejected, w.op(idOf(refund)).State, "it is on record, so that its successor can come back")
+
+	w.do(keptFor(idOf(plain), oneStep, ofPayment(idOf(plain), "P", events.StatusSucceeded)), aggregate.Submit{Intent: plain})
+	require.Equal(t, idOf(plain), w.op(w.submit(change(events.KindRefund, "b", 1000))).Payment)
+}

@@ -151,7 +151,7 @@ func (c Submit) admitUnlessEarly(d *Decision, dependent bool) error {
 	err := d.admit(intent)
 	refusal, refused := errors.AsType[*RefusalError](err)
 	switch {
-	case refused && refusal.dependsOnState() && d.kept[d.idOf(intent)].Superseded && d.order.Root() != nil:
+	case refused && d.kept[d.idOf(intent)].Superseded && d.order.Root() != nil:
 		// Its own successor may be what is in its way, and that cannot come back until this one is on record.
 		d.wait(intent, c.InOrder)
 		return nil
@@ -281,6 +281,11 @@ func (d *Decision) releaseWaiting() bool {
 		}
 	}
 	return false
+}
+
+// OnlyComesBack reports whether an operation that is not admitted had run or ended before a loss. It is never sent, and its account is a guess.
+func (d *Decision) OnlyComesBack(op *Operation) bool {
+	return !op.admitted() && (d.shown(op.ID, op.Type) || d.kept[op.ID].Superseded)
 }
 
 // awaitsJudgement is false for a waiting operation that has run, on a payment that is still to be submitted again.

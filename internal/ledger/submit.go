@@ -106,6 +106,9 @@ func (l *Ledger) request(ctx context.Context, d *aggregate.Decision, caller Call
 	if repeat || (op != nil && op.Type == events.KindCancel && op.State == events.StateSucceeded && intent.ProviderParams == "") {
 		return op, nil
 	}
+	if op != nil && d.OnlyComesBack(op) {
+		return op, nil
+	}
 	if op != nil {
 		// The operation has the defaults that the intent left out.
 		intent = op.Intent

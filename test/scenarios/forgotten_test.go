@@ -338,3 +338,20 @@ func TestVersionsGoOnRisingAfterARestore(t *testing.T) {
 	s.Greater(laterOutcome.Version, outcome.Version)
 	s.Greater(laterChange.Version, change.Version)
 }
+
+func TestAForgottenRefundIsNotHeldToTheRulesOfAnotherProvider(t *testing.T) {
+	s := open(t, adyen)
+	next := s.successor(s.ends(s.paymentBy("pm_declined"), events.StateFailed))
+	next.Account, s.account = stripe, stripe
+	back := refund("a", 1000)
+	back.ProviderParams = `{"reason":"requested_by_customer"}`
+	s.forgetting(time.Hour, func() {
+		s.ends(next, events.StateSucceeded)
+		s.ends(back, events.StateSucceeded)
+	})
+	s.recoverAll()
+	id := s.start(back).ID
+	s.start(next)
+	s.Zero(s.UntilState(id, events.StateSucceeded).Attempts)
+	s.EqualValues(1000, s.moved(sandbox.EffectRefund))
+}
