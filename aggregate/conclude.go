@@ -22,7 +22,7 @@ func (f *family) outcomeOfChange(c *change) outcome {
 		return outcome{events.StateReversed, c.reason}
 	case c.undone || c.failed:
 		return outcome{events.StateFailed, c.reason}
-	case c.precluded:
+	case c.precluded && !c.op.ranElsewhere():
 		return outcome{events.StateRejected, cmp.Or(c.reason, events.ReasonPrecluded)}
 	}
 	if closing := f.outcomeOfCancelAtCheckout(c); closing.state != "" {

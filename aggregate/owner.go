@@ -211,7 +211,7 @@ func (d *Decision) mayHaveRunOn(intent events.Intent, payment *Operation) *Opera
 	})
 }
 
-// awaitsItsOperation reports whether a change that the order lacks is one that the log has lost, or may be one that is waiting.
+// awaitsItsOperation reports whether a change that the order lacks is one that the log has lost or has on another payment, or may be one that is waiting.
 func (d *Decision) awaitsItsOperation(f *family, c *change) bool {
 	if !d.policy(f.payment).Recovery.HadLoss {
 		return false
@@ -221,7 +221,7 @@ func (d *Decision) awaitsItsOperation(f *family, c *change) bool {
 			return false
 		}
 		op := d.order.Find(found.Operation)
-		return op == nil || !op.admitted()
+		return op == nil || !op.admitted() || (op.barred == events.ReasonOtherPayment && op.Payment != f.payment.ID)
 	})
 	return forgotten || slices.ContainsFunc(d.order.Waiting, func(op *Operation) bool {
 		return op.Waits() && op.Type == c.kind && (c.money.Amount == 0 || c.money.Amount == op.Amount)

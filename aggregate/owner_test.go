@@ -327,3 +327,12 @@ func TestARefundWaitsWhileAnotherAccountOfItsOrderIsRecovering(t *testing.T) {
 	w.endRecovery()
 	require.Equal(t, aggregate.WorkPrepare, w.next(refund).Kind)
 }
+
+func TestAQueryOfTheWrongPaymentDoesNotRejectAChangeThatRanOnAnother(t *testing.T) {
+	t.Parallel()
+	m := newMixedUp(t, twoStep)
+	m.do(keptFor(m.refund, oneStep, m.refunded(events.StatusSucceeded)))
+	precluded := ofChange(events.KindRefund, m.refund, "", events.StatusPrecluded)
+	m.do(aggregate.RecordQuery{Operation: m.refund, Answer: events.StatusQueried{Result: events.QueryFound, Findings: []events.Finding{precluded}}})
+	require.Equal(t, events.StateUnknown, m.op(m.refund).State)
+}

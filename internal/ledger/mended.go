@@ -71,8 +71,9 @@ func (n orderNames) visit(stored streams.Stored) error {
 		return nil
 	}
 	// A record that only lacks the rest of its decision can still be read.
-	record, err := stored.Record, error(nil)
+	record := stored.Record
 	if stored.Damage != nil {
+		var err error
 		if record, err = events.Decode(stored.Data); err != nil {
 			return nil //nolint:nilerr // Another record may name the order.
 		}

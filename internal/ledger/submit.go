@@ -106,24 +106,29 @@ func (l *Ledger) request(ctx context.Context, d *aggregate.Decision, caller Call
 	if repeat || (op != nil && op.Type == events.KindCancel && op.State == events.StateSucceeded && intent.ProviderParams == "") {
 		return op, nil
 	}
-	if op != nil && d.OnlyComesBack(op) {
-		return op, nil
-	}
+	return op, l.checkAtProvider(ctx, d, op, intent)
+}
+
+// checkAtProvider applies the provider's rules to a new intent that may be sent. op is its operation, if it has one yet.
+func (l *Ledger) checkAtProvider(ctx context.Context, d *aggregate.Decision, op *aggregate.Operation, intent events.Intent) error {
 	if op != nil {
+		if d.OnlyComesBack(op) {
+			return nil
+		}
 		// The operation has the defaults that the intent left out.
 		intent = op.Intent
 		if err := l.decrypt(ctx, &intent); errors.Is(err, personal.ErrUnreadable) {
 			// It was set aside for so long that its data is erased, and so it will not be sent.
-			return op, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	account, err := l.account(intent.Account)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return op, asRefusal(account.Provider.Check(intent))
+	return asRefusal(account.Provider.Check(intent))
 }
 
 // checkType lets a provider that sends no money out say so, before the order's state can give a less telling refusal.

@@ -146,6 +146,8 @@ func (w *world) run() {
 	w.judgeAdoptions()
 	if w.losses != nil {
 		w.resolveChains()
+		// A hold of the shop's last round expires just now, and its webhook must have time to come.
+		w.pass(2 * webhookPoll)
 		w.judgeLosses()
 	} else if w.judge(); w.unaided {
 		w.scoreUnaided()
