@@ -283,22 +283,6 @@ func (d *Decision) releaseWaiting() bool {
 	return false
 }
 
-// OnlyComesBack reports whether an operation that is not admitted had run or ended before a loss. It is never sent, and its account is a guess.
-func (d *Decision) OnlyComesBack(op *Operation) bool {
-	return !op.admitted() && (d.shown(op.ID, op.Type) || d.kept[op.ID].Superseded)
-}
-
-// awaitsJudgement is false for a waiting operation that has run, on a payment that is still to be submitted again.
-func (d *Decision) awaitsJudgement(op *Operation) bool {
-	return op.Waits() && !slices.ContainsFunc(d.findingsOf(op.ID), namesPayment)
-}
-
-// admitBeforeFound admits an operation out of turn if a successor that has run is waiting for it. Payments keep their order.
-func (d *Decision) admitBeforeFound(op *Operation) bool {
-	before := d.emitted
-	return op.Type != events.KindPayment && d.kept[op.ID].Superseded && d.awaitsJudgement(op) && d.admit(op.asSubmitted()) == nil && d.emitted > before
-}
-
 // awaitsLaterPayment reports whether a waiting change would act on a payment that came after it, and is waiting too.
 // A reversal waits for whatever its transfer does.
 func (o *Order) awaitsLaterPayment(op *Operation) bool {
