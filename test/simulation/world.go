@@ -146,8 +146,10 @@ func (w *world) run() {
 	w.judgeAdoptions()
 	if w.losses != nil {
 		w.resolveChains()
-		// A hold of the shop's last round expires just now, and its webhook must have time to come.
-		w.pass(2 * webhookPoll)
+	}
+	// A hold may have expired since the webhooks were last fetched.
+	w.fetchWebhooks()
+	if w.pass(time.Minute); w.losses != nil {
 		w.judgeLosses()
 	} else if w.judge(); w.unaided {
 		w.scoreUnaided()
