@@ -28,8 +28,7 @@ type earlyError struct{ error }
 func (e earlyError) Unwrap() error { return e.error }
 
 func markEarly(order *aggregate.Order, intent events.Intent, err error) error {
-	_, refused := errors.AsType[*aggregate.RefusalError](err)
-	if notFound(err) || (refused && intent.Supersedes != "" && order.Find(intent.Supersedes) == nil) {
+	if notFound(err) || (isRefusal(err) && intent.Supersedes != "" && order.Find(intent.Supersedes) == nil) {
 		return earlyError{err}
 	}
 	return err

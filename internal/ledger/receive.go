@@ -173,6 +173,11 @@ func (l *Ledger) route(ctx context.Context, e evidence) (View, error) {
 	return View{}, nil
 }
 
+func isRefusal(err error) bool {
+	_, is := errors.AsType[*aggregate.RefusalError](err)
+	return is
+}
+
 func notFound(err error) bool {
 	refusal, ok := errors.AsType[*aggregate.RefusalError](err)
 	return ok && refusal.Code == aggregate.CodeNotFound

@@ -273,11 +273,6 @@ func (l *Ledger) askAgain(ctx context.Context, s *remains) error {
 	return nil
 }
 
-func isRefusal(err error) bool {
-	_, is := errors.AsType[*aggregate.RefusalError](err)
-	return is
-}
-
 // unconfirmedError keeps a salvaged order quarantined for new money. Unlike a refusal, it leaves a published intent in the queue.
 type unconfirmedError struct{ operation events.OperationID }
 
