@@ -45,8 +45,11 @@ func (paymentRules) firstStep(policy Policy) events.Step {
 }
 
 func (paymentRules) conclude(d *Decision, payment *Operation) {
-	f := d.order.family(payment)
-	d.learnReferences(f)
+	f, known := d.order.family(payment), len(payment.providerReferences)
+	if d.learnReferences(f); payment.verdict != nil && len(payment.providerReferences) > known {
+		// A person's word for its reference can claim findings that other operations hold.
+		f = d.order.family(payment)
+	}
 	// One change's outcome can decide an earlier one's, as a verdict on a cancel does.
 	if d.concludeChanges(f) {
 		d.concludeChanges(f)

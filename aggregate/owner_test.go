@@ -336,3 +336,15 @@ func TestAQueryOfTheWrongPaymentDoesNotRejectAChangeThatRanOnAnother(t *testing.
 	m.do(aggregate.RecordQuery{Operation: m.refund, Answer: events.StatusQueried{Result: events.QueryFound, Findings: []events.Finding{precluded}}})
 	require.Equal(t, events.StateUnknown, m.op(m.refund).State)
 }
+
+func TestAChangeThatIsAboutToMoveIsNotFlaggedAsMadeOutside(t *testing.T) {
+	t.Parallel()
+	m := newMixedUp(t, oneStep)
+	m.submit(part(oneStep, "balance", 4000))
+	m.attempt(m.balance, ambiguous, ambiguous, ambiguous)
+	m.hear(m.refund, "refund", m.refunded(events.StatusSucceeded))
+	m.do(charged(m.balance, "Q"))
+	m.do(aggregate.Recall{})
+	require.Equal(t, m.balance, m.op(m.refund).Payment)
+	require.Empty(t, m.discrepancies(m.balance))
+}
